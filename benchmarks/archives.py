@@ -19,7 +19,9 @@ from support.installers import makeself
 def build_installer(folder):
     with tempfile.TemporaryDirectory(dir=CACHE) as scratch:
         for library in real_libraries():
-            link(library, Path(scratch, "builds/libcomponent/targets/x86_64-linux/lib", library.name))
+            link(
+                library, Path(scratch, "builds/libcomponent/targets/x86_64-linux/lib", library.name)
+            )
         installer = makeself(scratch, folder / "cuda_13.1.1_linux.run", "--complevel", "6")
     with installer.open("rb") as file:
         size = re.search(rb'filesizes="(\d+)"', file.read(2000))[1]
@@ -34,7 +36,12 @@ def peak_temporary_megabytes(command):
         while process.poll() is None:
             with suppress(OSError):
                 files = [os.stat(each) for each in Path(f"/proc/{process.pid}/fd").iterdir()]
-                peak = max(peak, sum({each.st_ino: each.st_size for each in files if not each.st_nlink}.values()))
+                peak = max(
+                    peak,
+                    sum(
+                        {each.st_ino: each.st_size for each in files if not each.st_nlink}.values()
+                    ),
+                )
             time.sleep(0.005)
     return peak / 2**20
 
@@ -50,9 +57,16 @@ def compare(title, inputs, baseline_title, baseline):
 
 
 sizes = sorted(library.stat().st_size / 2**20 for library in real_libraries())
-print(f"{len(sizes)} libraries, {sum(sizes) / 1024:.1f} GB; the largest: {sizes[-1]:.0f} and {sizes[-2]:.0f} MB")
+print(
+    f"{len(sizes)} libraries, {sum(sizes) / 1024:.1f} GB; the largest: {sizes[-1]:.0f} and {sizes[-2]:.0f} MB"
+)
 built = cached("bench-installer", build_installer)
 compare(".run", [built / "cuda_13.1.1_linux.run"], "gzip -t", ["gzip", "-t", built / "payload.gz"])
 for platform in ("linux-x86_64", "windows-x86_64"):
     wheels = [wheel(pin, platform) for pin in full_pins("13.1.1", platform)]
-    compare(f"{platform} wheels", wheels, "unzip -t", ["find", *wheels, "-exec", "unzip", "-tq", "{}", ";"])
+    compare(
+        f"{platform} wheels",
+        wheels,
+        "unzip -t",
+        ["find", *wheels, "-exec", "unzip", "-tq", "{}", ";"],
+    )

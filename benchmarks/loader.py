@@ -19,7 +19,9 @@ PROGRAMS = {
     "ctk-loader": "from ctk_loader import load_nvidia_dynamic_lib as load; path = load('cudart').abs_path",
     "ctypes, given the path": "import ctypes; path = sys.argv[1]; ctypes.CDLL(path)",
 }
-TIMED = "import sys, time; start = time.perf_counter(); {}; print(time.perf_counter() - start, path)"
+TIMED = (
+    "import sys, time; start = time.perf_counter(); {}; print(time.perf_counter() - start, path)"
+)
 
 
 def environment(folder: Path) -> tuple[Path, Path]:
@@ -45,13 +47,20 @@ def main() -> None:
     with tempfile.TemporaryDirectory() as scratch:
         python, cudart = environment(Path(scratch))
         # Taking turns spreads the machine's noise over all three.
-        rounds = [[milliseconds(python, program, cudart) for program in PROGRAMS.values()] for _ in range(RUNS)]
+        rounds = [
+            [milliseconds(python, program, cudart) for program in PROGRAMS.values()]
+            for _ in range(RUNS)
+        ]
     times = dict(zip(PROGRAMS, zip(*rounds, strict=True), strict=True))
     medians = {name: statistics.median(samples) for name, samples in times.items()}
-    print(f"Import and first load of cudart, after interpreter start; median and best of {RUNS} fresh processes")
+    print(
+        f"Import and first load of cudart, after interpreter start; median and best of {RUNS} fresh processes"
+    )
     for name, median in medians.items():
         print(f"  {name:24}{median:7.1f} ms{min(times[name]):7.1f} ms")
-    print(f"  ctk-loader takes {medians['ctk-loader'] / medians[PEER]:.2f} of the peer's time; the target is {TARGET}")
+    print(
+        f"  ctk-loader takes {medians['ctk-loader'] / medians[PEER]:.2f} of the peer's time; the target is {TARGET}"
+    )
 
 
 if __name__ == "__main__":

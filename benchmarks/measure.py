@@ -34,7 +34,9 @@ class Cost(NamedTuple):
 
 def cost(command, cwd=None):
     launch = [sys.executable, "-IS", "-c", _LAUNCH, *map(str, command)]
-    result = subprocess.run(launch, cwd=cwd, stdout=subprocess.DEVNULL, stderr=subprocess.PIPE, text=True)
+    result = subprocess.run(
+        launch, cwd=cwd, stdout=subprocess.DEVNULL, stderr=subprocess.PIPE, text=True
+    )
     if result.returncode:
         sys.exit(result.stderr)
     return Cost(*map(float, result.stderr.split()[-2:]))
@@ -44,7 +46,10 @@ def in_turns(*jobs, runs):
     """Each job's median time and highest peak memory. Turns spread the machine's noise; the first warms the caches."""
     rounds = [[job() for job in jobs] for _ in range(runs + 1)]
     return [
-        Cost(statistics.median(each.seconds for each in samples[1:]), max(each.megabytes for each in samples))
+        Cost(
+            statistics.median(each.seconds for each in samples[1:]),
+            max(each.megabytes for each in samples),
+        )
         for samples in zip(*rounds, strict=True)
     ]
 
@@ -59,7 +64,9 @@ def update_copy(pristine, inputs):
 
 def real_libraries():
     """Those in the lib folders of the 13.1.1 wheels."""
-    return sorted(path for pin in full_pins("13.1.1") for path in unpacked(pin).rglob("lib/lib*.so*"))
+    return sorted(
+        path for pin in full_pins("13.1.1") for path in unpacked(pin).rglob("lib/lib*.so*")
+    )
 
 
 def link(source, path):

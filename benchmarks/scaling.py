@@ -21,17 +21,27 @@ def trees(folder, factor):
 
 
 def listing_lines(folder, factor):
-    names = (f"f{index}.h" if index % 20 else f"nvperf_{index}x.dll" for index in range(6000 * factor))
-    lines = (f"2026-05-28 10:20:30 ....A {42:12} {'':12}  libcomponent/package/bin/{name}\n" for name in names)
+    names = (
+        f"f{index}.h" if index % 20 else f"nvperf_{index}x.dll" for index in range(6000 * factor)
+    )
+    lines = (
+        f"2026-05-28 10:20:30 ....A {42:12} {'':12}  libcomponent/package/bin/{name}\n"
+        for name in names
+    )
     return [put(folder / "cuda_99.0.0_windows.txt", "".join(lines).encode())]
 
 
 def descriptors(folder, factor):
     """Every one of them gains a name."""
     names = [f"made{index}up" for index in range(len(SHIPPED.catalog.descriptors) * factor)]
-    entries = "".join(f'    DescriptorSpec(name="{name}", packaged_with="ctk"),\n' for name in names)
+    entries = "".join(
+        f'    DescriptorSpec(name="{name}", packaged_with="ctk"),\n' for name in names
+    )
     anchor = b"DESCRIPTOR_CATALOG: tuple[DescriptorSpec, ...] = (\n"
-    put(folder / "pristine/catalog/descriptor_catalog.py", SHIPPED.source.replace(anchor, anchor + entries.encode()))
+    put(
+        folder / "pristine/catalog/descriptor_catalog.py",
+        SHIPPED.source.replace(anchor, anchor + entries.encode()),
+    )
     return [tree(folder / "99.0.0", *(f"lib64/lib{name}.so.1" for name in names))]
 
 
@@ -52,7 +62,9 @@ def job(grow, factor, folder):
 CACHE.mkdir(exist_ok=True)
 for grow in (trees, listing_lines, descriptors, releases):
     with tempfile.TemporaryDirectory(dir=CACHE) as scratch:
-        usual, tenfold = in_turns(*(job(grow, factor, Path(scratch, str(factor))) for factor in (1, 10)), runs=5)
+        usual, tenfold = in_turns(
+            *(job(grow, factor, Path(scratch, str(factor))) for factor in (1, 10)), runs=5
+        )
     print(
         f"ten times the {grow.__name__.replace('_', ' ')}: {usual.seconds:.2f} s to {tenfold.seconds:.2f} s,"
         f" {usual.megabytes:.0f} MB to {tenfold.megabytes:.0f} MB"

@@ -16,15 +16,23 @@ with tempfile.TemporaryDirectory(dir=CACHE) as scratch:
     tree(trees[-1], "cuda_cudart/targets/x86_64-linux/lib/libcudart.so.99")
     subprocess.run([TOOL, "init", Path(scratch, "pristine")], check=True, stdout=subprocess.DEVNULL)
     baseline, first, again = in_turns(
-        partial(cost, ["find", *trees, "-type", "f", "-name", "*.so*", "-exec", "readelf", "-d", "{}", ";"]),
+        partial(
+            cost,
+            ["find", *trees, "-type", "f", "-name", "*.so*", "-exec", "readelf", "-d", "{}", ";"],
+        ),
         partial(update_copy, Path(scratch, "pristine"), trees),
         partial(cost, [UPDATE, *trees], Path(scratch, "workspace")),
         runs=9,
     )
     files = sum(1 for each in trees for _ in each.rglob("*.so*"))
     print(f"readelf -d on each of {files} files: {baseline.seconds:.2f} s")
-    for title, ours in (("with a new name and eleven new releases", first), ("with nothing new", again)):
-        print(f"update-catalog {title}: {ours.seconds:.2f} s, {baseline.seconds / ours.seconds:.1f} times faster")
+    for title, ours in (
+        ("with a new name and eleven new releases", first),
+        ("with nothing new", again),
+    ):
+        print(
+            f"update-catalog {title}: {ours.seconds:.2f} s, {baseline.seconds / ours.seconds:.1f} times faster"
+        )
 
 for program in (UPDATE, TOOL):
     (ours,) = in_turns(partial(cost, [program, "--help"]), runs=15)

@@ -32,7 +32,9 @@ shutil.rmtree(scratch, ignore_errors=True)
 installer = linux_tree(scratch / "13.1.1_590.48.01")
 shutil.copy(REPO / "fixtures/demo/cuda_13.1.1_windows.txt", scratch)
 os.chdir(scratch)
-print(f"In {sys.argv[1]}, three real wheels are laid out as the unpacked installer {installer.name}.")
+print(
+    f"In {sys.argv[1]}, three real wheels are laid out as the unpacked installer {installer.name}."
+)
 
 run("ctk-catalog init", stdout=subprocess.DEVNULL)
 run("ctk-catalog retire 13", stdout=subprocess.DEVNULL)
@@ -42,10 +44,16 @@ run(f"update-catalog {installer.name}")
 run("update-catalog --windows cuda_13.1.1_windows.txt")
 print(
     "",
-    *unified_diff(before, catalog.read_text().splitlines(), f"a/{catalog}", f"b/{catalog}", n=2, lineterm=""),
+    *unified_diff(
+        before, catalog.read_text().splitlines(), f"a/{catalog}", f"b/{catalog}", n=2, lineterm=""
+    ),
     sep="\n",
 )
 
 print(f"\nWith the regenerated loader, confined to {installer.name}:", flush=True)
-confined = {**os.environ, "PYTHONPATH": "generated", "CTK_LOADER_ROOT": str(installer / "cuda_cudart")}
+confined = {
+    **os.environ,
+    "PYTHONPATH": "generated",
+    "CTK_LOADER_ROOT": str(installer / "cuda_cudart"),
+}
 subprocess.run([sys.executable, "-c", LOAD], env=confined, check=True)

@@ -27,7 +27,9 @@ CUFFT = Descriptor(
 )
 CUFILE = Descriptor("cufile", "ctk", linux_sonames=("libcufile.so.0",), dependencies=("cufft",))
 NCCL = Descriptor("nccl", "other", linux_sonames=("libnccl.so.2",))
-CATALOG = Catalog((CUFFT, CUFILE, NCCL, Descriptor("cuda", "driver", linux_sonames=("libcuda.so.1",))))
+CATALOG = Catalog(
+    (CUFFT, CUFILE, NCCL, Descriptor("cuda", "driver", linux_sonames=("libcuda.so.1",)))
+)
 HOSTILE = "a\"'\\\n|`<b>\x1b{{ 1 }}"
 
 
@@ -41,7 +43,12 @@ EVIDENCE = (
     record((12, 8, 0), "libcufft.so.11", "libcufile.so.0")
     | record((12, 9, 0), "libcufft.so.11", unread=("nvidia-cufile-cu12==1.14",))
     | record((12, 9, 1), "libcufft.so.11", "libcufile.so.0")
-    | record((13, 0, 0), "libcufft.so.12", folder="nvidia/cu13/lib", source="nvidia_cufft-12.0-py3-none-any.whl")
+    | record(
+        (13, 0, 0),
+        "libcufft.so.12",
+        folder="nvidia/cu13/lib",
+        source="nvidia_cufft-12.0-py3-none-any.whl",
+    )
     | record((13, 1, 1), "libcufile.so.0")
     | record((13,), "libnccl.so.2")
 )
@@ -54,8 +61,15 @@ def executed(source):
 
 
 def linux_libraries(files):
-    (table,) = (node for node in ast.parse(files["ctk_loader/_data.py"]).body if "LINUX:" in ast.unparse(node))
-    calls = [{word.arg: ast.literal_eval(word.value) for word in call.keywords} for call in table.value.elts]
+    (table,) = (
+        node
+        for node in ast.parse(files["ctk_loader/_data.py"]).body
+        if "LINUX:" in ast.unparse(node)
+    )
+    calls = [
+        {word.arg: ast.literal_eval(word.value) for word in call.keywords}
+        for call in table.value.elts
+    ]
     return {call["name"]: call for call in calls}
 
 
@@ -66,7 +80,9 @@ def support_rows(catalog=CATALOG, evidence=EVIDENCE):
 def test_committed_loader_is_fresh():
     workspace = Workspace.open(downloads.REPO / "catalog/descriptor_catalog.py")
     for path, data in generate(workspace.catalog, workspace.evidence).items():
-        assert (workspace.generated_folder / path).read_bytes() == data, f"{path}: run `ctk-catalog generate`"
+        assert (workspace.generated_folder / path).read_bytes() == data, (
+            f"{path}: run `ctk-catalog generate`"
+        )
 
 
 def test_every_file_opens_with_the_banner():
@@ -88,12 +104,19 @@ def test_majors_and_projects_come_from_the_evidence():
 
 def test_distribution_has_no_dependencies_and_is_versioned_by_the_newest_release():
     project = tomllib.loads(generate(CATALOG, EVIDENCE)["pyproject.toml"].decode())["project"]
-    assert (project["name"], project["dependencies"], project["version"]) == ("ctk-loader", [], "0.1.13.1.1")
+    assert (project["name"], project["dependencies"], project["version"]) == (
+        "ctk-loader",
+        [],
+        "0.1.13.1.1",
+    )
 
 
 def test_vendored_copy_is_the_package_alone_and_never_names_the_distributed_one():
     files = generate(CATALOG, EVIDENCE, "myproj._cuda")
-    assert all(path.startswith("myproj/_cuda/") and b"ctk_loader" not in data for path, data in files.items())
+    assert all(
+        path.startswith("myproj/_cuda/") and b"ctk_loader" not in data
+        for path, data in files.items()
+    )
 
 
 @pytest.mark.parametrize("package", ["", "my-proj", "a..b", "a.class", "../a", "1a"])
@@ -102,11 +125,15 @@ def test_bad_package_name_is_refused(package):
         generate(CATALOG, EVIDENCE, package)
 
 
-@pytest.mark.parametrize("catalog", [Catalog(()), Catalog((replace(CUFFT, linux_sonames=("x" * 50,) * 5), CUFILE))])
+@pytest.mark.parametrize(
+    "catalog", [Catalog(()), Catalog((replace(CUFFT, linux_sonames=("x" * 50,) * 5), CUFILE))]
+)
 def test_output_is_as_ruff_would_leave_it(tmp_path, catalog):
     write_files(generate(catalog, {}), tmp_path)
     for command in (["format", "--check"], ["check"]):
-        subprocess.run([sys.executable, "-m", "ruff", *command, "--no-cache", "."], cwd=tmp_path, check=True)
+        subprocess.run(
+            [sys.executable, "-m", "ruff", *command, "--no-cache", "."], cwd=tmp_path, check=True
+        )
 
 
 def test_legacy_tables_are_oldest_first_and_split_by_packaging():
@@ -114,7 +141,10 @@ def test_legacy_tables_are_oldest_first_and_split_by_packaging():
     assert tables["SUPPORTED_LINUX_SONAMES"]["cufft"] == ("libcufft.so.11", "libcufft.so.12")
     assert list(tables["SUPPORTED_LINUX_SONAMES"]) == ["cufft", "cufile", "nccl", "cuda"]
     assert list(tables["SUPPORTED_LINUX_SONAMES_OTHER"]) == ["nccl"]
-    assert (tables["SUPPORTED_LIBNAMES_COMMON"], tables["SUPPORTED_LIBNAMES_LINUX_ONLY"]) == (("cufft",), ("cufile",))
+    assert (tables["SUPPORTED_LIBNAMES_COMMON"], tables["SUPPORTED_LIBNAMES_LINUX_ONLY"]) == (
+        ("cufft",),
+        ("cufile",),
+    )
     assert tables["DIRECT_DEPENDENCIES"] == {"cufile": ("cufft",)}
     assert tables["LIBNAMES_REQUIRING_OS_ADD_DLL_DIRECTORY"] == ("cufft",)
 
@@ -123,11 +153,19 @@ def test_legacy_tables_agree_with_the_peers_in_name_type_and_order():
     script = "from cuda.pathfinder._dynamic_libs import supported_nvidia_libs as m\n"
     script += "print({k: v for k, v in vars(m).items() if k.isupper() and k[0] != '_' and k != 'DESCRIPTOR_CATALOG'})"
     folder = downloads.unpacked("cuda-pathfinder==1.4.1")
-    theirs = ast.literal_eval(subprocess.check_output([sys.executable, "-B", "-c", script], cwd=folder, text=True))
+    theirs = ast.literal_eval(
+        subprocess.check_output([sys.executable, "-B", "-c", script], cwd=folder, text=True)
+    )
     ours = executed((downloads.REPO / "generated/ctk_loader/supported_nvidia_libs.py").read_bytes())
     del theirs["IS_WINDOWS"]
-    assert {name: type(ours.get(name)) for name in theirs} == {name: type(value) for name, value in theirs.items()}
-    for table in ("SUPPORTED_LINUX_SONAMES", "SUPPORTED_WINDOWS_DLLS", "SITE_PACKAGES_LIBDIRS_LINUX"):
+    assert {name: type(ours.get(name)) for name in theirs} == {
+        name: type(value) for name, value in theirs.items()
+    }
+    for table in (
+        "SUPPORTED_LINUX_SONAMES",
+        "SUPPORTED_WINDOWS_DLLS",
+        "SITE_PACKAGES_LIBDIRS_LINUX",
+    ):
         for library in ("cudart", "cufft", "nvrtc"):
             shared = [value for value in theirs[table][library] if value in ours[table][library]]
             assert len(shared) >= 2
@@ -152,11 +190,17 @@ def test_lookalike_dlls_are_suppressed(dll, suppressed):
 def test_support_table_gives_ranges_and_breaks_them_at_a_gap():
     rows = support_rows()
     assert "| `cufft` | `libcufft.so.12` 13.0.0 | `libcufft.so.11` since 12.8.0 |" in rows
-    assert "| `cufile` | `libcufile.so.0` since 13.1.1 | `libcufile.so.0` 12.8.0, since 12.9.1 |" in rows
+    assert (
+        "| `cufile` | `libcufile.so.0` since 13.1.1 | `libcufile.so.0` 12.8.0, since 12.9.1 |"
+        in rows
+    )
 
 
 def test_bump_changes_only_the_support_rows_of_what_it_renames_or_drops():
-    old, new = support_rows(), support_rows(evidence=EVIDENCE | record((12, 9, 2), "libcufile.so.0"))
+    old, new = (
+        support_rows(),
+        support_rows(evidence=EVIDENCE | record((12, 9, 2), "libcufile.so.0")),
+    )
     assert [row for row in new if row not in old] == [
         "| `cufft` | `libcufft.so.12` 13.0.0 | `libcufft.so.11` 12.8.0 to 12.9.1 |",
         "| 12.9.2 | scanned | not scanned | not scanned | not scanned |",
@@ -167,7 +211,10 @@ def test_support_table_never_calls_the_unscanned_empty():
     rows = support_rows()
     assert "| `nccl` | `libnccl.so.2` | not scanned |" in rows
     assert rows[rows.index("## windows-x86_64") + 2] == "This platform was not scanned."
-    assert "| 12.9.0 | scanned, without `nvidia-cufile-cu12==1.14` | not scanned | not scanned | not scanned |" in rows
+    assert (
+        "| 12.9.0 | scanned, without `nvidia-cufile-cu12==1.14` | not scanned | not scanned | not scanned |"
+        in rows
+    )
 
 
 def test_names_stay_text_in_source_and_markdown():
@@ -175,8 +222,8 @@ def test_names_stay_text_in_source_and_markdown():
     evidence = record((13, 0, 0), "libcufft.so.12", unread=(HOSTILE,))
     files = generate(catalog, evidence)
     assert list(linux_libraries(files)["cufft"]["wheel_folders"]) == [HOSTILE]
-    assert executed(files["ctk_loader/supported_nvidia_libs.py"])["SITE_PACKAGES_LIBDIRS_LINUX"] == {
-        "cufft": (HOSTILE,)
-    }
+    assert executed(files["ctk_loader/supported_nvidia_libs.py"])[
+        "SITE_PACKAGES_LIBDIRS_LINUX"
+    ] == {"cufft": (HOSTILE,)}
     html = MarkdownIt().enable("table").render(files["SUPPORT.md"].decode())
     assert "|`&lt;b&gt;\\x1b{{ 1 }}</code></td>" in html

@@ -42,7 +42,9 @@ def imports():
                 yield from ((parts[0], alias.name, False) for alias in node.names)
             elif isinstance(node, ast.ImportFrom):
                 module = resolve_name("." * node.level + (node.module or ""), package)
-                yield from ((parts[0], f"{module}.{alias.name}", node.level > 0) for alias in node.names)
+                yield from (
+                    (parts[0], f"{module}.{alias.name}", node.level > 0) for alias in node.names
+                )
 
 
 def test_imports_flow_one_way_and_the_runtime_needs_only_the_standard_library():
@@ -58,6 +60,10 @@ def test_imports_flow_one_way_and_the_runtime_needs_only_the_standard_library():
 
 def test_help_loads_no_heavy_library():
     script = "import sys, ctk_catalog.cli; print(*sys.modules)"
-    loaded = subprocess.run([sys.executable, "-c", script], capture_output=True, text=True, check=True).stdout.split()
+    loaded = subprocess.run(
+        [sys.executable, "-c", script], capture_output=True, text=True, check=True
+    ).stdout.split()
     assert "click" in loaded
-    assert not {"libcst", "py7zr", "jinja2", "elftools", "pefile", "rich", "isal", "psutil"} & set(loaded)
+    assert not {"libcst", "py7zr", "jinja2", "elftools", "pefile", "rich", "isal", "psutil"} & set(
+        loaded
+    )

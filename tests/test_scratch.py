@@ -26,7 +26,9 @@ with scratch_folder(sys.argv[1]):
         ("verify", "verify toolkit", 0),
     ],
 )
-def test_next_run_removes_a_killed_runs_folder_and_keeps_a_live_ones(catalog, monkeypatch, purpose, command, code):
+def test_next_run_removes_a_killed_runs_folder_and_keeps_a_live_ones(
+    catalog, monkeypatch, purpose, command, code
+):
     tree(Path("toolkit"), "lib64/libcudart.so.12")
     temporary = Path("temporary").resolve()
     temporary.mkdir()

@@ -47,17 +47,29 @@ def test_folder_of_wheels_gets_a_row_for_each_major_and_compiles_a_kernel(tmp_pa
 
 
 def test_site_packages_folder_is_a_toolkit():
-    assert table(run(installed("nvvm", 12))) == [("nvvm", "12", "loads", "nvidia/cuda_nvcc/nvvm/lib64/libnvvm.so")]
+    assert table(run(installed("nvvm", 12))) == [
+        ("nvvm", "12", "loads", "nvidia/cuda_nvcc/nvvm/lib64/libnvvm.so")
+    ]
 
 
-def test_unpacked_installer_is_verified_without_its_decoys_or_the_callers_settings(tmp_path, monkeypatch):
+def test_unpacked_installer_is_verified_without_its_decoys_or_the_callers_settings(
+    tmp_path, monkeypatch
+):
     monkeypatch.setenv("CTK_LOADER_CUDA_MAJOR", "12")
     put(tmp_path / "builds/cuda_cudart/targets/x86_64-linux/lib/libcudart.so.13", cudart())
-    put(tmp_path / "builds/cuda_cudart/targets/x86_64-linux/lib/stubs/libcuda.so", shared_object("libcuda.so.1"))
+    put(
+        tmp_path / "builds/cuda_cudart/targets/x86_64-linux/lib/stubs/libcuda.so",
+        shared_object("libcuda.so.1"),
+    )
     put(tmp_path / "builds/nsight_systems/lib/libcupti.so.12", shared_object("libcupti.so.12"))
-    put(tmp_path / "builds/libcublas/lib64/libcublas.so.13", shared_object("libcublas.so.13", ["libcublasLt.so.13"]))
+    put(
+        tmp_path / "builds/libcublas/lib64/libcublas.so.13",
+        shared_object("libcublas.so.13", ["libcublasLt.so.13"]),
+    )
     put(tmp_path / "builds/libcublas/lib64/libcublasLt.so.13", shared_object("libcublasLt.so.13"))
-    assert [row[:3] for row in table(run("."))] == [(name, "13", "loads") for name in ("cudart", "cublas", "cublasLt")]
+    assert [row[:3] for row in table(run("."))] == [
+        (name, "13", "loads") for name in ("cudart", "cublas", "cublasLt")
+    ]
 
 
 def test_name_that_the_catalog_lacks_fails(tmp_path):
@@ -78,7 +90,10 @@ def test_damaged_library_fails_and_the_others_are_still_tried(tmp_path):
 def test_dependency_from_outside_the_toolkit_does_not_count(tmp_path, monkeypatch):
     outside = put(tmp_path / "outside/libcublasLt.so.13", shared_object("libcublasLt.so.13"))
     monkeypatch.setenv("LD_LIBRARY_PATH", str(outside.parent))
-    put(tmp_path / "toolkit/lib64/libcublas.so.13", shared_object("libcublas.so.13", ["libcublasLt.so.13"]))
+    put(
+        tmp_path / "toolkit/lib64/libcublas.so.13",
+        shared_object("libcublas.so.13", ["libcublasLt.so.13"]),
+    )
     assert "libcublasLt.so.13 is missing" in run(tmp_path / "toolkit", code=1)
 
 
@@ -131,4 +146,6 @@ def test_whole_release_passes(tmp_path, major):
             link = tmp_path / "site-packages" / library.relative_to(wheel)
             link.parent.mkdir(parents=True, exist_ok=True)
             link.symlink_to(library)
-    assert run(tmp_path / "site-packages").endswith("Not in this toolkit: cudla.\n28 passed, 0 failed.\n")
+    assert run(tmp_path / "site-packages").endswith(
+        "Not in this toolkit: cudla.\n28 passed, 0 failed.\n"
+    )

@@ -16,7 +16,10 @@ NVRTC = {(12, 9, 1): "nvidia-cuda-nvrtc-cu12==12.9.86", (13, 1, 1): "nvidia-cuda
 # The other releases of the scratch workspace borrow a real list, less the targets that came after them.
 BORROWED = {
     (12, 6, 3): ((12, 9, 1), lambda target: target.startswith(("10", "12"))),
-    (12, 8, 1): ((12, 9, 1), lambda target: target.startswith(("103", "121")) or target.endswith("f")),
+    (12, 8, 1): (
+        (12, 9, 1),
+        lambda target: target.startswith(("103", "121")) or target.endswith("f"),
+    ),
     (13, 0, 2): ((13, 1, 1), lambda target: False),
     (13, 2, 0): ((13, 1, 1), lambda target: False),
 }
@@ -39,12 +42,17 @@ def _run(catalog, command, *arguments):
 @pytest.fixture(scope="session")
 def shared_catalog(tmp_path_factory):
     """A workspace whose targets for 12.9.1 and 13.1.1 are the answers of the real nvrtc. Do not write to it."""
-    real = {release: nvrtc.targets(downloads.unpacked(pin), release) for release, pin in NVRTC.items()}
+    real = {
+        release: nvrtc.targets(downloads.unpacked(pin), release) for release, pin in NVRTC.items()
+    }
     borrowed = {
         release: tuple(target for target in real[lender] if not is_later(target))
         for release, (lender, is_later) in BORROWED.items()
     }
-    records = [Record(release, "linux-x86_64", targets=targets) for release, targets in (real | borrowed).items()]
+    records = [
+        Record(release, "linux-x86_64", targets=targets)
+        for release, targets in (real | borrowed).items()
+    ]
     return _make_workspace(tmp_path_factory.mktemp("arch"), records)
 
 
@@ -71,7 +79,9 @@ def matrix(run, tmp_path):
         path = tmp_path / "grid.toml"
         path.write_bytes(text if isinstance(text, bytes) else text.encode())
         result = run("matrix", path, *options)
-        result.jobs = json.loads(result.stdout)["include"] if result.stdout.startswith("{") else None
+        result.jobs = (
+            json.loads(result.stdout)["include"] if result.stdout.startswith("{") else None
+        )
         return result
 
     return resolve
@@ -81,7 +91,10 @@ class Scratch:
     """A workspace of a test's own."""
 
     def __init__(self, folder, *records):
-        records = [Record(releases.parse(each), "linux-x86_64") if isinstance(each, str) else each for each in records]
+        records = [
+            Record(releases.parse(each), "linux-x86_64") if isinstance(each, str) else each
+            for each in records
+        ]
         self.catalog = _make_workspace(folder, records)
 
     def run(self, *arguments):
@@ -94,7 +107,9 @@ class Scratch:
         return evidence.targets(self.evidence(), releases.parse(release))
 
     def files(self):
-        return {path: path.read_bytes() for path in self.catalog.parent.rglob("*") if path.is_file()}
+        return {
+            path: path.read_bytes() for path in self.catalog.parent.rglob("*") if path.is_file()
+        }
 
 
 @pytest.fixture

@@ -6,7 +6,9 @@ import pytest
 @pytest.fixture
 def check(run):
     def invoke(release, arch_list, *gpus):
-        return run("check", "--release", release, *(f"--gpu={gpu}" for gpu in gpus), "--", arch_list)
+        return run(
+            "check", "--release", release, *(f"--gpu={gpu}" for gpu in gpus), "--", arch_list
+        )
 
     return invoke
 
@@ -60,7 +62,9 @@ def test_each_desktop_and_data_centre_gpu_gets_a_row_with_its_products(check):
         ("12.6", "9.0+PTX", "12.0", "JIT from PTX (compute_90)"),
     ],
 )
-def test_a_named_gpu_fails_the_check_only_with_nothing_to_run(check, release, arch_list, gpu, verdict):
+def test_a_named_gpu_fails_the_check_only_with_nothing_to_run(
+    check, release, arch_list, gpu, verdict
+):
     result = check(release, arch_list, gpu)
     assert verdicts(result) == {gpu: verdict}
     assert result.exit_code == (verdict == "nothing to run")
@@ -74,15 +78,29 @@ def test_thor_is_the_same_gpu_under_either_number(check):
 @pytest.mark.parametrize(
     ("release", "arch_list", "problem"),
     [
-        ("13.1", "7.0 7.5", "CUDA 13.1.1 cannot build 7.0; the last recorded release that can is 12.9.1."),
-        ("12.6", "9.0 12.0", "CUDA 12.6.3 cannot build 12.0; the next recorded release that can is 12.8.1."),
-        ("12.8", "10.0f", "CUDA 12.8.1 cannot build 10.0f; the next recorded release that can is 12.9.1."),
+        (
+            "13.1",
+            "7.0 7.5",
+            "CUDA 13.1.1 cannot build 7.0; the last recorded release that can is 12.9.1.",
+        ),
+        (
+            "12.6",
+            "9.0 12.0",
+            "CUDA 12.6.3 cannot build 12.0; the next recorded release that can is 12.8.1.",
+        ),
+        (
+            "12.8",
+            "10.0f",
+            "CUDA 12.8.1 cannot build 10.0f; the next recorded release that can is 12.9.1.",
+        ),
         ("13.1", "10.1a", "CUDA 13.1.1 cannot build 10.1a; it calls that GPU 11.0a."),
         ("13.1", "3.7", "CUDA 13.1.1 cannot build 3.7; no recorded release can."),
         ("13.1", "10.0 10.0f", "nvcc refuses machine code for both 10.0 and 10.0f; keep one."),
     ],
 )
-def test_a_list_that_the_release_cannot_build_fails_and_says_where_to_turn(check, release, arch_list, problem):
+def test_a_list_that_the_release_cannot_build_fails_and_says_where_to_turn(
+    check, release, arch_list, problem
+):
     result = check(release, arch_list)
     assert (result.exit_code, notes(result)[0]) == (1, problem)
 
@@ -106,17 +124,25 @@ def test_an_entry_that_cannot_be_built_covers_nothing(check):
             "13.1",
             "8.0",
             "6.1",
-            ["CUDA 13.1.1 can build nothing for 6.1; the last recorded release that can is 12.9.1."],
+            [
+                "CUDA 13.1.1 can build nothing for 6.1; the last recorded release that can is 12.9.1."
+            ],
         ),
         (
             "13.1",
             "9.0",
             "10.0 12.0",
-            ["Add 10.0 to cover 10.0.", "Add 12.0 to cover 12.0.", "Or add 9.0+PTX alone to cover 10.0, 12.0 by JIT."],
+            [
+                "Add 10.0 to cover 10.0.",
+                "Add 12.0 to cover 12.0.",
+                "Or add 9.0+PTX alone to cover 10.0, 12.0 by JIT.",
+            ],
         ),
     ],
 )
-def test_the_smallest_addition_is_suggested_in_the_spelling_of_the_list(check, release, arch_list, gpus, expected):
+def test_the_smallest_addition_is_suggested_in_the_spelling_of_the_list(
+    check, release, arch_list, gpus, expected
+):
     assert notes(check(release, arch_list, *gpus.split())) == expected
 
 
@@ -156,7 +182,16 @@ def test_a_list_means_the_same_however_it_was_pasted(check, arch_list):
 
 
 def test_an_unquoted_list_may_come_as_several_arguments(run):
-    result = run("check", "--release", "13.1", "--gpu", "sm_86", "--", "-gencode", "arch=compute_80,code=sm_80")
+    result = run(
+        "check",
+        "--release",
+        "13.1",
+        "--gpu",
+        "sm_86",
+        "--",
+        "-gencode",
+        "arch=compute_80,code=sm_80",
+    )
     assert verdicts(result) == {"8.6": "compatible code (sm_80)"}
 
 

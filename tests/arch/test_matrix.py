@@ -28,7 +28,9 @@ def test_each_python_of_a_cell_is_a_job_on_one_line_of_json(matrix):
     cell = {"package": "p", "cuda": "13.2", "torch": "2.9.1"}
     cell |= {"arch_list": "8.0+PTX;9.0a", "gencode": flags, "arch_source": "row"}
     assert (result.exit_code, result.stderr, result.stdout.count("\n")) == (0, "", 1)
-    assert json.loads(result.stdout) == {"include": [cell | {"python": "3.12"}, cell | {"python": "3.13"}]}
+    assert json.loads(result.stdout) == {
+        "include": [cell | {"python": "3.12"}, cell | {"python": "3.13"}]
+    }
 
 
 @pytest.mark.parametrize(
@@ -42,7 +44,12 @@ def test_each_python_of_a_cell_is_a_job_on_one_line_of_json(matrix):
     ],
 )
 def test_a_cell_takes_the_most_specific_list_and_says_which(matrix, dropped, source, arch_list):
-    given = [override("13.0", "2.9.1", "7.5"), 'archs_by_cuda = { "13.0" = "8.0" }', 'archs = "8.6"', 'archs = "8.9"']
+    given = [
+        override("13.0", "2.9.1", "7.5"),
+        'archs_by_cuda = { "13.0" = "8.0" }',
+        'archs = "8.6"',
+        'archs = "8.9"',
+    ]
     for_pair, for_cuda, own, of_row = [""] * dropped + given[dropped:]
     [job] = matrix(row(more=of_row) + package(f"{own}\n{for_cuda}") + for_pair).jobs
     assert (job["arch_source"], job["arch_list"]) == (source, arch_list)
@@ -50,8 +57,17 @@ def test_a_cell_takes_the_most_specific_list_and_says_which(matrix, dropped, sou
 
 def test_a_shorter_version_stands_for_all_that_begin_with_it_and_yields_to_a_longer_one(matrix):
     rows = row("13.0", "2.9.1") + row("13.0", "2.10.0") + row("13.1") + row("13.2")
-    grid = rows + package('archs_by_cuda = { "13" = "8.0", "13.1" = "8.6" }') + override("13.0", "2.10", "8.9")
-    assert [job["arch_list"] for job in matrix(grid).jobs] == ["8.0+PTX", "8.9+PTX", "8.6+PTX", "8.0+PTX"]
+    grid = (
+        rows
+        + package('archs_by_cuda = { "13" = "8.0", "13.1" = "8.6" }')
+        + override("13.0", "2.10", "8.9")
+    )
+    assert [job["arch_list"] for job in matrix(grid).jobs] == [
+        "8.0+PTX",
+        "8.9+PTX",
+        "8.6+PTX",
+        "8.0+PTX",
+    ]
 
 
 def test_pytorchs_list_depends_on_the_torch_version_too(matrix):
@@ -64,12 +80,22 @@ def test_a_workspace_may_keep_its_own_table_of_pytorchs_lists(scratch, tmp_path)
     table = '[[build]]\ncuda = "13.0"\ntorch = ["2.9"]\narchs = "9.0"\nsource = "our fork"\n'
     workspace.catalog.with_name("pytorch_archs.toml").write_text(table)
     (tmp_path / "grid.toml").write_text(row() + package())
-    assert json.loads(workspace.run("matrix", tmp_path / "grid.toml").stdout)["include"][0]["arch_list"] == "9.0+PTX"
+    assert (
+        json.loads(workspace.run("matrix", tmp_path / "grid.toml").stdout)["include"][0][
+            "arch_list"
+        ]
+        == "9.0+PTX"
+    )
 
 
 def test_every_list_of_pytorchs_can_be_built_by_its_toolkit(matrix):
     builds = tomllib.loads((downloads.REPO / "catalog/pytorch_archs.toml").read_text())["build"]
-    pairs = [(build["cuda"], torch) for build in builds for torch in build["torch"] if build["cuda"] != "13.4"]
+    pairs = [
+        (build["cuda"], torch)
+        for build in builds
+        for torch in build["torch"]
+        if build["cuda"] != "13.4"
+    ]
     result = matrix("".join(row(*pair) for pair in pairs) + package(), "--check")
     assert (result.exit_code, result.stdout.count("pytorch")) == (0, len(pairs))
 
@@ -77,7 +103,11 @@ def test_every_list_of_pytorchs_can_be_built_by_its_toolkit(matrix):
 def test_a_package_inherits_every_row_unless_it_has_its_own(matrix):
     own = row("12.9", "2.8.0", header="package.own.row")
     jobs = matrix(row("12.8") + row("13.0") + package() + package(name="own") + own).jobs
-    assert [(job["package"], job["cuda"]) for job in jobs] == [("p", "12.8"), ("p", "13.0"), ("own", "12.9")]
+    assert [(job["package"], job["cuda"]) for job in jobs] == [
+        ("p", "12.8"),
+        ("p", "13.0"),
+        ("own", "12.9"),
+    ]
 
 
 @pytest.mark.parametrize(
@@ -107,7 +137,10 @@ def test_a_target_that_the_toolkit_cannot_build_fails_the_check_and_is_a_warning
 def test_a_release_newer_than_any_row_is_only_a_warning(matrix):
     result = matrix(row("12.8") + row("13.0") + package(), "--check")
     assert result.exit_code == 0
-    assert result.stderr == "Warning: The evidence has CUDA releases newer than any row: 13.1.1, 13.2.0.\n"
+    assert (
+        result.stderr
+        == "Warning: The evidence has CUDA releases newer than any row: 13.1.1, 13.2.0.\n"
+    )
 
 
 def test_more_jobs_than_github_takes_is_a_warning(matrix):
@@ -125,17 +158,32 @@ def test_the_example_grid_passes_and_shows_every_source_of_a_list(run, example_g
 
 @pytest.mark.parametrize(
     ("encoding", "line_end"),
-    [("utf-8", "\r\n"), ("utf-8-sig", "\r\n"), ("utf-16", "\r\n"), ("utf-16-be", "\r"), ("cp1252", "\r\n")],
+    [
+        ("utf-8", "\r\n"),
+        ("utf-8-sig", "\r\n"),
+        ("utf-16", "\r\n"),
+        ("utf-16-be", "\r"),
+        ("cp1252", "\r\n"),
+    ],
 )
-def test_a_grid_gives_the_same_matrix_however_it_was_saved(matrix, example_grid, encoding, line_end):
+def test_a_grid_gives_the_same_matrix_however_it_was_saved(
+    matrix, example_grid, encoding, line_end
+):
     text = example_grid.read_text() + "# René's"
     saved = matrix(text.replace("\n", line_end).encode(encoding))
     assert (saved.exit_code, saved.jobs) == (0, matrix(text).jobs)
 
 
 def test_unquoted_versions_keep_their_digits(matrix):
-    [job] = matrix("[[row]]\ncuda = 13.0\ntorch = 2.10\npython = [3.10]\narchs = [8.0, 10.0]\n" + package()).jobs
-    assert [job[key] for key in ("cuda", "torch", "python", "arch_list")] == ["13.0", "2.10", "3.10", "8.0;10.0+PTX"]
+    [job] = matrix(
+        "[[row]]\ncuda = 13.0\ntorch = 2.10\npython = [3.10]\narchs = [8.0, 10.0]\n" + package()
+    ).jobs
+    assert [job[key] for key in ("cuda", "torch", "python", "arch_list")] == [
+        "13.0",
+        "2.10",
+        "3.10",
+        "8.0;10.0+PTX",
+    ]
 
 
 def test_a_package_name_stays_text(matrix):
@@ -148,14 +196,29 @@ def test_a_package_name_stays_text(matrix):
 
 
 MISTAKES = [
-    (row(more='arch = "8.0"') + package(), "row 1: 'arch' is not a key here. Did you mean 'archs'?"),
+    (
+        row(more='arch = "8.0"') + package(),
+        "row 1: 'arch' is not a key here. Did you mean 'archs'?",
+    ),
     (row(header="rows") + package(), "'rows' is not a key here. Did you mean 'row'?"),
-    (row() + package("overide = []"), "package 'p': 'overide' is not a key here. Did you mean 'override'?"),
+    (
+        row() + package("overide = []"),
+        "package 'p': 'overide' is not a key here. Did you mean 'override'?",
+    ),
     ('[[row]]\ncuda = "13.0"\npython = "3.12"\n' + package(), "row 1: 'torch' is missing"),
     (row() + package('archs = "8.0 8.5"'), "package 'p': '8.5' is not a GPU architecture"),
-    (row(more='archs = "9.O"') + package('archs = "8.0"'), "row 1: '9.O' is not a GPU architecture"),
-    (row() + package('archs = "8.5"') + override("13", "2.9", "8.0"), "'8.5' is not a GPU architecture"),
-    (row() + package('archs_by_cuda = { "13" = "8.5" }'), "archs_by_cuda 13: '8.5' is not a GPU architecture"),
+    (
+        row(more='archs = "9.O"') + package('archs = "8.0"'),
+        "row 1: '9.O' is not a GPU architecture",
+    ),
+    (
+        row() + package('archs = "8.5"') + override("13", "2.9", "8.0"),
+        "'8.5' is not a GPU architecture",
+    ),
+    (
+        row() + package('archs_by_cuda = { "13" = "8.5" }'),
+        "archs_by_cuda 13: '8.5' is not a GPU architecture",
+    ),
     (row() + package("archs = []"), "The arch list is empty"),
     (row() + package("archs = true"), "'archs' must be text"),
     (row("13.1") + package(), "package 'p': no arch list for CUDA 13.1 with torch 2.9.1"),
@@ -169,21 +232,33 @@ MISTAKES = [
         for version in ("3.13t", "3.15-dev", "3.15.0rc1", "pypy3.11", "3.1")
     ),
     (row() + row() + package(), "row 2: an earlier row already has CUDA 13.0 with torch 2.9.1"),
-    (row() + package() + override("13.0", "2.8", "8.0"), "override 1: none of the package's rows has these versions"),
-    (row() + package() + override("13", "2.9", "8.0") * 2, "override 2: these versions already have a list"),
+    (
+        row() + package() + override("13.0", "2.8", "8.0"),
+        "override 1: none of the package's rows has these versions",
+    ),
+    (
+        row() + package() + override("13", "2.9", "8.0") * 2,
+        "override 2: these versions already have a list",
+    ),
     (row() + package('archs_by_cuda = { 13.0 = "8.0" }'), 'put the version in quotes, like "13.0"'),
     (row().replace("[[row]]", "[row]") + package(), "[[double brackets]]"),
     (row().replace('"2.9.1"', "2.9.1") + package(), "Line 3 is: torch = 2.9.1"),
     (row().replace("cuda = ", "cuda =\xa0") + package(), r'Line 2 is: cuda =\xa0"13.0"'),
     (row(), "there is no package"),
-    (row(more='archs = "8.5"') + package() + row(header="package.p.row"), "grid.toml, row 1: '8.5' is not"),
+    (
+        row(more='archs = "8.5"') + package() + row(header="package.p.row"),
+        "grid.toml, row 1: '8.5' is not",
+    ),
     (package(), "there is no row"),
     ("", "there is no package"),
     ("row = " + "[" * 100_000, "is not valid TOML"),
     (row(python="0x" + "f" * 5000) + package(), "'python' must be text"),
     ("a . 'b'.\"c\"." * 3000 + "d = 1", "limit of 32 parts"),
     ("#" * 300_000, "larger than the limit"),
-    (row(python='"3.12 3.13"') + "".join(package(name=number) for number in range(5001)), "limit of 10,000 jobs"),
+    (
+        row(python='"3.12 3.13"') + "".join(package(name=number) for number in range(5001)),
+        "limit of 10,000 jobs",
+    ),
 ]
 
 

@@ -19,7 +19,15 @@ LISTS = [
     "80-real;90-virtual;100f;all-major",
     "-gencode arch=compute_80,code=[sm_86,compute_80] -arch=compute_100f -code=sm_103",
 ]
-PIECES = [*"[]{}\"'=.,;#+-019af\n\r\0\x1b\\ \xa0\u0668", "inf", "true", "1979-05-27", "[[row]]", "archs", "9" * 5000]
+PIECES = [
+    *"[]{}\"'=.,;#+-019af\n\r\0\x1b\\ \xa0\u0668",
+    "inf",
+    "true",
+    "1979-05-27",
+    "[[row]]",
+    "archs",
+    "9" * 5000,
+]
 
 
 @st.composite
@@ -58,10 +66,16 @@ def test_a_mutated_grid_gives_a_result_or_a_clear_error(run, tmp_path_factory, t
 
 @quick
 @given(st.data())
-def test_the_suggested_additions_close_every_gap_that_the_release_can_and_each_is_needed(toolkits, data):
+def test_the_suggested_additions_close_every_gap_that_the_release_can_and_each_is_needed(
+    toolkits, data
+):
     toolkit = data.draw(st.sampled_from(toolkits.recorded))
     style = data.draw(st.sampled_from(Style))
-    codes = data.draw(st.sets(st.builds(Code, st.sampled_from(toolkit.targets), st.booleans()), min_size=1, max_size=4))
+    codes = data.draw(
+        st.sets(
+            st.builds(Code, st.sampled_from(toolkit.targets), st.booleans()), min_size=1, max_size=4
+        )
+    )
     gpus = data.draw(st.sets(st.sampled_from([*toolkit.gpus, 107, 130]), min_size=1))
 
     def judged(additions):

@@ -35,31 +35,54 @@ class Tools:
         compilers, nvrtc_pin, ptx_version = RELEASES[release]
         self.bin = next(downloads.unpacked(compilers).glob("nvidia/*/bin"))
         self.folder = folder
-        self.targets = [Target.parse(name) for name in nvrtc.targets(downloads.unpacked(nvrtc_pin), release)]
+        self.targets = [
+            Target.parse(name) for name in nvrtc.targets(downloads.unpacked(nvrtc_pin), release)
+        ]
         # A GPU takes whatever its `a` target takes.
-        self.gpus = list({target.gpu: target for target in self.targets if target.suffix != "f"}.values())
+        self.gpus = list(
+            {target.gpu: target for target in self.targets if target.suffix != "f"}.values()
+        )
         for target in self.targets:
-            (folder / f"{target}.ptx").write_text(f".version {ptx_version}\n.target sm_{target}\n.address_size 64\n")
+            (folder / f"{target}.ptx").write_text(
+                f".version {ptx_version}\n.target sm_{target}\n.address_size 64\n"
+            )
 
     def accepts(self, program, *arguments):
-        done = subprocess.run([self.bin / program, *arguments], cwd=self.folder, capture_output=True)
-        return done.returncode == 0 and not (program == "nvlink" and done.stderr)  # it warns, and skips the file
+        done = subprocess.run(
+            [self.bin / program, *arguments], cwd=self.folder, capture_output=True
+        )
+        return done.returncode == 0 and not (
+            program == "nvlink" and done.stderr
+        )  # it warns, and skips the file
 
     def accepted(self, program, extension, pairs):
         def accepts(pair):
-            return self.accepts(program, f"-arch=sm_{pair[1]}", f"{pair[0]}.{extension}", "-o", os.devnull)
+            return self.accepts(
+                program, f"-arch=sm_{pair[1]}", f"{pair[0]}.{extension}", "-o", os.devnull
+            )
 
         with ThreadPoolExecutor(os.cpu_count()) as pool:
-            return {pair for pair, accepted in zip(pairs, pool.map(accepts, pairs), strict=True) if accepted}
+            return {
+                pair
+                for pair, accepted in zip(pairs, pool.map(accepts, pairs), strict=True)
+                if accepted
+            }
 
 
 @pytest.mark.parametrize(
-    "release", [release_param((12, 9, 1)), release_param((13, 1, 1)), release_param((13, 4, 1), pytest.mark.full)]
+    "release",
+    [
+        release_param((12, 9, 1)),
+        release_param((13, 1, 1)),
+        release_param((13, 4, 1), pytest.mark.full),
+    ],
 )
 def test_ptx_runs_on_exactly_the_gpus_that_ptxas_assembles_it_for(release, tmp_path):
     tools = Tools(release, tmp_path)
     pairs = list(product(tools.targets, tools.gpus))
-    predicted = {(ptx, gpu) for ptx, gpu in pairs if Code(ptx, is_ptx=True).runs_on(gpu.gpu, release)}
+    predicted = {
+        (ptx, gpu) for ptx, gpu in pairs if Code(ptx, is_ptx=True).runs_on(gpu.gpu, release)
+    }
     assert len(tools.targets) < len(predicted) < len(pairs)
     assert predicted == tools.accepted("ptxas", "ptx", pairs)
 
@@ -78,7 +101,9 @@ def test_machine_code_runs_on_exactly_the_gpus_that_nvlink_links_it_for(release,
     """CUDA 12's wheels have no nvlink."""
     tools = Tools(release, tmp_path)
     for target in tools.targets:
-        assert tools.accepts("ptxas", "-c", f"-arch=sm_{target}", f"{target}.ptx", "-o", f"{target}.cubin")
+        assert tools.accepts(
+            "ptxas", "-c", f"-arch=sm_{target}", f"{target}.ptx", "-o", f"{target}.cubin"
+        )
     pairs = list(product(tools.targets, tools.gpus))
     predicted = {(cubin, gpu) for cubin, gpu in pairs if Code(cubin).runs_on(gpu.gpu, release)}
     assert predicted == tools.accepted("nvlink", "cubin", pairs)
@@ -90,23 +115,36 @@ def nvcc(tmp_path_factory):
 
     def merge(folder):
         for pin in NVCC_WHEELS:
-            shutil.copytree(downloads.unpacked(pin) / "nvidia/cu13", folder, dirs_exist_ok=True, copy_function=os.link)
+            shutil.copytree(
+                downloads.unpacked(pin) / "nvidia/cu13",
+                folder,
+                dirs_exist_ok=True,
+                copy_function=os.link,
+            )
 
     program = downloads.cached("nvcc-13.1.115", merge) / "bin/nvcc"
     folder = tmp_path_factory.mktemp("nvcc")
-    (folder / "kernel.cu").write_text("__attribute__((global)) void kernel(int *out) { *out = 1; }\n")
+    (folder / "kernel.cu").write_text(
+        "__attribute__((global)) void kernel(int *out) { *out = 1; }\n"
+    )
 
     def images(flags, mode):
         # Reading cuda_runtime.h for each target would take four fifths of the time.
         command = [program, mode, "-D__CUDA_RUNTIME_H__", "-fatbin", "kernel.cu", *flags.split()]
         done = subprocess.run(command, cwd=folder, capture_output=True, text=True)
         found = re.findall(r"kind=(elf|ptx),sm=(\w+)", done.stdout + done.stderr)
-        return None if done.returncode else {Code(Target.parse(name), kind == "ptx") for kind, name in found}
+        return (
+            None
+            if done.returncode
+            else {Code(Target.parse(name), kind == "ptx") for kind, name in found}
+        )
 
     return images
 
 
-def test_nvcc_compiles_every_cuda_13_cell_of_the_example_grid_into_its_arch_list(nvcc, run, toolkits, example_grid):
+def test_nvcc_compiles_every_cuda_13_cell_of_the_example_grid_into_its_arch_list(
+    nvcc, run, toolkits, example_grid
+):
     jobs = json.loads(run("matrix", example_grid).stdout)["include"]
     cells = {(job["arch_list"], job["gencode"]) for job in jobs if job["cuda"].startswith("13.")}
     assert len(cells) == 5

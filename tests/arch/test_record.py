@@ -15,8 +15,12 @@ from support import downloads
 from support.binaries import tree
 from support.workspaces import run
 
-CUDA_13 = "75 80 86 87 88 89 90 90a 100 100a 100f 103 103a 103f 110 110a 110f 120 120a 120f 121 121a 121f"
-CUDART = Binary("libcudart.so.13", "libcudart.so.13", "lib64", "toolkit", "x86_64", (), "an installer")
+CUDA_13 = (
+    "75 80 86 87 88 89 90 90a 100 100a 100f 103 103a 103f 110 110a 110f 120 120a 120f 121 121a 121f"
+)
+CUDART = Binary(
+    "libcudart.so.13", "libcudart.so.13", "lib64", "toolkit", "x86_64", (), "an installer"
+)
 # A made-up CUDA 14.0 with 9.0, 9.0a and 14.0. It chatters on stdout, as any library may.
 STAND_IN = r"""
 #include <stdio.h>
@@ -67,7 +71,9 @@ def index(tmp_path, monkeypatch):
 
 def test_a_real_wheel_without_a_runpath_gives_its_targets_and_is_not_loaded_here(scratch):
     workspace = scratch(Record((13, 0, 2), "linux-x86_64", (CUDART,)))
-    result = workspace.run("record", "13.0", "--from", downloads.wheel("nvidia-cuda-nvrtc==13.0.88"))
+    result = workspace.run(
+        "record", "13.0", "--from", downloads.wheel("nvidia-cuda-nvrtc==13.0.88")
+    )
     assert result.stdout == f"13.0.2  {CUDA_13}\nEvidence files changed: 1.\n"
     assert list(workspace.evidence().values()) == [
         Record((13, 0, 2), "linux-x86_64", (CUDART,), targets=tuple(CUDA_13.split()))
@@ -75,11 +81,17 @@ def test_a_real_wheel_without_a_runpath_gives_its_targets_and_is_not_loaded_here
     assert "ctk-catalog-nvrtc" not in Path("/proc/self/maps").read_text()
 
 
-def test_with_no_release_those_that_lack_targets_are_asked_and_one_without_a_wheel_is_a_warning(scratch, index):
+def test_with_no_release_those_that_lack_targets_are_asked_and_one_without_a_wheel_is_a_warning(
+    scratch, index
+):
     workspace = scratch(Record((13, 1, 1), "windows-x86_64", targets=("75",)), "14.0.0", "14.0.1")
     result = workspace.run("record")
     assert result.exit_code == 0
-    assert [workspace.targets(each) for each in ("13.1.1", "14.0.0", "14.0.1")] == [("75",), STAND_IN_TARGETS, ()]
+    assert [workspace.targets(each) for each in ("13.1.1", "14.0.0", "14.0.1")] == [
+        ("75",),
+        STAND_IN_TARGETS,
+        (),
+    ]
     assert result.stderr.startswith("Warning: pip cannot get nvidia-cuda-nvrtc==14.0.6.*")
     assert result.stderr.endswith("`ctk-catalog arch record 14.0.1 --from INPUT`.\n")
 
@@ -108,14 +120,18 @@ def test_check_prints_the_diff_and_writes_nothing_until_the_targets_are_recorded
     assert workspace.run("record", "--check", "--from", toolkit).exit_code == 0
 
 
-@pytest.mark.parametrize("name", ["cuda_nvrtc-linux-x86_64-14.0.5-archive.tar.xz", "cuda_14.0.0_700.10_linux.run"])
+@pytest.mark.parametrize(
+    "name", ["cuda_nvrtc-linux-x86_64-14.0.5-archive.tar.xz", "cuda_14.0.0_700.10_linux.run"]
+)
 def test_an_archive_or_installer_is_asked_without_unpacking_it_first(scratch, tmp_path, name):
     build(tmp_path / "tree/cuda_nvrtc/lib")
     path = tmp_path / name
     with tarfile.open(path, "w:xz") as archive:
         archive.add(tmp_path / "tree", ".")
     if path.suffix == ".run":
-        path.write_bytes(f'#!/bin/sh\nskip="3"\nfilesizes="{path.stat().st_size}"\n'.encode() + path.read_bytes())
+        path.write_bytes(
+            f'#!/bin/sh\nskip="3"\nfilesizes="{path.stat().st_size}"\n'.encode() + path.read_bytes()
+        )
     workspace = scratch("14.0.0")
     assert workspace.run("record", "14.0.0", "--from", path).exit_code == 0
     assert workspace.targets("14.0.0") == STAND_IN_TARGETS
@@ -127,7 +143,9 @@ def test_another_hosts_nvrtc_is_passed_over_and_a_stub_is_never_run(scratch, tmp
     build(toolkit / "targets/x86_64-linux/lib/real")
     for folder in ("a-linux", "z-linux"):
         foreign = build(toolkit / "targets" / folder / "lib")
-        foreign.write_bytes(foreign.read_bytes()[:18] + b"\x15\0" + foreign.read_bytes()[20:])  # e_machine: POWER
+        foreign.write_bytes(
+            foreign.read_bytes()[:18] + b"\x15\0" + foreign.read_bytes()[20:]
+        )  # e_machine: POWER
     workspace = scratch("14.0.0")
     workspace.run("record", "14.0.0", "--from", toolkit)
     assert (workspace.targets("14.0.0"), ran.exists()) == (STAND_IN_TARGETS, False)
@@ -157,7 +175,10 @@ def test_targets_asked_before_a_bump_are_in_its_report_and_count_as_no_scan(cata
     printed = run("update", tree(tmp_path / "windows/14.0.0", "bin/cudart64_14.dll")).stdout
     assert re.search(r"gained +140\n +lost +75, 80, 86", printed)
     assert re.search("linux-x86_64 +not scanned for 14.0.0", printed)
-    assert "| 14.0.0 | not scanned | not scanned | scanned |" in Path("generated/SUPPORT.md").read_text()
+    assert (
+        "| 14.0.0 | not scanned | not scanned | scanned |"
+        in Path("generated/SUPPORT.md").read_text()
+    )
 
 
 def test_libraries_recorded_while_nvrtc_was_asked_are_kept(scratch):
@@ -174,13 +195,23 @@ def test_libraries_recorded_while_nvrtc_was_asked_are_kept(scratch):
     ("release", "fault", "message"),
     [
         ("13.1.1", "", "has the nvrtc of CUDA 14.0, not of 13.1.1"),
-        ("14.0.0", "abort()", "does not work on this machine (linux-x86_64): it ended with status -6"),
-        ("14.0.0", "exit(0)", "does not work on this machine (linux-x86_64): it ended with status 0"),
+        (
+            "14.0.0",
+            "abort()",
+            "does not work on this machine (linux-x86_64): it ended with status -6",
+        ),
+        (
+            "14.0.0",
+            "exit(0)",
+            "does not work on this machine (linux-x86_64): it ended with status 0",
+        ),
         ("15.0", "", "No release 15.0 is recorded"),
         ("14", "", "Name the one release"),
     ],
 )
-def test_a_wrong_or_crashing_nvrtc_is_an_error_and_nothing_is_written(scratch, tmp_path, release, fault, message):
+def test_a_wrong_or_crashing_nvrtc_is_an_error_and_nothing_is_written(
+    scratch, tmp_path, release, fault, message
+):
     workspace = scratch("13.1.1", "14.0.0", "14.0.1")
     before = workspace.files()
     result = workspace.run("record", release, "--from", build(tmp_path / "lib", fault).parent)
@@ -190,7 +221,9 @@ def test_a_wrong_or_crashing_nvrtc_is_an_error_and_nothing_is_written(scratch, t
 
 def test_an_nvrtc_that_hangs_is_given_up_on(scratch, tmp_path, monkeypatch):
     monkeypatch.setattr(nvrtc, "_SECONDS", 0.2)
-    result = scratch("14.0.0").run("record", "14.0.0", "--from", build(tmp_path / "lib", "pause()").parent)
+    result = scratch("14.0.0").run(
+        "record", "14.0.0", "--from", build(tmp_path / "lib", "pause()").parent
+    )
     assert result.exit_code == 2
     assert "gave no answer" in result.stderr
 
@@ -198,14 +231,31 @@ def test_an_nvrtc_that_hangs_is_given_up_on(scratch, tmp_path, monkeypatch):
 @pytest.mark.parametrize(
     ("name", "content", "given", "message"),
     [
-        ("lib/libnvrtc.so.14", b"junk", "lib", "lib has an nvrtc that does not work on this machine"),
-        ("bin/nvrtc64_140_0.dll", b"MZ", "bin", "bin holds no nvrtc for this machine (linux-x86_64)"),
+        (
+            "lib/libnvrtc.so.14",
+            b"junk",
+            "lib",
+            "lib has an nvrtc that does not work on this machine",
+        ),
+        (
+            "bin/nvrtc64_140_0.dll",
+            b"MZ",
+            "bin",
+            "bin holds no nvrtc for this machine (linux-x86_64)",
+        ),
         ("cut.whl", b"PK\3\4", "cut.whl", "cut.whl is a cut or damaged zip file"),
-        ("cuda.exe", b"MZ", "cuda.exe", "cuda.exe is not a folder, wheel, redist archive or .run installer"),
+        (
+            "cuda.exe",
+            b"MZ",
+            "cuda.exe",
+            "cuda.exe is not a folder, wheel, redist archive or .run installer",
+        ),
         ("other", b"", "missing", "missing cannot be read"),
     ],
 )
-def test_an_input_without_a_usable_nvrtc_is_an_error_that_names_it(scratch, tmp_path, name, content, given, message):
+def test_an_input_without_a_usable_nvrtc_is_an_error_that_names_it(
+    scratch, tmp_path, name, content, given, message
+):
     (tmp_path / name).parent.mkdir(exist_ok=True)
     (tmp_path / name).write_bytes(content)
     result = scratch("14.0.0").run("record", "14.0.0", "--from", tmp_path / given)

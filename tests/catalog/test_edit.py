@@ -111,7 +111,9 @@ def test_missing_keyword_is_added_in_the_declared_order():
 def test_line_that_grows_is_wrapped_as_ruff_wraps_it(layout, comment):
     layout += '\nd(name="y", packaged_with="ctk"),'
     cases = [("a", "b" * length) for length in range(25, 125)]
-    ours = b"".join(edited(module(layout.format('"a",', comment)), dependencies=values) for values in cases)
+    ours = b"".join(
+        edited(module(layout.format('"a",', comment)), dependencies=values) for values in cases
+    )
     unwrapped = b"".join(module(layout.format(f'"a", "{values[1]}"', comment)) for values in cases)
     assert ours.decode() == ruff_format(unwrapped).decode()
 
@@ -135,7 +137,9 @@ def test_file_keeps_the_way_it_was_saved(save):
     index, cupti = next(each for each in enumerate(descriptors) if each[1].name == "cupti")
     line = f'            "{cupti.windows_dlls[0]}",\n'
     after = before.replace(line, f'            "cupti64_99.dll",\n{line}')
-    assert edited(save(before), index, windows_dlls=("cupti64_99.dll", *cupti.windows_dlls)) == save(after)
+    assert edited(
+        save(before), index, windows_dlls=("cupti64_99.dll", *cupti.windows_dlls)
+    ) == save(after)
 
 
 def test_value_with_quotes_and_line_breaks_stays_one_string():

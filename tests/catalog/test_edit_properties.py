@@ -28,14 +28,20 @@ def bracketed(draw, items, indent, is_tuple=False):
     for index, (item, tag) in enumerate(items):
         if starts_line or draw(st.booleans()):
             text += (
-                ("" if starts_line else "\n") + draw(st.sampled_from(["", "\n", f"{indent}# above {tag}\n"])) + indent
+                ("" if starts_line else "\n")
+                + draw(st.sampled_from(["", "\n", f"{indent}# above {tag}\n"]))
+                + indent
             )
         text += draw(st.sampled_from(["", " "])) + item
         if index < len(items) - 1 or (is_tuple and len(items) == 1) or draw(st.booleans()):
             text += draw(st.sampled_from([",", " ,"]))
         if starts_line := draw(st.booleans()):
             text += draw(st.sampled_from(["", f"  # beside {tag}"])) + "\n"
-    return text + (draw(st.sampled_from(["", f"{indent}# closing\n"])) + indent[4:] if starts_line else "") + ")"
+    return (
+        text
+        + (draw(st.sampled_from(["", f"{indent}# closing\n"])) + indent[4:] if starts_line else "")
+        + ")"
+    )
 
 
 @st.composite
@@ -43,7 +49,10 @@ def catalogs(draw):
     quote = draw(st.sampled_from("'\""))
     old = [soname(version) for version in sorted(draw(versions), reverse=True)]
     names = draw(bracketed([(quote + name + quote, name) for name in old], " " * 12, is_tuple=True))
-    keywords = [(f"name={quote}cudart{quote}", "name"), (f"packaged_with={quote}ctk{quote}", "packaged_with")]
+    keywords = [
+        (f"name={quote}cudart{quote}", "name"),
+        (f"packaged_with={quote}ctk{quote}", "packaged_with"),
+    ]
     if old or draw(st.booleans()):
         keywords.append((f"linux_sonames={names}", "linux_sonames"))
     call = "DescriptorSpec" + draw(bracketed(draw(st.permutations(keywords)), " " * 8))
@@ -53,7 +62,10 @@ def catalogs(draw):
 
 def updated(source, shipped):
     catalog = read(source, "catalog.py")
-    binaries = {version: Binary(soname(version), "f", "lib64", "toolkit", "x86_64", (), "s") for version in shipped}
+    binaries = {
+        version: Binary(soname(version), "f", "lib64", "toolkit", "x86_64", (), "s")
+        for version in shipped
+    }
     scans = [Scan("s", ((version, 0, 0),), (binary,), ()) for version, binary in binaries.items()]
     seen = [sighting for scan in scans for sighting in record.dated(catalog, scan)]
     return edit(source, catalog, merge(catalog, record.recorded({}, seen)).catalog, "catalog.py")
@@ -71,7 +83,9 @@ def assert_comments_are_with_their_elements(source):
     text = "\n".join(source.decode().splitlines())
     for place, name in re.findall(r"# (above|beside) (lib\S+)", text):
         element, comment = rf"['\"]{re.escape(name)}['\"]", re.escape(f"# {place} {name}")
-        assert re.search(rf"{comment}\n *{element}" if place == "above" else rf"{element}[ ,]*{comment}", text)
+        assert re.search(
+            rf"{comment}\n *{element}" if place == "above" else rf"{element}[ ,]*{comment}", text
+        )
 
 
 @seeded
@@ -94,4 +108,6 @@ def test_removal_keeps_the_comments_of_what_stays(before, retired):
     new = replace(old, descriptors=(replace(old.descriptors[0], linux_sonames=kept),))
     after = edit(before, old, new, "catalog.py")
     assert sonames(after) == kept
-    assert {each for each in comments(before) if each.split()[-1] not in map(soname, retired)} <= set(comments(after))
+    assert {
+        each for each in comments(before) if each.split()[-1] not in map(soname, retired)
+    } <= set(comments(after))

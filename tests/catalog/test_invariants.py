@@ -19,7 +19,10 @@ BROKEN = [
     (check.file_names_are_well_formed, 'name="x", linux_sonames=("x.so.1",)'),
     (check.file_names_are_well_formed, 'name="x", windows_dlls=("libx.so.1",)'),
     (check.file_names_belong_to_their_library, 'name="nvjpeg", windows_dlls=("nvjpeg2k_0.dll",)'),
-    (check.file_names_belong_to_their_library, 'name="cublas", linux_sonames=("libcublasLt.so.13",)'),
+    (
+        check.file_names_belong_to_their_library,
+        'name="cublas", linux_sonames=("libcublasLt.so.13",)',
+    ),
     (check.nothing_is_repeated, 'name="x", windows_dlls=("x64_1.dll", "X64_1.DLL")'),
     (check.folders_are_relative, 'name="x", site_packages_linux=("/usr/lib",)'),
     (check.folders_are_relative, 'name="x", anchor_rel_dirs_windows=("C:/bin",)'),
@@ -27,14 +30,22 @@ BROKEN = [
     (check.links_exist, 'name="x", dependencies=("y",)'),
     (check.links_exist, 'name="x", ctk_root_canary_anchor_libnames=("y",)'),
     (check.links_form_no_cycle, 'name="x", dependencies=("x",)'),
-    (check.driver_libraries_stand_alone, 'name="x", packaged_with="driver", dependencies=("cudart",)'),
-    (check.driver_libraries_stand_alone, 'name="x", packaged_with="driver", site_packages_linux=("lib",)'),
+    (
+        check.driver_libraries_stand_alone,
+        'name="x", packaged_with="driver", dependencies=("cudart",)',
+    ),
+    (
+        check.driver_libraries_stand_alone,
+        'name="x", packaged_with="driver", site_packages_linux=("lib",)',
+    ),
 ]
 
 
 def broken(fields):
     packaging = "" if "packaged_with" in fields else ', packaged_with="ctk"'
-    return catalog_source(f'DescriptorSpec(name="cudart", packaged_with="ctk"),\nDescriptorSpec({fields}{packaging}),')
+    return catalog_source(
+        f'DescriptorSpec(name="cudart", packaged_with="ctk"),\nDescriptorSpec({fields}{packaging}),'
+    )
 
 
 @pytest.fixture(scope="module")
@@ -53,7 +64,9 @@ def test_real_catalog_has_all_that_the_evidence_shows(real):
 
 
 def test_real_generated_folder_is_fresh(real):
-    assert [change.path for change in outputs.generated(real.catalog, real.evidence, REPO / "generated")] == []
+    assert [
+        change.path for change in outputs.generated(real.catalog, real.evidence, REPO / "generated")
+    ] == []
 
 
 def test_real_catalog_reads_as_python_runs_it(real):
@@ -65,7 +78,11 @@ def test_real_catalog_reads_as_python_runs_it(real):
 
 def test_every_recorded_library_has_a_descriptor_or_a_reason(real):
     names = {binary.name for _, binary in evidence.sightings(real.evidence)}
-    assert [name for name in names if not (real.catalog.owner(name) or real.catalog.reason_left_out(name))] == []
+    assert [
+        name
+        for name in names
+        if not (real.catalog.owner(name) or real.catalog.reason_left_out(name))
+    ] == []
 
 
 def test_every_invariant_has_a_broken_catalog():
@@ -89,8 +106,12 @@ def test_broken_catalog_fails_the_check_and_stops_every_write(catalog, tmp_path)
 
 def test_name_that_the_evidence_shows_may_not_be_deleted(catalog, tmp_path):
     run("update", tree(tmp_path / "13.1.1", "libcudart.so.13"))
-    catalog.write_text(catalog.read_text().replace('"libcudart.so.13", "libcudart.so.12"', '"libcudart.so.12",'))
-    assert "lacks libcudart.so.13, which the evidence of 13.1.1 shows" in run("check", code=1).stdout
+    catalog.write_text(
+        catalog.read_text().replace('"libcudart.so.13", "libcudart.so.12"', '"libcudart.so.12",')
+    )
+    assert (
+        "lacks libcudart.so.13, which the evidence of 13.1.1 shows" in run("check", code=1).stdout
+    )
 
 
 def test_stale_generated_file_prints_its_diff_and_the_fix(catalog):
@@ -113,7 +134,11 @@ def test_file_that_was_put_into_the_generated_package_fails_the_check(catalog):
 def test_evidence_of_format_1_opens_whole():
     path = REPO / "fixtures/evidence-format-1/13.1.1-windows-x86_64.json"
     record = evidence.parse(path.read_bytes(), path.name)
-    assert (record.release, record.targets, record.unread) == ((13, 1, 1), ("90", "90a"), ("nvidia-npp==13.0.3.3.*",))
+    assert (record.release, record.targets, record.unread) == (
+        (13, 1, 1),
+        ("90", "90a"),
+        ("nvidia-npp==13.0.3.3.*",),
+    )
     assert [(each.path, each.needed, each.project) for each in record.binaries] == [
         ("bin/x64/cublas64_13.dll", None, None),
         ("nvidia/cu13/bin/x86_64/cublas64_13.dll", ("cublasLt64_13.dll",), "nvidia-cublas"),

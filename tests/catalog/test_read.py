@@ -11,9 +11,18 @@ from support.workspaces import catalog_source
         ('DescriptorSpec(name="x", packaged_with="ctk"', "line .*does not parse"),
         ('DescriptorSpec(name="x"),', "line .*has no packaged_with"),
         ('DescriptorSpec("x", "ctk"),', "by keyword"),
-        ('DescriptorSpec(name="x", packaged_with="ctk", linux_soname=()),', "the nearest is linux_sonames"),
-        ('DescriptorSpec(name="x", packaged_with="ctk", linux_sonames=("libx.so")),', "must be a tuple of strings"),
-        ('DescriptorSpec(name="x", packaged_with="ctk", linux_sonames=names()),', "must be a tuple of strings"),
+        (
+            'DescriptorSpec(name="x", packaged_with="ctk", linux_soname=()),',
+            "the nearest is linux_sonames",
+        ),
+        (
+            'DescriptorSpec(name="x", packaged_with="ctk", linux_sonames=("libx.so")),',
+            "must be a tuple of strings",
+        ),
+        (
+            'DescriptorSpec(name="x", packaged_with="ctk", linux_sonames=names()),',
+            "must be a tuple of strings",
+        ),
         ("*MORE,", "each entry must be a DescriptorSpec"),
     ],
 )

@@ -14,7 +14,11 @@ def test_libraries_of_both_systems_are_merged(catalog, tmp_path, form):
     for platform in ("linux-x86_64", "windows-x86_64"):
         folder, path = unpacked(PINS["cudart", 13], platform), wheel(PINS["cudart", 13], platform)
         if form != "wheel":
-            path = folder if form == "folder" else shutil.make_archive(tmp_path / platform, form, folder / "nvidia")
+            path = (
+                folder
+                if form == "folder"
+                else shutil.make_archive(tmp_path / platform, form, folder / "nvidia")
+            )
         run("update", "--release", "13.1.1", path)
     assert entry("cudart").linux_sonames == ("libcudart.so.13", "libcudart.so.12")
     assert entry("cudart").windows_dlls == ("cudart64_13.dll", "cudart64_12.dll")
@@ -30,5 +34,15 @@ def test_this_hosts_nvrtc_gives_its_targets_and_is_verified(tmp_path, monkeypatc
     monkeypatch.chdir(tmp_path)
     run("init")
     recorded = run("arch", "record", "13.1.1", "--from", wheel(PINS["nvrtc", 13], PLATFORM))
-    assert recorded.stdout.split()[:9] == ["13.1.1", "75", "80", "86", "87", "88", "89", "90", "90a"]
+    assert recorded.stdout.split()[:9] == [
+        "13.1.1",
+        "75",
+        "80",
+        "86",
+        "87",
+        "88",
+        "89",
+        "90",
+        "90a",
+    ]
     assert "nvrtc 13 compiles" in " ".join(run("verify", installed("nvrtc", 13)).stdout.split())

@@ -9,7 +9,13 @@ def test_add_writes_a_whole_descriptor_at_the_end_of_its_section(catalog, tmp_pa
     before = catalog.read_text()
     needed = {"libnvNew.so.1": ["libcudart.so.12"]}
     linux = tree(tmp_path / "cuda_14.0.0_linux", "extras/new/libnvNew.so.1", needed=needed)
-    run("add", "nvNew", "--from", linux, tree(tmp_path / "cuda_14.0.0_windows", "bin/x64/nvNew64_1.dll"))
+    run(
+        "add",
+        "nvNew",
+        "--from",
+        linux,
+        tree(tmp_path / "cuda_14.0.0_windows", "bin/x64/nvNew64_1.dll"),
+    )
     added = """\
     DescriptorSpec(
         name="nvNew",
@@ -35,12 +41,19 @@ def test_add_needs_no_input_for_a_library_that_the_evidence_has(catalog):
     run("update", "--release", "13.1.1", wheel(SMALL_WHEELS["13.1.1"]["cupti"]))
     run("add", "nvperf_host")
     added = entry("nvperf_host")
-    assert (added.linux_sonames, added.site_packages_linux) == (("libnvperf_host.so",), ("nvidia/cu13/lib",))
+    assert (added.linux_sonames, added.site_packages_linux) == (
+        ("libnvperf_host.so",),
+        ("nvidia/cu13/lib",),
+    )
 
 
-@pytest.mark.parametrize(("name", "message"), [("CUDART", "already in the catalog"), ("nvnev", "nearest is nvnew")])
+@pytest.mark.parametrize(
+    ("name", "message"), [("CUDART", "already in the catalog"), ("nvnev", "nearest is nvnew")]
+)
 def test_add_refuses_a_name_it_cannot_add(catalog, tmp_path, name, message):
-    assert message in run("add", name, "--from", tree(tmp_path / "in", "libnvnew.so.1"), code=2).stderr
+    assert (
+        message in run("add", name, "--from", tree(tmp_path / "in", "libnvnew.so.1"), code=2).stderr
+    )
 
 
 @pytest.fixture
@@ -54,7 +67,9 @@ def history(catalog, tmp_path):
         )
         run("update", tree(tmp_path / release, *files))
     one_line = '("cupti64_2025.4.1.dll", "cupti64_2025.2.1.dll", "cupti64_2025.1.0.dll")'
-    lines = "".join(f'            "cupti64_{shipped[each]}.dll",  # {each}\n' for each in reversed(shipped))
+    lines = "".join(
+        f'            "cupti64_{shipped[each]}.dll",  # {each}\n' for each in reversed(shipped)
+    )
     catalog.write_text(catalog.read_text().replace(one_line, f"(\n{lines}        )"))
     return catalog
 
@@ -75,7 +90,11 @@ def test_retire_drops_only_what_no_remaining_release_shows(history):
 def test_retire_of_one_release_keeps_the_neighbours_comments(history):
     before = history.read_text()
     run("retire", "12.9.1")
-    assert history.read_text() == before.replace('            "cupti64_2025.2.1.dll",  # 12.9.1\n', "") != before
+    assert (
+        history.read_text()
+        == before.replace('            "cupti64_2025.2.1.dll",  # 12.9.1\n', "")
+        != before
+    )
 
 
 def test_retire_of_an_unrecorded_release_names_the_recorded_ones(history):
@@ -84,7 +103,10 @@ def test_retire_of_an_unrecorded_release_names_the_recorded_ones(history):
 
 def test_add_and_retire_write_nothing_with_check(history, tmp_path):
     before = snapshot(history.parents[1])
-    assert "--- a/catalog/releases/12.8.0-linux-x86_64.json" in run("retire", "12", "--check", code=1).stdout
+    assert (
+        "--- a/catalog/releases/12.8.0-linux-x86_64.json"
+        in run("retire", "12", "--check", code=1).stdout
+    )
     assert (
         '+        name="new",'
         in run("add", "new", "--check", "--from", tree(tmp_path / "in", "libnew.so"), code=1).stdout

@@ -43,11 +43,15 @@ def run_killed_at(step, arguments):
 
 @pytest.mark.filterwarnings("ignore:This process .* is multi-threaded")
 @pytest.mark.parametrize("command", ["update", "add", "retire"])
-def test_killed_at_any_step_each_file_is_old_or_new_and_the_next_run_finishes(catalog, tmp_path, command):
+def test_killed_at_any_step_each_file_is_old_or_new_and_the_next_run_finishes(
+    catalog, tmp_path, command
+):
     root = catalog.parents[1]
     run("update", tree(tmp_path / "12.9.1", "libcublas.so.12", "bin/cublas64_12.dll"))
     new_tree = tree(tmp_path / "13.1.1", "libcudart.so.13", "libnew.so.1")
-    arguments = {"update": [new_tree], "add": ["new", "--from", new_tree], "retire": ["12"]}[command]
+    arguments = {"update": [new_tree], "add": ["new", "--from", new_tree], "retire": ["12"]}[
+        command
+    ]
     old, backup = snapshot(root), shutil.copytree(root, tmp_path / "backup")
     run(command, *arguments)
     new, kills = snapshot(root), 0
@@ -81,9 +85,13 @@ def test_write_that_runs_out_of_room_changes_nothing(catalog, tmp_path):
 def test_runs_at_once_lose_no_addition(catalog, tmp_path):
     libraries = ("cublas", "cusparse", "nvjpeg", "cupti")
     trees = [tree(tmp_path / name / "13.1.1", f"lib{name}.so.13") for name in libraries]
-    processes = [subprocess.Popen([*COMMAND, "update", each], stdout=subprocess.DEVNULL) for each in trees]
+    processes = [
+        subprocess.Popen([*COMMAND, "update", each], stdout=subprocess.DEVNULL) for each in trees
+    ]
     assert [process.wait() for process in processes] == [0] * 4
-    assert [entry(name).linux_sonames for name in libraries] == [(f"lib{name}.so.13",) for name in libraries]
+    assert [entry(name).linux_sonames for name in libraries] == [
+        (f"lib{name}.so.13",) for name in libraries
+    ]
     assert (catalog.parent / "releases/13.1.1-linux-x86_64.json").read_text().count('"name"') == 4
     run("check")
 

@@ -42,12 +42,20 @@ def test_real_cupti_wheels_add_exactly_their_lines_in_release_order(tmp_path, mo
     )
     oldest_first = entry("cupti").windows_dlls[:: 1 if version == "1.7.0" else -1]
     assert oldest_first == (*sorted(set(oldest_first) - {"cupti64_13.dll"}), "cupti64_13.dll")
-    assert [name for name, data in snapshot(tmp_path).items() if data != files.get(name)] == [f"cuda_pathfinder/{FILE}"]
-    subprocess.run([sys.executable, "-B", "-c", "import cuda.pathfinder"], cwd=tmp_path / "cuda_pathfinder", check=True)
+    assert [name for name, data in snapshot(tmp_path).items() if data != files.get(name)] == [
+        f"cuda_pathfinder/{FILE}"
+    ]
+    subprocess.run(
+        [sys.executable, "-B", "-c", "import cuda.pathfinder"],
+        cwd=tmp_path / "cuda_pathfinder",
+        check=True,
+    )
     run("check")
 
 
-@pytest.mark.parametrize(("version", "step"), [("1.4.1", 1), ("1.7.0", 1), ("1.8.0", -1), ("1.10.2", -1)])
+@pytest.mark.parametrize(
+    ("version", "step"), [("1.4.1", 1), ("1.7.0", 1), ("1.8.0", -1), ("1.10.2", -1)]
+)
 def test_tuple_too_short_to_tell_its_direction_follows_the_file(tmp_path, version, step):
     path = checkout(version, tmp_path)
     run("update", "--catalog", path, tree(tmp_path / "99.0.0", "lib64/libcufile.so.99"))
@@ -57,15 +65,23 @@ def test_tuple_too_short_to_tell_its_direction_follows_the_file(tmp_path, versio
 def test_what_lies_behind_a_helper_call_is_reported_and_left_alone(tmp_path):
     path = checkout("1.10.2", tmp_path)
     before = path.read_bytes()
-    printed = run("update", "--catalog", path, wheel(CUPTI["cupti64_13.dll"], "windows-aarch64")).stdout
-    assert "Windows folder  nvidia/cu13/bin/arm64  cupti" in printed.partition("Could not be placed")[2]
+    printed = run(
+        "update", "--catalog", path, wheel(CUPTI["cupti64_13.dll"], "windows-aarch64")
+    ).stdout
+    assert (
+        "Windows folder  nvidia/cu13/bin/arm64  cupti"
+        in printed.partition("Could not be placed")[2]
+    )
     assert path.read_bytes() == before
 
 
 def test_check_finds_a_name_filed_under_the_wrong_library(tmp_path):
     path = checkout("1.4.1", tmp_path)
     path.write_text(path.read_text().replace('"nvjpeg64_12.dll"', '"nvjpeg2k_0.dll"'))
-    assert "nvjpeg2k_0.dll belongs to another library" in run("check", "--catalog", path, code=1).stdout
+    assert (
+        "nvjpeg2k_0.dll belongs to another library"
+        in run("check", "--catalog", path, code=1).stdout
+    )
 
 
 @pytest.mark.full

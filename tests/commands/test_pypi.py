@@ -21,7 +21,10 @@ def index(tmp_path, monkeypatch):
             lines = source.read(name).splitlines(keepends=True)
             wanted = (b"Requires-Dist: nvidia-cuda-runtime", b"Requires-Dist: nvidia-nvjpeg")
             copy.writestr(
-                name, b"".join(x for x in lines if x.startswith(wanted) or not x.startswith(b"Requires-Dist"))
+                name,
+                b"".join(
+                    x for x in lines if x.startswith(wanted) or not x.startswith(b"Requires-Dist")
+                ),
             )
     monkeypatch.setenv("PIP_NO_INDEX", "1")
     monkeypatch.setenv("PIP_FIND_LINKS", str(folder))
@@ -32,7 +35,8 @@ def index(tmp_path, monkeypatch):
 @pytest.fixture(scope="module")
 def runtimes():
     return [
-        wheel(SMALL_WHEELS["13.1.1"]["cudart"], each) for each in ("linux-x86_64", "linux-aarch64", "windows-x86_64")
+        wheel(SMALL_WHEELS["13.1.1"]["cudart"], each)
+        for each in ("linux-x86_64", "linux-aarch64", "windows-x86_64")
     ]
 
 
@@ -40,15 +44,26 @@ def test_pin_that_cannot_be_had_is_named_and_the_rest_goes_on(catalog, runtimes,
     for each in runtimes:
         put(index / each.name, each)
     printed = run("update", "--pypi", "latest").stdout
-    assert (entry("cudart").linux_sonames[0], entry("cudart").windows_dlls[0]) == ("libcudart.so.13", "cudart64_13.dll")
+    assert (entry("cudart").linux_sonames[0], entry("cudart").windows_dlls[0]) == (
+        "libcudart.so.13",
+        "cudart64_13.dll",
+    )
     assert "nvidia-nvjpeg==" in printed.partition("could not be downloaded")[2]
-    records = {path.stem: json.loads(path.read_text()) for path in (catalog.parent / "releases").iterdir()}
-    assert sorted(records) == ["13.1.1-linux-aarch64", "13.1.1-linux-x86_64", "13.1.1-windows-x86_64"]
+    records = {
+        path.stem: json.loads(path.read_text()) for path in (catalog.parent / "releases").iterdir()
+    }
+    assert sorted(records) == [
+        "13.1.1-linux-aarch64",
+        "13.1.1-linux-x86_64",
+        "13.1.1-windows-x86_64",
+    ]
     assert records["13.1.1-linux-x86_64"]["unread"][0].startswith("nvidia-nvjpeg==")
     assert list(snapshot(tmp_path / "scratch")) == ["marker"]
 
 
-@pytest.mark.parametrize(("release", "message"), [("13.1.1", "No wheel of CUDA 13.1.1"), ("13.0.9", "pip cannot get")])
+@pytest.mark.parametrize(
+    ("release", "message"), [("13.1.1", "No wheel of CUDA 13.1.1"), ("13.0.9", "pip cannot get")]
+)
 def test_nothing_obtainable_is_an_error(catalog, index, release, message):
     assert message in run("update", "--windows", "--pypi", release, code=2).stderr
     assert list(snapshot(catalog.parents[1])) == ["catalog/descriptor_catalog.py"]

@@ -19,7 +19,8 @@ def sections(path):
     parts = re.split(r"<(?:h[1-3]|summary)>(.*?)</(?:h[1-3]|summary)>", rendered(path))
     return {
         title: [
-            [re.sub("<.*?>", "", cell) for cell in re.findall("<td>(.*?)</td>", row)] for row in body.split("<tr>")[2:]
+            [re.sub("<.*?>", "", cell) for cell in re.findall("<td>(.*?)</td>", row)]
+            for row in body.split("<tr>")[2:]
         ]
         for title, body in zip(parts[1::2], parts[2::2], strict=True)
     }
@@ -27,7 +28,12 @@ def sections(path):
 
 @pytest.fixture
 def bump(catalog, tmp_path):
-    run("update", tree(tmp_path / "12.9.1", "lib/libcudart.so.12", "lib/libnvjpeg.so.12", "bin/cublas64_12.dll"))
+    run(
+        "update",
+        tree(
+            tmp_path / "12.9.1", "lib/libcudart.so.12", "lib/libnvjpeg.so.12", "bin/cublas64_12.dll"
+        ),
+    )
     files = ("lib/libcudart.so.13", "lib/libnvnew.so.1", "lib/stubs/libcuda.so")
     run("update", tree(tmp_path / "my downloads/13.1.1", *files), "--report", "bump.md")
     return sections("bump.md")
@@ -44,7 +50,9 @@ def test_report_leads_with_the_decisions(bump):
 
 
 def test_report_proves_each_addition_and_says_what_is_gone(bump):
-    assert bump["Added"] == [["cudart", "SONAME", "libcudart.so.13", "13.1.1", "lib/libcudart.so.13", "13.1.1"]]
+    assert bump["Added"] == [
+        ["cudart", "SONAME", "libcudart.so.13", "13.1.1", "lib/libcudart.so.13", "13.1.1"]
+    ]
     assert bump["In 12.9.1 and not in 13.1.1"] == [["cudart", "libcudart.so.12"]]
     assert bump["Libraries in 12.9.1 that were not seen in 13.1.1"] == [["linux-x86_64", "nvjpeg"]]
     assert bump["Decoys and other skipped files (1)"] == [["lib/stubs/", "link-time stubs"]]
@@ -74,7 +82,10 @@ def test_hostile_names_stay_text_everywhere(catalog, tmp_path):
         archive.writestr(f"nvidia/{hostile}/libcudart.so.13", shared_object("libcudart.so.13"))
         archive.writestr("nvidia/libnvnew.so.1", shared_object("libnvnew.so.1"))
         archive.writestr("nvidia/libodd.so.1", shared_object(hostile))
-    printed = run("update", "--release", "13.1.1", path, "--report", "bump.md").output + run("scan", path).output
+    printed = (
+        run("update", "--release", "13.1.1", path, "--report", "bump.md").output
+        + run("scan", path).output
+    )
     assert "\x1b" not in printed
     assert "\n# " not in printed
     assert entry("cudart").site_packages_linux == (f"nvidia/{hostile}",)
@@ -87,7 +98,9 @@ def test_hostile_names_stay_text_everywhere(catalog, tmp_path):
 
 def test_diff_tells_two_real_releases_apart():
     printed = run("diff", "--catalog", REAL_CATALOG, "12.9.1", "13.1.1").stdout
-    gained, lost, targets = (block for block in printed.split("\n\n") if block.startswith(("In ", "GPU")))
+    gained, lost, targets = (
+        block for block in printed.split("\n\n") if block.startswith(("In ", "GPU"))
+    )
     assert re.search(r"cufft +DLL +cufft64_12.dll +nvidia/cu13/bin/x86_64/cufft64_12.dll", gained)
     assert " libcusparse.so.12" not in gained + lost
     assert re.search(r"cusparse .*nvJitLink", lost)
@@ -101,8 +114,14 @@ def test_diff_does_not_take_a_listing_for_a_loss_of_dependencies(catalog, tmp_pa
         "--release",
         "12.9.1",
         tree(
-            tmp_path / "a", "libcublas.so.12", "bin/cublas64_12.dll", needed={"libcublas.so.12": ["libcublasLt.so.12"]}
+            tmp_path / "a",
+            "libcublas.so.12",
+            "bin/cublas64_12.dll",
+            needed={"libcublas.so.12": ["libcublasLt.so.12"]},
         ),
     )
-    run("update", put(tmp_path / "cuda_13.1.1.txt", b"....A 42 libcublas/cublas/bin/cublas64_13.dll\n"))
+    run(
+        "update",
+        put(tmp_path / "cuda_13.1.1.txt", b"....A 42 libcublas/cublas/bin/cublas64_13.dll\n"),
+    )
     assert "cublasLt" not in run("diff", "12.9", "13").stdout

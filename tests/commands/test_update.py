@@ -20,18 +20,24 @@ def test_real_tree_adds_its_names_records_them_and_regenerates(catalog, tmp_path
     assert catalog.read_text() == (
         before.replace('("libcudart.so.12",)', '("libcudart.so.13", "libcudart.so.12")')
         .replace(
-            '"nvfatbin", packaged_with="ctk"', '"nvfatbin", packaged_with="ctk", linux_sonames=("libnvfatbin.so.13",)'
+            '"nvfatbin", packaged_with="ctk"',
+            '"nvfatbin", packaged_with="ctk", linux_sonames=("libnvfatbin.so.13",)',
         )
         .replace(
             "        anchor_rel_dirs_linux=(",
             '        linux_sonames=("libcupti.so.13",),\n        anchor_rel_dirs_linux=(',
         )
     )
-    assert ["cudart", "SONAME", "libcudart.so.13", "13.1.1"] in [line.split() for line in result.stdout.splitlines()]
+    assert ["cudart", "SONAME", "libcudart.so.13", "13.1.1"] in [
+        line.split() for line in result.stdout.splitlines()
+    ]
     recorded = (catalog.parent / "releases/13.1.1-linux-x86_64.json").read_text()
     assert [row["source"] for row in json.loads(recorded)["libraries"]] == ["13.1.1_590.48.01"] * 3
     assert str(tmp_path) not in recorded
-    assert "libnvfatbin.so.13" in (catalog.parents[1] / "generated/ctk_loader/supported_nvidia_libs.py").read_text()
+    assert (
+        "libnvfatbin.so.13"
+        in (catalog.parents[1] / "generated/ctk_loader/supported_nvidia_libs.py").read_text()
+    )
     assert result.stderr == ""
     run("check")
 
@@ -50,16 +56,25 @@ def test_deleted_soname_is_restored_to_the_byte_in_the_real_catalog(tmp_path, de
     run("init", tmp_path / "workspace")
     path = tmp_path / "workspace/catalog/descriptor_catalog.py"
     whole = path.read_bytes()
-    without = re.sub(rb'\(("libcudart.so.1[23]")\)', rb"(\1,)", whole.replace(deleted.encode(), b"", 1))
+    without = re.sub(
+        rb'\(("libcudart.so.1[23]")\)', rb"(\1,)", whole.replace(deleted.encode(), b"", 1)
+    )
     path.write_bytes(without)
-    run("update", "--catalog", path, linux_tree(tmp_path / "tree", "13.1.1" if "13" in deleted else "12.9.1"))
+    run(
+        "update",
+        "--catalog",
+        path,
+        linux_tree(tmp_path / "tree", "13.1.1" if "13" in deleted else "12.9.1"),
+    )
     assert without != path.read_bytes() == whole
 
 
 def test_check_prints_the_diff_and_writes_nothing(catalog, tmp_path):
     before = snapshot(catalog.parents[1])
     printed = run("update", "--check", tree(tmp_path / "13.1.1", "libcudart.so.13"), code=1).stdout
-    assert '+        linux_sonames=("libcudart.so.13", "libcudart.so.12"),  # the runtime\n' in printed
+    assert (
+        '+        linux_sonames=("libcudart.so.13", "libcudart.so.12"),  # the runtime\n' in printed
+    )
     assert snapshot(catalog.parents[1]) == before
 
 
@@ -73,7 +88,10 @@ def test_names_match_exactly_and_strangers_are_reported_not_added(catalog, tmp_p
     )
     printed = run("update", tree(tmp_path / "13.1.1", *files)).stdout
     assert [entry(name).windows_dlls for name in ("nvjpeg", "cusparse", "cublas")] == [(), (), ()]
-    assert (entry("cublasLt").windows_dlls, entry("cublas").linux_sonames) == (("cublasLt64_13.dll",), ())
+    assert (entry("cublasLt").windows_dlls, entry("cublas").linux_sonames) == (
+        ("cublasLt64_13.dll",),
+        (),
+    )
     assert [line.split()[0] for line in printed.splitlines() if "ctk-catalog add" in line] == [
         "cublas_ex",
         "cusparseLt",
@@ -84,8 +102,15 @@ def test_names_match_exactly_and_strangers_are_reported_not_added(catalog, tmp_p
 
 @pytest.mark.parametrize("order", [(0, 1, 2, 3), (3, 2, 1, 0), (2, 0, 3, 1)])
 @pytest.mark.parametrize("together", [True, False])
-def test_name_is_placed_by_its_release_whatever_the_order_of_the_inputs(catalog, tmp_path, order, together):
-    shipped = [("13.5.0", "13"), ("13.4.2", "2026.3.1"), ("13.2.2", "2026.1.2"), ("12.9.1", "2025.2.1")]
+def test_name_is_placed_by_its_release_whatever_the_order_of_the_inputs(
+    catalog, tmp_path, order, together
+):
+    shipped = [
+        ("13.5.0", "13"),
+        ("13.4.2", "2026.3.1"),
+        ("13.2.2", "2026.1.2"),
+        ("12.9.1", "2025.2.1"),
+    ]
     trees = [cupti(tmp_path, *shipped[index]) for index in order]
     for inputs in [trees] if together else [[each] for each in trees]:
         run("update", "--windows", *inputs)
@@ -101,9 +126,13 @@ def test_input_of_no_known_release_is_merged_as_the_newest_with_a_warning(catalo
 
 
 def test_separately_packaged_library_belongs_to_a_major_and_draws_no_warning(catalog, tmp_path):
-    result = run("update", tree(tmp_path / "cudnn-linux-x86_64-9.1.0.70_cuda12-archive", "lib/libcudnn.so.9"))
+    result = run(
+        "update", tree(tmp_path / "cudnn-linux-x86_64-9.1.0.70_cuda12-archive", "lib/libcudnn.so.9")
+    )
     assert (entry("cudnn").linux_sonames, result.stderr) == (("libcudnn.so.9",), "")
-    assert [path.name for path in (catalog.parent / "releases").iterdir()] == ["cu12-linux-x86_64.json"]
+    assert [path.name for path in (catalog.parent / "releases").iterdir()] == [
+        "cu12-linux-x86_64.json"
+    ]
 
 
 def test_separately_packaged_name_is_placed_by_its_own_version(catalog, tmp_path):
@@ -121,7 +150,9 @@ def test_wheels_of_no_known_release_are_ordered_by_their_versions(catalog):
 def test_partial_inputs_of_one_release_accumulate(catalog, tmp_path):
     for library in ("cudart", "cublas"):
         run("update", "--release", "13.1", tree(tmp_path / library, f"lib{library}.so.13"))
-    rows = json.loads((catalog.parent / "releases/13.1.0-linux-x86_64.json").read_text())["libraries"]
+    rows = json.loads((catalog.parent / "releases/13.1.0-linux-x86_64.json").read_text())[
+        "libraries"
+    ]
     assert [row["name"] for row in rows] == ["libcublas.so.13", "libcudart.so.13"]
 
 
@@ -134,12 +165,20 @@ def test_wheels_give_their_folders(catalog):
             *(wheel(pins["cudart"], each) for each in ("linux-x86_64", "windows-x86_64")),
         )
     assert entry("cudart").site_packages_linux == ("nvidia/cu13/lib", "nvidia/cuda_runtime/lib")
-    assert entry("cudart").site_packages_windows == ("nvidia/cu13/bin/x86_64", "nvidia/cuda_runtime/bin")
+    assert entry("cudart").site_packages_windows == (
+        "nvidia/cu13/bin/x86_64",
+        "nvidia/cuda_runtime/bin",
+    )
 
 
-def test_linked_library_becomes_a_dependency_and_stays_when_it_is_no_longer_linked(catalog, tmp_path):
+def test_linked_library_becomes_a_dependency_and_stays_when_it_is_no_longer_linked(
+    catalog, tmp_path
+):
     needed = {"libcublas.so.12": ["libcublasLt.so.12", "libz.so.1"]}
-    assert "not linked" not in run("update", tree(tmp_path / "12.9.1", "libcublas.so.12", needed=needed)).stdout
+    assert (
+        "not linked"
+        not in run("update", tree(tmp_path / "12.9.1", "libcublas.so.12", needed=needed)).stdout
+    )
     printed = run("update", tree(tmp_path / "13.1.1", "libcublas.so.13")).stdout
     assert entry("cublas").dependencies == ("cublasLt",)
     assert "cublas  cublasLt" in printed.partition("declared but not linked")[2]
@@ -155,7 +194,9 @@ def test_dll_name_in_another_letter_case_is_the_same_name(catalog, tmp_path):
 
 def test_library_that_moved_is_a_decision(catalog, tmp_path):
     printed = run("update", tree(tmp_path / "14.0.0", "runtime/lib/libcudart.so.14")).stdout
-    assert "anchor_rel_dirs_linux  runtime/lib  cudart" in printed.partition("To decide: Folders")[2]
+    assert (
+        "anchor_rel_dirs_linux  runtime/lib  cudart" in printed.partition("To decide: Folders")[2]
+    )
 
 
 @pytest.mark.parametrize(
@@ -166,9 +207,18 @@ def test_library_that_moved_is_a_decision(catalog, tmp_path):
         (lambda path: put(path, b""), "is empty"),
         (lambda path: put(path, b"Dear diary\n"), "is not a 7z listing"),
         (lambda path: put(path, LISTINGS / "bad-cut-short.txt"), "incomplete"),
-        (lambda path: put(path / "libcublas.so.13", shared_object("libcublas.so.13")[:900]), "corrupt library"),
-        (lambda path: put(tree(path, "libcupti.so.13") / "libcublas.so.13", b"<html>"), "corrupt library"),
-        (lambda path: put(tree(path, "libcupti.so.13") / "libcublas.so.13", b""), "corrupt library"),
+        (
+            lambda path: put(path / "libcublas.so.13", shared_object("libcublas.so.13")[:900]),
+            "corrupt library",
+        ),
+        (
+            lambda path: put(tree(path, "libcupti.so.13") / "libcublas.so.13", b"<html>"),
+            "corrupt library",
+        ),
+        (
+            lambda path: put(tree(path, "libcupti.so.13") / "libcublas.so.13", b""),
+            "corrupt library",
+        ),
     ],
     ids=[
         "missing",
@@ -184,7 +234,9 @@ def test_library_that_moved_is_a_decision(catalog, tmp_path):
 def test_one_bad_input_fails_the_run_and_nothing_is_written(catalog, tmp_path, make, cause):
     make(tmp_path / "bad")
     before = snapshot(catalog.parents[1])
-    message = run("update", tree(tmp_path / "13.1.1", "libcudart.so.13"), tmp_path / "bad", code=2).stderr
+    message = run(
+        "update", tree(tmp_path / "13.1.1", "libcudart.so.13"), tmp_path / "bad", code=2
+    ).stderr
     assert message.startswith(f"Error: {tmp_path / 'bad'} ")
     assert cause in message
     assert snapshot(catalog.parents[1]) == before
@@ -200,7 +252,10 @@ def test_catalog_is_found_from_a_subfolder_and_keeps_its_mode(catalog, tmp_path,
     catalog.chmod(0o640)
     monkeypatch.chdir(catalog.parent)
     run("update", tree(tmp_path / "13.1.1", "libcudart.so.13"))
-    assert ("libcudart.so.13" in catalog.read_text(), stat.S_IMODE(catalog.stat().st_mode)) == (True, 0o640)
+    assert ("libcudart.so.13" in catalog.read_text(), stat.S_IMODE(catalog.stat().st_mode)) == (
+        True,
+        0o640,
+    )
 
 
 def test_scan_shows_libraries_and_decoys_without_a_catalog(tmp_path, monkeypatch):
@@ -214,6 +269,7 @@ def test_init_and_generate_replace_nothing_that_is_not_theirs(catalog, tmp_path)
     assert "already exists" in run("init", code=2).stderr
     own = put(tmp_path / "project/myproj/__init__.py", b"mine")
     assert (
-        "not written by ctk-catalog" in run("generate", "--out", own.parents[1], "--package", "myproj", code=2).stderr
+        "not written by ctk-catalog"
+        in run("generate", "--out", own.parents[1], "--package", "myproj", code=2).stderr
     )
     assert snapshot(own.parents[1]) == {"myproj/__init__.py": b"mine"}

@@ -12,7 +12,11 @@ from support.binaries import SMALL_WHEELS, put, shared_object, tree
 from support.downloads import unpacked, wheel
 from support.installers import linux_tree, makeself, seven_zip, windows_installer, windows_tree
 
-LINUX = {("libcudart.so.13", "lib64"), ("libcupti.so.13", "extras/CUPTI/lib64"), ("libnvfatbin.so.13", "lib64")}
+LINUX = {
+    ("libcudart.so.13", "lib64"),
+    ("libcupti.so.13", "extras/CUPTI/lib64"),
+    ("libnvfatbin.so.13", "lib64"),
+}
 WINDOWS = {
     ("cudart64_13.dll", "bin/x64"),
     ("cupti64_2025.4.1.dll", "extras/CUPTI/lib64"),
@@ -22,7 +26,11 @@ RUNTIME = SMALL_WHEELS["13.1.1"]["cudart"]
 
 
 def places(*paths):
-    return {(each.name, each.folder) for scan in extract(list(map(str, paths))) for each in scan.binaries}
+    return {
+        (each.name, each.folder)
+        for scan in extract(list(map(str, paths)))
+        for each in scan.binaries
+    }
 
 
 @pytest.fixture(scope="module")
@@ -32,7 +40,12 @@ def payload(tmp_path_factory):
 
 @pytest.fixture(scope="module")
 def installer(payload, tmp_path_factory):
-    return makeself(payload, tmp_path_factory.mktemp("run") / "cuda_13.1.1_590.48.01_linux.run", "--complevel", "1")
+    return makeself(
+        payload,
+        tmp_path_factory.mktemp("run") / "cuda_13.1.1_590.48.01_linux.run",
+        "--complevel",
+        "1",
+    )
 
 
 @pytest.fixture(scope="module")
@@ -41,7 +54,9 @@ def exe(tmp_path_factory):
     return windows_installer(windows_tree(folder / "payload"), folder / "cuda_13.1.1_windows.exe")
 
 
-def test_one_tree_gives_the_same_as_a_folder_a_run_and_a_redist_archive(payload, installer, tmp_path):
+def test_one_tree_gives_the_same_as_a_folder_a_run_and_a_redist_archive(
+    payload, installer, tmp_path
+):
     redist = tmp_path / "cuda_toolkit-linux-x86_64-13.1.80-archive.tar.xz"
     with tarfile.open(redist, "w:xz", preset=0) as archive:
         archive.add(payload / "builds", redist.name.removesuffix(".tar.xz"))
@@ -52,7 +67,8 @@ def test_one_tree_gives_the_same_as_a_folder_a_run_and_a_redist_archive(payload,
 def test_one_payload_gives_the_same_as_an_exe_a_7z_a_listing_a_zip_and_a_folder(exe, tmp_path):
     folder = exe.with_name("payload")
     listings = [
-        put(tmp_path / f"{flag}.txt", seven_zip("l", flag, exe.with_suffix(".7z"))) for flag in ("-y", "-ba", "-slt")
+        put(tmp_path / f"{flag}.txt", seven_zip("l", flag, exe.with_suffix(".7z")))
+        for flag in ("-y", "-ba", "-slt")
     ]
     redist = shutil.make_archive(tmp_path / "cuda-windows-x86_64-13.1.80-archive", "zip", folder)
     for path in (exe, exe.with_suffix(".7z"), *listings, redist, folder):
@@ -91,7 +107,10 @@ def test_run_with_a_flipped_byte_is_refused(installer, tmp_path):
 def test_member_is_never_written_where_the_archive_says(tmp_path):
     data = shared_object("libcudart.so.13")
     escape = tmp_path / "escaped/libcudart.so.13"
-    with tarfile.open(tmp_path / "a.tar.gz", "w:gz") as archive, zipfile.ZipFile(tmp_path / "a.zip", "w") as zipped:
+    with (
+        tarfile.open(tmp_path / "a.tar.gz", "w:gz") as archive,
+        zipfile.ZipFile(tmp_path / "a.zip", "w") as zipped,
+    ):
         for name in (str(escape), f"../../../../../../..{escape}"):
             member = tarfile.TarInfo(name)
             member.size = len(data)
@@ -116,10 +135,21 @@ def test_private_copy_in_another_projects_package_is_not_read(tmp_path):
 
 
 def test_wheel_takes_its_release_from_the_cuda_toolkit_that_pins_it():
-    wheels = [wheel("cuda-toolkit==13.1.1"), wheel(RUNTIME), wheel(SMALL_WHEELS["12.9.1"]["cudart"])]
-    assert [scan.releases for scan in extract(list(map(str, wheels))) if scan.binaries] == [((13, 1, 1),), ()]
+    wheels = [
+        wheel("cuda-toolkit==13.1.1"),
+        wheel(RUNTIME),
+        wheel(SMALL_WHEELS["12.9.1"]["cudart"]),
+    ]
+    assert [scan.releases for scan in extract(list(map(str, wheels))) if scan.binaries] == [
+        ((13, 1, 1),),
+        (),
+    ]
 
 
 def test_listing_of_a_real_wheel_gives_its_wheel_folder(tmp_path):
-    (scan,) = extract([str(put(tmp_path / "wheel.txt", seven_zip("l", wheel(RUNTIME, "windows-x86_64"))))])
-    assert [(each.path, each.layout) for each in scan.binaries] == [("nvidia/cu13/bin/x86_64/cudart64_13.dll", "wheel")]
+    (scan,) = extract(
+        [str(put(tmp_path / "wheel.txt", seven_zip("l", wheel(RUNTIME, "windows-x86_64"))))]
+    )
+    assert [(each.path, each.layout) for each in scan.binaries] == [
+        ("nvidia/cu13/bin/x86_64/cudart64_13.dll", "wheel")
+    ]

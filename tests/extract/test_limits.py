@@ -41,7 +41,9 @@ def seven_zip_with_a_huge_directory(path):
 
 CASES = {
     "7z-directory": seven_zip_with_a_huge_directory,
-    "tar-member": lambda path: path.write_bytes(gzip.compress(header("libcudart.so.13", MAX_MEMBER_BYTES + 1))),
+    "tar-member": lambda path: path.write_bytes(
+        gzip.compress(header("libcudart.so.13", MAX_MEMBER_BYTES + 1))
+    ),
     "tar-members": lambda path: path.write_bytes(gzip.compress(header("a") * 10_000) * 1000),
     "zip-member": zip_that_claims_a_huge_member,
     "zip-members": lambda path: zip_directory(path, MAX_MEMBERS + 1),
@@ -60,7 +62,13 @@ def capped():
 @pytest.mark.parametrize("case", CASES)
 def test_input_past_a_limit_is_refused(tmp_path, case):
     CASES[case](tmp_path / "input")
-    command = [sys.executable, "-c", "from ctk_catalog.cli import main; main()", "scan", tmp_path / "input"]
+    command = [
+        sys.executable,
+        "-c",
+        "from ctk_catalog.cli import main; main()",
+        "scan",
+        tmp_path / "input",
+    ]
     result = subprocess.run(command, preexec_fn=capped, capture_output=True, text=True)
     assert result.returncode == 2, result.stderr
     assert "the limit" in result.stderr

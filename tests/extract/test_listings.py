@@ -25,14 +25,19 @@ def listing(folder, *paths, name="cuda_13.4.1_windows.txt"):
     return put(folder / name, "".join(lines).encode())
 
 
-@pytest.mark.parametrize("name", sorted(path.name for path in LISTINGS.glob("*.txt") if "bad-" not in path.name))
+@pytest.mark.parametrize(
+    "name", sorted(path.name for path in LISTINGS.glob("*.txt") if "bad-" not in path.name)
+)
 def test_every_form_of_listing_gives_the_same_names(name):
     assert {binary.name for binary in binaries(LISTINGS / name)} == DLLS
 
 
 @pytest.mark.parametrize(
     ("name", "cause"),
-    [("bad-cut-short.txt", "before the closing rule"), ("bad-truncated-download.txt", "incomplete or damaged archive")],
+    [
+        ("bad-cut-short.txt", "before the closing rule"),
+        ("bad-truncated-download.txt", "incomplete or damaged archive"),
+    ],
 )
 def test_bad_listing_is_refused_with_its_cause(name, cause):
     with pytest.raises(Error, match=f"{name} .*{cause}"):
@@ -71,5 +76,7 @@ def test_architecture_comes_from_the_folders(tmp_path):
 
 
 def test_whatever_is_bundled_beside_the_components_is_skipped(tmp_path):
-    path = listing(tmp_path, "cuda_cudart/cudart/bin/cudart64_13.dll", "NextYearsApp/bin/cudart64_110.dll")
+    path = listing(
+        tmp_path, "cuda_cudart/cudart/bin/cudart64_13.dll", "NextYearsApp/bin/cudart64_110.dll"
+    )
     assert [binary.name for binary in binaries(path)] == ["cudart64_13.dll"]

@@ -28,7 +28,9 @@ def mutants(data, hot=None):
     for _ in range(ROUNDS):
         mutant = bytearray(data)
         for _ in range(chance.choice([1, 1, 2, 8])):
-            at = chance.randrange(min(len(mutant), chance.choice([hot or len(data), len(data)])) or 1)
+            at = chance.randrange(
+                min(len(mutant), chance.choice([hot or len(data), len(data)])) or 1
+            )
             match chance.randrange(8):
                 case 0:
                     del mutant[at:]
@@ -37,7 +39,9 @@ def mutants(data, hot=None):
                 case 2:
                     mutant[at:at] = mutant[max(0, at - chance.randrange(80)) : at]
                 case 3 | 4:
-                    mutant[at : at + 4] = chance.choice([b"\xff" * 4, bytes(4), b"\xff\xff\xff\x7f", b"9999"])
+                    mutant[at : at + 4] = chance.choice(
+                        [b"\xff" * 4, bytes(4), b"\xff\xff\xff\x7f", b"9999"]
+                    )
                 case _:
                     mutant[at : at + 1] = chance.randbytes(1)
         yield bytes(mutant)
@@ -68,9 +72,15 @@ SEEDS = {
     "a.run": lambda folder: (makeself(payload(folder), folder / "seed.run").read_bytes(), 700),
     "a.tar": lambda folder: (tar(folder, "w"), 5000),
     "a.tar.xz": lambda folder: (tar(folder, "w:xz"), None),
-    "a.zip": lambda folder: (Path(shutil.make_archive(folder / "seed", "zip", payload(folder))).read_bytes(), None),
+    "a.zip": lambda folder: (
+        Path(shutil.make_archive(folder / "seed", "zip", payload(folder))).read_bytes(),
+        None,
+    ),
     "a.7z": lambda folder: (seven(folder, "-mhc=off"), None),
-    "cuda_toolkit-13.1.1-py2.py3-none-any.whl": lambda folder: (wheel("cuda-toolkit==13.1.1").read_bytes(), None),
+    "cuda_toolkit-13.1.1-py2.py3-none-any.whl": lambda folder: (
+        wheel("cuda-toolkit==13.1.1").read_bytes(),
+        None,
+    ),
 }
 
 
@@ -93,7 +103,10 @@ def test_damaged_input_gives_a_scan_or_an_error(tmp_path, name):
 def test_damaged_version_file_gives_a_scan_or_an_error(tmp_path):
     root = payload(tmp_path)
     samples = mutants(b'{"cuda": {"name": "CUDA SDK", "version": "13.1.1"}}')
-    assert count_errors(lambda data: extract([str(put(root / "version.json", data).parent)]), samples) > 0
+    assert (
+        count_errors(lambda data: extract([str(put(root / "version.json", data).parent)]), samples)
+        > 0
+    )
 
 
 def test_damaged_catalog_gives_faults_or_an_error():
@@ -102,4 +115,10 @@ def test_damaged_catalog_gives_faults_or_an_error():
 
 
 def test_damaged_evidence_gives_a_record_or_an_error():
-    assert count_errors(lambda data: evidence.dump(evidence.parse(data, RECORD.name)), mutants(RECORD.read_bytes())) > 0
+    assert (
+        count_errors(
+            lambda data: evidence.dump(evidence.parse(data, RECORD.name)),
+            mutants(RECORD.read_bytes()),
+        )
+        > 0
+    )

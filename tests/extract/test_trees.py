@@ -36,7 +36,10 @@ def test_installed_toolkit_is_read_through_its_links(tmp_path):
     tree(tmp_path, "nsight-compute-2025.2.1/libcupti.so.12")
     (tmp_path / "lib64").symlink_to("targets/x86_64-linux/lib")
     (tmp_path / "loop").symlink_to(".")
-    assert [each.path for each in scan(tmp_path).binaries] == ["lib64/libcudart.so.13", "nvvm/lib64/libnvvm.so.4"]
+    assert [each.path for each in scan(tmp_path).binaries] == [
+        "lib64/libcudart.so.13",
+        "nvvm/lib64/libnvvm.so.4",
+    ]
 
 
 def test_folder_made_of_links_to_elsewhere_is_followed(tmp_path):
@@ -103,7 +106,9 @@ def test_skipped_folder_is_not_walked(tmp_path, monkeypatch):
     assert not any("nsight" in path or "stubs" in path for path in walked)
 
 
-@pytest.mark.parametrize("home", ["nsight-work/cuda", "stubs", "x86/PhysX", "mes téléchargements/a b"])
+@pytest.mark.parametrize(
+    "home", ["nsight-work/cuda", "stubs", "x86/PhysX", "mes téléchargements/a b"]
+)
 def test_the_folder_that_the_input_lies_in_is_no_decoy(tmp_path, home):
     assert names(tree(tmp_path / home, "lib64/libcudart.so.13")) == ["libcudart.so.13"]
 
@@ -111,7 +116,10 @@ def test_the_folder_that_the_input_lies_in_is_no_decoy(tmp_path, home):
 def test_linker_scripts_and_empty_files_are_skipped(tmp_path):
     put(tree(tmp_path, "libcudart.so.13") / "libcublas.so", b"INPUT(libcublas.so.13)\n")
     put(tmp_path / "libmarker.so", b"")
-    assert dict(scan(tmp_path).skipped) == {"libcublas.so": "a linker script", "libmarker.so": "an empty file"}
+    assert dict(scan(tmp_path).skipped) == {
+        "libcublas.so": "a linker script",
+        "libmarker.so": "an empty file",
+    }
 
 
 @pytest.mark.parametrize("name", ["libcudart.so.13", "cudart64_13.dll"])
@@ -142,7 +150,9 @@ def test_unpacked_windows_toolkit_is_read_with_its_imports(tmp_path):
         ("cuda", "11.8.20220929", None, None),
     ],
 )
-def test_release_comes_from_the_flag_then_the_name_then_the_contents(tmp_path, folder, version, flag, release):
+def test_release_comes_from_the_flag_then_the_name_then_the_contents(
+    tmp_path, folder, version, flag, release
+):
     root = tree(tmp_path / folder, "libcudart.so.13")
     put(root / "version.json", json.dumps({"cuda": {"version": version}}).encode())
     assert scan(root, release=flag).releases == ((release,) if release else ())
@@ -150,14 +160,20 @@ def test_release_comes_from_the_flag_then_the_name_then_the_contents(tmp_path, f
 
 @pytest.mark.parametrize("encoding", ["utf-8-sig", "utf-16"])
 def test_version_file_is_read_as_windows_saves_it(tmp_path, encoding):
-    put(tree(tmp_path, "libcudart.so.13") / "version.json", '{\r\n"cuda": {"version": "13.1.1"}}\r\n'.encode(encoding))
+    put(
+        tree(tmp_path, "libcudart.so.13") / "version.json",
+        '{\r\n"cuda": {"version": "13.1.1"}}\r\n'.encode(encoding),
+    )
     assert scan(tmp_path).releases == ((13, 1, 1),)
 
 
 def test_glob_that_the_shell_left_alone_is_expanded(tmp_path):
     for release in ("12.9.1", "13.1.1"):
         tree(tmp_path / "a [b]" / release, f"libcudart.so.{release[:2]}")
-    assert [each.releases for each in extract([f"{tmp_path}/a [b]/*"])] == [((12, 9, 1),), ((13, 1, 1),)]
+    assert [each.releases for each in extract([f"{tmp_path}/a [b]/*"])] == [
+        ((12, 9, 1),),
+        ((13, 1, 1),),
+    ]
 
 
 def test_windows_flag_refuses_a_linux_input(tmp_path):

@@ -18,12 +18,23 @@ def test_wheels_are_read_as_the_reference_reads_them(release, platform, extent):
     paths = [wheel(pin, platform) for pin in pins]
     scans = extract(list(map(str, paths)))
     found = {
-        (scan.source, each.folder, each.name, tuple(name for name in each.needed if name not in RDMA))
+        (
+            scan.source,
+            each.folder,
+            each.name,
+            tuple(name for name in each.needed if name not in RDMA),
+        )
         for scan in scans
         for each in scan.binaries
     }
-    rows = [row for row in reference(release, platform) if row["wheel"] in {path.name for path in paths}]
-    companions = {f"{row['dir']}/{row['file']}" for row in rows if ".alt." in row["file"] or "-builtins" in row["file"]}
+    rows = [
+        row for row in reference(release, platform) if row["wheel"] in {path.name for path in paths}
+    ]
+    companions = {
+        f"{row['dir']}/{row['file']}"
+        for row in rows
+        if ".alt." in row["file"] or "-builtins" in row["file"]
+    }
     assert len(found) >= 3
     assert {path for scan in scans for path, _ in scan.skipped} >= companions
     assert found == {

@@ -8,7 +8,9 @@ from support.downloads import REPO
 
 @pytest.fixture(scope="session")
 def made_up_loader(tmp_path_factory):
-    return write_files(generate(made_up.CATALOG, made_up.EVIDENCE), tmp_path_factory.mktemp("loader"))
+    return write_files(
+        generate(made_up.CATALOG, made_up.EVIDENCE), tmp_path_factory.mktemp("loader")
+    )
 
 
 @pytest.fixture

@@ -38,10 +38,20 @@ def peer():
 
 def release(major, platform):
     """Every wheel of that major's release that holds a toolkit library, unpacked."""
-    record = json.loads((downloads.REPO / f"catalog/releases/{_RELEASES[major]}-{platform}.json").read_bytes())
-    wheels = {tuple(row["source"].split("-")[:2]) for row in record["libraries"] if row["source"].endswith(".whl")}
+    record = json.loads(
+        (downloads.REPO / f"catalog/releases/{_RELEASES[major]}-{platform}.json").read_bytes()
+    )
+    wheels = {
+        tuple(row["source"].split("-")[:2])
+        for row in record["libraries"]
+        if row["source"].endswith(".whl")
+    }
     pins = sorted(f"{project.replace('_', '-')}=={version}" for project, version in wheels)
-    return [downloads.unpacked(pin, platform) for pin in pins if not any(word in pin for word in _UNCATALOGUED)]
+    return [
+        downloads.unpacked(pin, platform)
+        for pin in pins
+        if not any(word in pin for word in _UNCATALOGUED)
+    ]
 
 
 if __name__ == "__main__":

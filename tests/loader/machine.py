@@ -53,8 +53,12 @@ class Machine:
         self.search_path = []
         self.current_folder = root / "current"
         self.current_folder.mkdir()
-        self.env = {name: value for name, value in os.environ.items() if not name.startswith(_STEERING)}
-        self.env["MADE_UP_LOG"] = root.parent / "ran.log"  # C's fopen cannot take every path on Windows
+        self.env = {
+            name: value for name, value in os.environ.items() if not name.startswith(_STEERING)
+        }
+        self.env["MADE_UP_LOG"] = (
+            root.parent / "ran.log"
+        )  # C's fopen cannot take every path on Windows
         if WINDOWS:  # a toolkit on the real PATH must not answer
             self.env["PATH"] = Path(os.environ["SYSTEMROOT"], "System32")
 
@@ -86,7 +90,9 @@ class Machine:
     def python(self, *arguments):
         env = {name: str(value) for name, value in self.env.items()}
         env["PYTHONPATH"] = os.pathsep.join(map(str, self.sys_path))
-        env[SEARCH_PATH] = os.pathsep.join(filter(None, [*map(str, self.search_path), env.get(SEARCH_PATH)]))
+        env[SEARCH_PATH] = os.pathsep.join(
+            filter(None, [*map(str, self.search_path), env.get(SEARCH_PATH)])
+        )
         env["PYTHONUTF8"] = "1"
         command = [PYTHON, "-S", *map(str, arguments)]
         options = {"input": "", "capture_output": True, "encoding": "utf-8", "timeout": 300}
@@ -95,7 +101,9 @@ class Machine:
     def run(self, *code):
         """The value that the program last passed to show()."""
         program = self.root / "program.py"
-        program.write_text("\n".join([_PRELUDE.format(package=self.package), *map(textwrap.dedent, code)]), "utf-8")
+        program.write_text(
+            "\n".join([_PRELUDE.format(package=self.package), *map(textwrap.dedent, code)]), "utf-8"
+        )
         done = self.python(program)
         assert done.returncode == 0, done.stderr
         return json.loads(done.stdout.splitlines()[-1])
@@ -132,7 +140,9 @@ def make_foreign(path):
     """Change the library's header to the other one of x86-64 and Arm64."""
     data = bytearray(path.read_bytes())
     at = int.from_bytes(data[0x3C:0x40], "little") + 4 if WINDOWS else 18
-    other = {0x8664: 0xAA64, 0xAA64: 0x8664, 62: 183, 183: 62}[int.from_bytes(data[at : at + 2], "little")]
+    other = {0x8664: 0xAA64, 0xAA64: 0x8664, 62: 183, 183: 62}[
+        int.from_bytes(data[at : at + 2], "little")
+    ]
     data[at : at + 2] = other.to_bytes(2, "little")
     path.write_bytes(data)
     return path

@@ -25,7 +25,11 @@ class Build(NamedTuple):
     code: str = ""
 
     def name(self, system=SYSTEM):
-        return f"{self.library}64_{self.version}.dll" if system == "windows" else f"lib{self.library}.so.{self.version}"
+        return (
+            f"{self.library}64_{self.version}.dll"
+            if system == "windows"
+            else f"lib{self.library}.so.{self.version}"
+        )
 
     def wheel_folder(self, system=SYSTEM):
         if self.major == 13 and self.library != "xdnn":
@@ -97,9 +101,13 @@ _POLICY = {
     "xdnn": {"packaged_with": "other", "dependencies": ("xblas",), "root_env_vars": ("XDNN_PATH",)},
     "xmp": {"packaged_with": "other", "requires_rtld_deepbind": True},
     "xdrv": {"packaged_with": "driver", "site_packages_linux": (), "site_packages_windows": ()},
-    "xelsewhere": {"linux_sonames": ("libxelsewhere.so.1",)} if SYSTEM == "windows" else {"windows_dlls": ("x.dll",)},
+    "xelsewhere": {"linux_sonames": ("libxelsewhere.so.1",)}
+    if SYSTEM == "windows"
+    else {"windows_dlls": ("x.dll",)},
 }
-_RECORDED = sorted((BUILDS[key] for key in BUILDS if key not in _UNRECORDED), key=lambda build: -build.major)
+_RECORDED = sorted(
+    (BUILDS[key] for key in BUILDS if key not in _UNRECORDED), key=lambda build: -build.major
+)
 
 
 def _descriptor(library):
@@ -109,7 +117,9 @@ def _descriptor(library):
         "packaged_with": "ctk",
         "linux_sonames": tuple(dict.fromkeys(build.name("linux") for build in builds)),
         "windows_dlls": tuple(dict.fromkeys(build.name("windows") for build in builds)),
-        "site_packages_linux": tuple(dict.fromkeys(build.wheel_folder("linux") for build in builds)),
+        "site_packages_linux": tuple(
+            dict.fromkeys(build.wheel_folder("linux") for build in builds)
+        ),
         "site_packages_windows": tuple(dict.fromkeys(["nvidia/cu13/bin/arm64", *windows_folders])),
         "anchor_rel_dirs_linux": ("lib64", "lib"),
         "anchor_rel_dirs_windows": ("bin/x64", "bin/arm64", "bin"),
@@ -119,7 +129,15 @@ def _descriptor(library):
 
 def _record(major, system):
     binaries = tuple(
-        Binary(name, name, build.wheel_folder(system), "wheel", "x86_64", (), f"nvidia_{build.library}_cu{major}-1.whl")
+        Binary(
+            name,
+            name,
+            build.wheel_folder(system),
+            "wheel",
+            "x86_64",
+            (),
+            f"nvidia_{build.library}_cu{major}-1.whl",
+        )
         for build in _RECORDED
         if build.major == major and (name := build.name(system))
     )
@@ -132,7 +150,10 @@ EVIDENCE = {(record.release, record.platform): record for record in _RECORDS}
 
 
 def _source(key, build):
-    uses = "".join(f"int in_{link}(void); int uses_{link}(void) {{ return in_{link}(); }}\n" for link in build.links)
+    uses = "".join(
+        f"int in_{link}(void); int uses_{link}(void) {{ return in_{link}(); }}\n"
+        for link in build.links
+    )
     return f"""
 #include <stdio.h>
 #include <stdlib.h>
@@ -153,7 +174,16 @@ def built(system=SYSTEM):
     def compile_all(folder):
         for key, build in BUILDS.items():
             (folder / key).mkdir()
-            command = [compiler, "-shared", "-s", "-o", folder / key / build.name(system), "-xc", "-", "-xnone"]
+            command = [
+                compiler,
+                "-shared",
+                "-s",
+                "-o",
+                folder / key / build.name(system),
+                "-xc",
+                "-",
+                "-xnone",
+            ]
             command += [folder / link / BUILDS[link].name(system) for link in build.links]
             if system == "linux":
                 command += ["-fPIC", "-ldl", f"-Wl,-soname,{build.name(system)}"]

@@ -7,7 +7,9 @@ from loader.made_up import BUILDS
 
 
 def test_dependencies_come_only_from_the_librarys_own_major(machine):
-    machine.wheels("xsolver12", "xblas12", "xsparse12", "xlink12", "xblas13", "xsparse13", "xlink13")
+    machine.wheels(
+        "xsolver12", "xblas12", "xsparse12", "xlink12", "xblas13", "xsparse13", "xlink13"
+    )
     machine.load("xsolver")
     assert machine.ran == ["xblas12", "xlink12", "xsparse12", "xsolver12"]
 
@@ -51,7 +53,9 @@ def test_dependency_that_is_no_longer_linked_is_preloaded_where_found(machine):
     assert machine.ran == ["xlink13", "xsparse13"]
 
 
-def test_linked_library_is_preloaded_from_another_install_even_if_the_catalog_does_not_declare_it(machine):
+def test_linked_library_is_preloaded_from_another_install_even_if_the_catalog_does_not_declare_it(
+    machine,
+):
     machine.wheels("xsolverMg13", "xblas13")
     machine.toolkit("toolkit", "xsparse13", variable="CUDA_PATH")
     machine.load("xsolverMg")
@@ -75,7 +79,9 @@ def test_linked_name_of_the_other_major_is_a_warning_unpinned_and_an_error_pinne
     assert "Mixing CUDA majors" in machine.attempt("xsolver").warnings[0]
 
 
-def test_dependencies_opened_at_run_time_are_preloaded_for_a_library_already_in_the_process(machine):
+def test_dependencies_opened_at_run_time_are_preloaded_for_a_library_already_in_the_process(
+    machine,
+):
     machine.wheels("xblas13")
     machine.load("xdnn", before=preloading(machine.put("xdnn13", "elsewhere")))
     assert machine.ran == ["xdnn13", "xblas13"]
@@ -84,7 +90,12 @@ def test_dependencies_opened_at_run_time_are_preloaded_for_a_library_already_in_
 @pytest.mark.parametrize("already_loaded", [False, True])
 def test_compiler_finds_the_builtins_beside_it(machine, already_loaded):
     path = machine.wheels("xrtc13", "builtins13")
-    assert machine.run(preloading(path) if already_loaded else "", "show(opened(load('xrtc')).compile())") == 1
+    assert (
+        machine.run(
+            preloading(path) if already_loaded else "", "show(opened(load('xrtc')).compile())"
+        )
+        == 1
+    )
 
 
 def test_builtins_of_another_major_in_the_same_folder_stay_unloaded(machine):

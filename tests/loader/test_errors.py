@@ -13,16 +13,28 @@ def test_not_found_lists_each_place_and_the_install_commands(machine):
     lines = machine.error("xvvm").split("\n")
     assert lines[:2] == ["xvvm was not found.", f"Looked for {BUILDS['xvvm13'].name()} in:"]
     places = dict(line.strip().partition(": ")[::2] for line in lines[2:-1])
-    assert list(places) == ["this process", "site-packages", "conda", "system-search", "CUDA_PATH", "system-ctk-root"]
+    assert list(places) == [
+        "this process",
+        "site-packages",
+        "conda",
+        "system-search",
+        "CUDA_PATH",
+        "system-ctk-root",
+    ]
     assert str(machine.root / "site") in places["site-packages"]
     assert str(machine.root / "CONDA_PREFIX") in places["conda"]
     assert str(machine.root / "CUDA_PATH" / "xvvm") in places["CUDA_PATH"]
-    assert "`pip install nvidia-xvvm-cu13` (CUDA 13) or `pip install nvidia-xvvm-cu12` (CUDA 12)" in lines[-1]
+    assert (
+        "`pip install nvidia-xvvm-cu13` (CUDA 13) or `pip install nvidia-xvvm-cu12` (CUDA 12)"
+        in lines[-1]
+    )
 
 
 def test_install_command_is_for_the_major_in_the_process(machine):
     machine.wheels("xrt12")
-    assert machine.error("xblas", before="load('xrt')").endswith("with `pip install nvidia-xblas-cu12` (CUDA 12).")
+    assert machine.error("xblas", before="load('xrt')").endswith(
+        "with `pip install nvidia-xblas-cu12` (CUDA 12)."
+    )
 
 
 def test_hundreds_of_sys_path_entries_are_summed_up(machine):
@@ -41,7 +53,9 @@ def test_missing_library_of_the_system_is_named(machine):
 @linux_only
 def test_system_library_that_cannot_load_is_not_called_missing(machine):
     machine.system("xjpeg13")
-    assert "cannot be loaded: libxforeign.so.1: cannot open shared object file" in machine.error("xjpeg")
+    assert "cannot be loaded: libxforeign.so.1: cannot open shared object file" in machine.error(
+        "xjpeg"
+    )
 
 
 @linux_only
@@ -59,7 +73,11 @@ def test_cut_file_is_an_error_not_a_crash(machine, kept):
 
 def test_missing_driver_names_the_file_the_causes_and_the_manual(machine):
     error = machine.error("xdrv")
-    words = ["LoadLibraryExW", "nvidia-smi"] if WINDOWS else ["dlopen", "ldconfig -p | grep libxdrv", "WSL"]
+    words = (
+        ["LoadLibraryExW", "nvidia-smi"]
+        if WINDOWS
+        else ["dlopen", "ldconfig -p | grep libxdrv", "WSL"]
+    )
     for word in (BUILDS["xdrv"].name(), *words, "container", '"No driver" in docs/loader.md'):
         assert word in error
 
@@ -89,7 +107,9 @@ def test_stub_is_refused_the_second_time_too(machine):
     assert "is a link-time stub" in machine.error("xdrv", before="attempt('xdrv')")
 
 
-@pytest.mark.parametrize(("typed", "meant"), [("xblass", "xblas"), ("XSOLVERMG", "xsolverMg"), (None, "xsparse")])
+@pytest.mark.parametrize(
+    ("typed", "meant"), [("xblass", "xblas"), ("XSOLVERMG", "xsolverMg"), (None, "xsparse")]
+)
 def test_unknown_name_suggests_the_nearest(machine, typed, meant):
     error = machine.error(typed or BUILDS["xsparse12"].name(), kind="DynamicLibUnknownError")
     assert error.endswith(f"Did you mean {meant!r}?")
@@ -101,19 +121,27 @@ def test_name_like_no_other_gets_the_list(machine):
 
 def test_library_of_the_other_system_is_not_available(machine):
     outcome = machine.attempt("xelsewhere")
-    assert outcome.error_types[:3] == ["DynamicLibNotAvailableError", "DynamicLibNotFoundError", "RuntimeError"]
+    assert outcome.error_types[:3] == [
+        "DynamicLibNotAvailableError",
+        "DynamicLibNotFoundError",
+        "RuntimeError",
+    ]
     assert "xelsewhere" not in machine.run("show(loader.SUPPORTED_NVIDIA_LIBNAMES)")
 
 
 @linux_only
 def test_unsupported_system_imports_and_offers_nothing(machine):
-    error = machine.error("xrt", before="sys.platform = 'darwin'", kind="DynamicLibNotAvailableError")
+    error = machine.error(
+        "xrt", before="sys.platform = 'darwin'", kind="DynamicLibNotAvailableError"
+    )
     assert error == "xrt is not available on darwin."
 
 
 def test_root_that_is_no_folder_is_refused(machine):
     machine.env["CTK_LOADER_ROOT"] = "no such"
-    assert "CTK_LOADER_ROOT is 'no such', which is not a folder" in machine.error("xrt", kind="ValueError")
+    assert "CTK_LOADER_ROOT is 'no such', which is not a folder" in machine.error(
+        "xrt", kind="ValueError"
+    )
 
 
 def test_control_characters_in_a_path_stay_text(machine):

@@ -41,7 +41,11 @@ def link(source, target):
 def test_every_toolkit_library_loads_from_the_file_that_the_peer_picks(real_machine, major):
     site_packages = install(real_machine, major)
     no_wheel = {"cudla"}
-    libraries = [name for name in real_machine.run("show(loader.SUPPORTED_NVIDIA_LIBNAMES)") if name not in no_wheel]
+    libraries = [
+        name
+        for name in real_machine.run("show(loader.SUPPORTED_NVIDIA_LIBNAMES)")
+        if name not in no_wheel
+    ]
     assert len(libraries) >= 27
     for library in libraries:
         ours = real_machine.load(library)

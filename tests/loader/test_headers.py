@@ -12,17 +12,26 @@ SOLVER = BUILDS["xsolver12"]
 
 def test_linked_names_are_read():
     header = read_header(made_up.built() / "xsolver12" / SOLVER.name())
-    assert {name for name in header.needed if "x" in name[:4]} == {BUILDS[link].name() for link in SOLVER.links}
+    assert {name for name in header.needed if "x" in name[:4]} == {
+        BUILDS[link].name() for link in SOLVER.links
+    }
     assert not header.is_cut
 
 
 def test_any_damage_gives_a_header_and_no_exception(tmp_path):
-    whole, generator = (made_up.built() / "xsolver12" / SOLVER.name()).read_bytes(), random.Random(0)
+    whole, generator = (
+        (made_up.built() / "xsolver12" / SOLVER.name()).read_bytes(),
+        random.Random(0),
+    )
     machines = set()
     for _ in range(int(os.environ.get("CTK_TEST_MUTATIONS", "500"))):
-        data = bytearray(whole[: generator.choice([len(whole), generator.randrange(1, len(whole))])])
+        data = bytearray(
+            whole[: generator.choice([len(whole), generator.randrange(1, len(whole))])]
+        )
         for _ in range(generator.randrange(30)):
-            data[generator.randrange(min(len(data), generator.choice([700, len(data)])))] = generator.randrange(256)
+            data[generator.randrange(min(len(data), generator.choice([700, len(data)])))] = (
+                generator.randrange(256)
+            )
         (tmp_path / "damaged").write_bytes(data)
         machines.add(read_header(tmp_path / "damaged").machine)
     assert None in machines

@@ -116,7 +116,9 @@ def test_mix_is_warned_of_at_the_callers_line_before_anything_loads(machine):
 
 
 def test_major_comes_from_the_evidence_not_from_the_digits(machine):
-    machine.wheels("xsolver12", "xblas12", "xsparse12", "xlink12", "xsolver13", "xblas13", "xsparse13")
+    machine.wheels(
+        "xsolver12", "xblas12", "xsparse12", "xlink12", "xsolver13", "xblas13", "xsparse13"
+    )
     loaded = machine.load("xsolver", cuda_major=12)
     assert "11" in loaded.path.name
     assert machine.ran[-1] == "xsolver12"

@@ -10,7 +10,10 @@ def test_every_call_returns_the_same_object(machine):
 
 def test_failure_is_not_cached(machine):
     path = machine.toolkit("toolkit", "xrt13")
-    assert machine.load("xrt", before="attempt('xrt'); os.environ['CUDA_PATH'] = '../toolkit'").path == path
+    assert (
+        machine.load("xrt", before="attempt('xrt'); os.environ['CUDA_PATH'] = '../toolkit'").path
+        == path
+    )
 
 
 def test_library_stays_loaded_when_the_package_that_loaded_it_lets_go(machine):
@@ -26,7 +29,16 @@ def test_library_stays_loaded_when_the_package_that_loaded_it_lets_go(machine):
 
 
 def test_threads_get_one_result_and_one_major(machine):
-    machine.wheels("xsolver12", "xblas12", "xsparse12", "xlink12", "xsolver13", "xblas13", "xsparse13", "xlink13")
+    machine.wheels(
+        "xsolver12",
+        "xblas12",
+        "xsparse12",
+        "xlink12",
+        "xsolver13",
+        "xblas13",
+        "xsparse13",
+        "xlink13",
+    )
     program = """
         import threading
         from concurrent.futures import ThreadPoolExecutor

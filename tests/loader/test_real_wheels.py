@@ -33,7 +33,9 @@ def test_pinned_library_comes_from_the_wheel_of_that_major(both_majors, library,
 
 
 # On Windows, CUDA 13's runtime tells its version only where there is a driver.
-@pytest.mark.parametrize(("major", "version"), [(12, 12090), pytest.param(13, 13010, marks=linux_only)])
+@pytest.mark.parametrize(
+    ("major", "version"), [(12, 12090), pytest.param(13, 13010, marks=linux_only)]
+)
 def test_runtime_answers_through_the_handle(both_majors, major, version):
     program = f"""
         version = ctypes.c_int()
@@ -48,7 +50,9 @@ def test_compiler_follows_a_runtime_that_another_package_loaded(both_majors):
     assert "release 12.9" in both_majors.run(preloading(runtime), COMPILE)
 
 
-@pytest.mark.parametrize("pin", [PINS["nvrtc", 12], PINS["nvrtc", 13], *["nvidia-cuda-nvrtc==13.0.88"] * (not WINDOWS)])
+@pytest.mark.parametrize(
+    "pin", [PINS["nvrtc", 12], PINS["nvrtc", 13], *["nvidia-cuda-nvrtc==13.0.88"] * (not WINDOWS)]
+)
 def test_kernel_compiles_to_ptx(real_machine, pin):
     real_machine.sys_path.append(downloads.unpacked(pin, PLATFORM))
     ptx = real_machine.run(COMPILE)
@@ -59,9 +63,15 @@ def test_kernel_compiles_to_ptx(real_machine, pin):
 @pytest.mark.parametrize("found_via", ["conda", "system-search", "CUDA_PATH", "CTK_LOADER_ROOT"])
 def test_library_is_found_in_each_kind_of_installation(real_machine, found_via):
     root = real_machine.root / "toolkit"
-    folder = root / ("Library" if WINDOWS and found_via == "conda" else "") / ("bin/x64" if WINDOWS else "lib")
+    folder = (
+        root
+        / ("Library" if WINDOWS and found_via == "conda" else "")
+        / ("bin/x64" if WINDOWS else "lib")
+    )
     folder.mkdir(parents=True)
-    path = shutil.copy(next(installed("nvfatbin", 13).glob("**/*.dll" if WINDOWS else "**/*.so.13")), folder)
+    path = shutil.copy(
+        next(installed("nvfatbin", 13).glob("**/*.dll" if WINDOWS else "**/*.so.13")), folder
+    )
     if found_via == "system-search":
         real_machine.search_path.append(folder)
     else:
@@ -72,8 +82,17 @@ def test_library_is_found_in_each_kind_of_installation(real_machine, found_via):
 
 def test_canary_leads_from_the_real_runtime_to_the_real_cupti(real_machine):
     root = real_machine.root / "toolkit"
-    for library, folder in (("cudart", "bin" if WINDOWS else "lib64"), ("cupti", "extras/CUPTI/lib64")):
-        shutil.copytree(next(installed(library, 12).glob("nvidia/*/bin" if WINDOWS else "nvidia/*/lib")), root / folder)
+    for library, folder in (
+        ("cudart", "bin" if WINDOWS else "lib64"),
+        ("cupti", "extras/CUPTI/lib64"),
+    ):
+        shutil.copytree(
+            next(installed(library, 12).glob("nvidia/*/bin" if WINDOWS else "nvidia/*/lib")),
+            root / folder,
+        )
     real_machine.search_path.append(root / ("bin" if WINDOWS else "lib64"))
     loaded = real_machine.load("cupti", cuda_major=12)
-    assert (loaded.path.parent, loaded.found_via) == (root / "extras/CUPTI/lib64", "system-ctk-root")
+    assert (loaded.path.parent, loaded.found_via) == (
+        root / "extras/CUPTI/lib64",
+        "system-ctk-root",
+    )

@@ -36,7 +36,10 @@ def test_mixed_install_is_flagged_without_loading_the_other_major(machine):
     unused = machine.system("xrt12")
     done = report(machine, "xrt")
     assert "Mixed install: it has libraries of CUDA 12 and 13" in done.stdout
-    assert any(line.startswith("  not used") and line.endswith(str(unused)) for line in done.stdout.splitlines())
+    assert any(
+        line.startswith("  not used") and line.endswith(str(unused))
+        for line in done.stdout.splitlines()
+    )
     assert machine.ran == ["xrt13"]
 
 

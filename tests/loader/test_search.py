@@ -8,7 +8,14 @@ from ctk_catalog.generate import generate
 from loader import made_up
 from loader.machine import WINDOWS, Machine, linux_only, make_foreign, preloading, write_files
 
-ORDER = ["was-already-loaded-from-elsewhere", "site-packages", "conda", "system-search", "XDNN_PATH", "CUDA_PATH"]
+ORDER = [
+    "was-already-loaded-from-elsewhere",
+    "site-packages",
+    "conda",
+    "system-search",
+    "XDNN_PATH",
+    "CUDA_PATH",
+]
 
 
 @pytest.mark.parametrize("found_via", ORDER)
@@ -24,7 +31,11 @@ def test_each_step_wins_over_all_later_ones(machine, found_via):
     first, *_ = [step() for step in install[ORDER.index(found_via) :]]
     in_process = found_via == ORDER[0]
     loaded = machine.load("xdnn", before=preloading(first) if in_process else "")
-    assert (loaded.path, loaded.found_via, loaded.was_already_loaded_from_elsewhere) == (first, found_via, in_process)
+    assert (loaded.path, loaded.found_via, loaded.was_already_loaded_from_elsewhere) == (
+        first,
+        found_via,
+        in_process,
+    )
     assert machine.ran == ["xdnn13"]
 
 
@@ -38,7 +49,10 @@ def test_wheels_are_found_when_each_has_its_own_sys_path_entry(machine):
 
 def test_sys_path_may_hold_files_missing_folders_and_other_objects(machine):
     path = machine.wheels("xrt13")
-    assert machine.load("xrt", before="sys.path[:0] = [sys.argv[0], 'no/such', None, 'a\\0b']").path == path
+    assert (
+        machine.load("xrt", before="sys.path[:0] = [sys.argv[0], 'no/such', None, 'a\\0b']").path
+        == path
+    )
 
 
 def test_system_search_needs_no_unversioned_link(machine):
@@ -99,10 +113,16 @@ def test_cuda_path_wins_over_a_different_cuda_home_with_a_warning(machine):
     assert f"CUDA_HOME is {machine.root / 'home'}" in loaded.warnings[0]
 
 
-@pytest.mark.parametrize("spelling", ['"{root}/toolkit"', "{root}/toolkit/ ", "../toolkit", "~/toolkit"])
+@pytest.mark.parametrize(
+    "spelling", ['"{root}/toolkit"', "{root}/toolkit/ ", "../toolkit", "~/toolkit"]
+)
 def test_cuda_path_works_as_people_type_it(machine, spelling):
     path = machine.toolkit("toolkit", "xrt13", variable="CUDA_HOME")
-    machine.env |= {"CUDA_PATH": spelling.format(root=machine.root), "HOME": machine.root, "USERPROFILE": machine.root}
+    machine.env |= {
+        "CUDA_PATH": spelling.format(root=machine.root),
+        "HOME": machine.root,
+        "USERPROFILE": machine.root,
+    }
     assert machine.load("xrt").path == path
 
 
@@ -156,14 +176,20 @@ def test_canary_finds_the_root_above_a_targets_folder(machine):
 def test_canary_does_not_run_an_unguarded_script_again(machine):
     path = install_toolkit_known_only_by_its_runtime(machine)
     machine.wheels("xrt13")
-    counting = f"with open({str(machine.root / 'runs')!r}, 'a') as runs: runs.write('x')\nload('xrt')"
+    counting = (
+        f"with open({str(machine.root / 'runs')!r}, 'a') as runs: runs.write('x')\nload('xrt')"
+    )
     assert machine.load("xvvm", before=counting).path == path
     assert (machine.root / "runs").read_text() == "x"
 
 
-@pytest.mark.parametrize("application", ["sys.frozen = True", "sys.executable = os.path.abspath('blender.exe')"])
+@pytest.mark.parametrize(
+    "application", ["sys.frozen = True", "sys.executable = os.path.abspath('blender.exe')"]
+)
 @pytest.mark.parametrize("runtime_is_loaded", [False, True])
-def test_canary_never_starts_a_frozen_or_embedding_application(machine, application, runtime_is_loaded):
+def test_canary_never_starts_a_frozen_or_embedding_application(
+    machine, application, runtime_is_loaded
+):
     path = install_toolkit_known_only_by_its_runtime(machine)
     forbid = """
 def forbid(event, arguments):
@@ -176,7 +202,9 @@ sys.addaudithook(forbid)
 
 
 def test_vendored_copy_works_under_its_own_name_canary_included(root):
-    project = write_files(generate(made_up.CATALOG, made_up.EVIDENCE, "myproj._cuda"), root / "project")
+    project = write_files(
+        generate(made_up.CATALOG, made_up.EVIDENCE, "myproj._cuda"), root / "project"
+    )
     machine = Machine(root, project, package="myproj._cuda")
     path = install_toolkit_known_only_by_its_runtime(machine)
     machine.wheels("xrt13")
@@ -185,7 +213,9 @@ def test_vendored_copy_works_under_its_own_name_canary_included(root):
 
 
 def test_loader_works_from_a_zip_file(machine):
-    machine.sys_path[0] = shutil.make_archive(machine.root / "application", "zip", machine.sys_path[0])
+    machine.sys_path[0] = shutil.make_archive(
+        machine.root / "application", "zip", machine.sys_path[0]
+    )
     path = machine.wheels("xrt13")
     assert machine.load("xrt").path == path
 

@@ -96,7 +96,11 @@ def test_builtins_are_found_in_a_restricted_process_too(machine):
 
 def test_path_gains_only_the_folder_of_a_library_that_needs_it(machine):
     compiler = machine.wheels("xrtc12", "xrt12")
-    program = "before = os.environ['PATH']", "load('xrt'), load('xrtc')", "show(os.environ['PATH'][len(before) :])"
+    program = (
+        "before = os.environ['PATH']",
+        "load('xrt'), load('xrtc')",
+        "show(os.environ['PATH'][len(before) :])",
+    )
     assert machine.run(*program) == f";{compiler.parent}"
 
 

@@ -41,11 +41,23 @@ def shared_object(soname, needed=()):
 
     def build(folder):
         with tempfile.TemporaryDirectory() as scratch:
-            links = [put(Path(scratch, f"{index}.so"), shared_object(name)) for index, name in enumerate(needed)]
+            links = [
+                put(Path(scratch, f"{index}.so"), shared_object(name))
+                for index, name in enumerate(needed)
+            ]
             naming = ["-Xlinker", "-soname", "-Xlinker", soname] if soname else []
-            command = [os.environ.get("CC", "cc"), "-shared", "-fPIC", "-o", folder / "library", *naming]
+            command = [
+                os.environ.get("CC", "cc"),
+                "-shared",
+                "-fPIC",
+                "-o",
+                folder / "library",
+                *naming,
+            ]
             source = b"int answer(void) { return 42; }"
-            subprocess.run([*command, "-Wl,--no-as-needed", *links, "-xc", "-"], input=source, check=True)
+            subprocess.run(
+                [*command, "-Wl,--no-as-needed", *links, "-xc", "-"], input=source, check=True
+            )
 
     key = hashlib.sha256(repr((soname, tuple(needed))).encode()).hexdigest()[:16]
     return (cached(f"built/{key}", build) / "library").read_bytes()
@@ -75,5 +87,7 @@ def tree(root, *paths, needed=None):
     for path in paths:
         name = path.rpartition("/")[2]
         is_dll = name.lower().endswith(".dll")
-        put(root / path, real_dll() if is_dll else shared_object(name, (needed or {}).get(name, ())))
+        put(
+            root / path, real_dll() if is_dll else shared_object(name, (needed or {}).get(name, ()))
+        )
     return root

@@ -13,7 +13,10 @@ CACHE = Path(os.environ.get("CTK_TEST_CACHE", REPO / ".cache"))
 
 
 def _manylinux(machine):
-    return [f"manylinux{glibc}_{machine}" for glibc in ("1", "2010", "2014", *(f"_2_{n}" for n in range(5, 40)))]
+    return [
+        f"manylinux{glibc}_{machine}"
+        for glibc in ("1", "2010", "2014", *(f"_2_{n}" for n in range(5, 40)))
+    ]
 
 
 TAGS = {
@@ -46,7 +49,15 @@ def wheel(pin, platform="linux-x86_64"):
 
     def download(folder):
         tags = [f"--platform={tag}" for tag in TAGS[platform]]
-        pip = [sys.executable, "-m", "pip", "download", "--quiet", "--no-deps", "--only-binary=:all:"]
+        pip = [
+            sys.executable,
+            "-m",
+            "pip",
+            "download",
+            "--quiet",
+            "--no-deps",
+            "--only-binary=:all:",
+        ]
         subprocess.run([*pip, *tags, "--dest", folder, pin], check=True)
 
     return next(cached(f"wheels/{re.sub('=+', '-', pin)}-{platform}", download).glob("*.whl"))

@@ -33,7 +33,10 @@ def linux_tree(root, release="13.1.1"):
             (root / component / "lib64").symlink_to(inner)
             (root / folder / "lib64").symlink_to(inner)
     put(root / _LINUX_FOLDERS["cudart"] / "stubs/libcuda.so", shared_object("libcuda.so.1"))
-    put(root / "version.json", json.dumps({"cuda": {"name": "CUDA SDK", "version": release}}).encode())
+    put(
+        root / "version.json",
+        json.dumps({"cuda": {"name": "CUDA SDK", "version": release}}).encode(),
+    )
     return tree(root, "nsight_compute/target/linux-desktop-glibc_2_11_3-x64/libcupti.so.11.8")
 
 
@@ -42,7 +45,11 @@ def windows_tree(root):
     for library, folder in _WINDOWS_FOLDERS.items():
         real = real_library(library, platform="windows-x86_64")
         put(root / folder / real.name, real)
-    decoys = ("PhysX/files/Common/cudart64_65.dll", "Display.Driver/nvvm70.dll", "nsight_systems/cupti64_129.dll")
+    decoys = (
+        "PhysX/files/Common/cudart64_65.dll",
+        "Display.Driver/nvvm70.dll",
+        "nsight_systems/cupti64_129.dll",
+    )
     return tree(root, *decoys)
 
 
@@ -71,7 +78,9 @@ def makeself(folder, path, *flags):
 
 
 def seven_zip(*arguments, cwd=None):
-    return subprocess.run([program("7zz", "7z"), *arguments], check=True, capture_output=True, cwd=cwd).stdout
+    return subprocess.run(
+        [program("7zz", "7z"), *arguments], check=True, capture_output=True, cwd=cwd
+    ).stdout
 
 
 def windows_installer(folder, path):

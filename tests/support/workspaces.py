@@ -13,7 +13,11 @@ from .downloads import REPO
 LISTINGS = REPO / "fixtures/listings"
 REAL_CATALOG = REPO / "catalog/descriptor_catalog.py"
 HEADER = ast.unparse(
-    [node for node in ast.parse(REAL_CATALOG.read_bytes()).body if isinstance(node, ast.ImportFrom | ast.ClassDef)]
+    [
+        node
+        for node in ast.parse(REAL_CATALOG.read_bytes()).body
+        if isinstance(node, ast.ImportFrom | ast.ClassDef)
+    ]
 )
 ENTRIES = """
 # The toolkit
@@ -59,4 +63,8 @@ def entry(name, path=None):
 
 
 def snapshot(root):
-    return {path.relative_to(root).as_posix(): path.read_bytes() for path in root.rglob("*") if path.is_file()}
+    return {
+        path.relative_to(root).as_posix(): path.read_bytes()
+        for path in root.rglob("*")
+        if path.is_file()
+    }

@@ -23,7 +23,9 @@ class Change:
 
     def diff(self, root: Path) -> list[str]:
         name = self.path.relative_to(root).as_posix()
-        old, new = ((data or b"").decode(errors="replace").splitlines() for data in (self.old, self.new))
+        old, new = (
+            (data or b"").decode(errors="replace").splitlines() for data in (self.old, self.new)
+        )
         before = "/dev/null" if self.old is None else f"a/{name}"
         after = "/dev/null" if self.new is None else f"b/{name}"
         return list(difflib.unified_diff(old, new, before, after, lineterm=""))
@@ -53,7 +55,9 @@ def write(changes: Sequence[Change]) -> None:
                 _stage(change, change.new, staged[target])
         for change in changes:
             if content(change.path) != change.old:
-                raise Error(f"{change.path} was edited during this run, so nothing was written. Run it again.")
+                raise Error(
+                    f"{change.path} was edited during this run, so nothing was written. Run it again."
+                )
         for target, temporary in staged.items():
             temporary.replace(target)
         for change in changes:
@@ -78,7 +82,9 @@ def locked(folder: Path) -> Iterator[None]:
     if sys.platform == "win32":
         while True:
             try:
-                handle = os.open(folder / ".ctk-catalog-lock", os.O_CREAT | os.O_EXCL | os.O_TEMPORARY)
+                handle = os.open(
+                    folder / ".ctk-catalog-lock", os.O_CREAT | os.O_EXCL | os.O_TEMPORARY
+                )
                 break
             except FileExistsError:
                 time.sleep(0.05)
@@ -103,7 +109,9 @@ def _stage(change: Change, data: bytes, temporary: Path) -> None:
         if change.old is not None:
             shutil.copymode(change.path, temporary)
     except OSError as error:
-        raise Error(f"Cannot write {change.path}: {error.strerror}. Nothing was changed.") from error
+        raise Error(
+            f"Cannot write {change.path}: {error.strerror}. Nothing was changed."
+        ) from error
 
 
 def _with_lf(data: bytes | None) -> bytes | None:

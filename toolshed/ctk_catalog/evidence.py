@@ -22,7 +22,9 @@ class Binary(NamedTuple):
     folder: str  # below site-packages or the toolkit's root, as `layout` says
     layout: str  # "wheel" or "toolkit"
     arch: str
-    needed: tuple[str, ...] | None  # the system's own libraries aside; None where the input lists names only
+    needed: (
+        tuple[str, ...] | None
+    )  # the system's own libraries aside; None where the input lists names only
     source: str
 
     @property
@@ -50,8 +52,12 @@ class Record:
     release: Release
     platform: str
     binaries: tuple[Binary, ...] = ()
-    unread: tuple[str, ...] = ()  # pins that could not be downloaded, so their libraries' absence proves nothing
-    targets: tuple[str, ...] = ()  # GPU targets that this release's nvrtc accepts, like "90" and "90a"
+    unread: tuple[
+        str, ...
+    ] = ()  # pins that could not be downloaded, so their libraries' absence proves nothing
+    targets: tuple[
+        str, ...
+    ] = ()  # GPU targets that this release's nvrtc accepts, like "90" and "90a"
 
     @property
     def file_name(self) -> str:
@@ -64,10 +70,17 @@ class Record:
             place = (names.canonical(binary.name), binary.layout, binary.folder.lower())
             rows.setdefault(place, {}).setdefault(binary.needed, binary)
         # A reading of the file itself supersedes a listing of its name.
-        kept = [row for same in rows.values() for row in same.values() if row.needed is not None or len(same) == 1]
+        kept = [
+            row
+            for same in rows.values()
+            for row in same.values()
+            if row.needed is not None or len(same) == 1
+        ]
         projects = {binary.project for binary in kept}
         pins = {pin for pin in (*self.unread, *unread) if pin.partition("==")[0] not in projects}
-        return replace(self, binaries=tuple(sorted(kept, key=_row_order)), unread=tuple(sorted(pins)))
+        return replace(
+            self, binaries=tuple(sorted(kept, key=_row_order)), unread=tuple(sorted(pins))
+        )
 
 
 Evidence = Mapping[tuple[Release, str], Record]
@@ -91,7 +104,9 @@ def toolkit_releases(evidence: Evidence) -> list[Release]:
 
 def targets(evidence: Evidence, release: Release) -> tuple[str, ...]:
     """The GPU targets of *release*, from whichever hosts recorded them; empty if none did."""
-    records = (evidence[release, platform] for platform in PLATFORMS if (release, platform) in evidence)
+    records = (
+        evidence[release, platform] for platform in PLATFORMS if (release, platform) in evidence
+    )
     return tuple(dict.fromkeys(target for record in records for target in record.targets))
 
 
@@ -108,7 +123,9 @@ def parse(data: bytes, file_name: str) -> Record:
     try:
         fields = json.loads(decode(data))
         if fields["format"] != FORMAT:
-            raise Error(f"{file_name} has evidence format {fields['format']!r}, not {FORMAT}. Upgrade ctk-catalog.")
+            raise Error(
+                f"{file_name} has evidence format {fields['format']!r}, not {FORMAT}. Upgrade ctk-catalog."
+            )
         record = Record(
             tuple(map(int, fields["release"].removeprefix("cu").split("."))),
             fields["platform"],
@@ -118,9 +135,17 @@ def parse(data: bytes, file_name: str) -> Record:
         )
     except (ValueError, KeyError, TypeError, AttributeError, RecursionError) as error:
         cause = f"it has no {error}" if isinstance(error, KeyError) else error
-        raise Error(f"{file_name} is not an evidence file: {cause}. Restore it from version control.") from error
-    if record.file_name != file_name or record.platform not in PLATFORMS or len(record.release) not in (1, 3):
-        raise Error(f"{file_name} is not named for the release and platform it holds. Restore it from version control.")
+        raise Error(
+            f"{file_name} is not an evidence file: {cause}. Restore it from version control."
+        ) from error
+    if (
+        record.file_name != file_name
+        or record.platform not in PLATFORMS
+        or len(record.release) not in (1, 3)
+    ):
+        raise Error(
+            f"{file_name} is not named for the release and platform it holds. Restore it from version control."
+        )
     return record
 
 
@@ -128,7 +153,15 @@ def _binary(row: dict[str, Any]) -> Binary:
     name, file, folder, layout, arch, source = _strings(
         [row["name"], row["file"], row["folder"], row["layout"], row["arch"], row["source"]]
     )
-    return Binary(name, file, folder, layout, arch, None if row["needed"] is None else _strings(row["needed"]), source)
+    return Binary(
+        name,
+        file,
+        folder,
+        layout,
+        arch,
+        None if row["needed"] is None else _strings(row["needed"]),
+        source,
+    )
 
 
 def _strings(value: object) -> tuple[str, ...]:
@@ -138,4 +171,11 @@ def _strings(value: object) -> tuple[str, ...]:
 
 
 def _row_order(binary: Binary) -> tuple[object, ...]:
-    return binary.name, binary.layout, binary.folder, binary.source, binary.file, binary.needed or ()
+    return (
+        binary.name,
+        binary.layout,
+        binary.folder,
+        binary.source,
+        binary.file,
+        binary.needed or (),
+    )

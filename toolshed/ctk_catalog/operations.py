@@ -53,7 +53,9 @@ class Sources:
         return scans + fetched, missing
 
 
-def update(path: Path | None, sources: Sources, check: bool = False, report: Path | None = None) -> Outcome:
+def update(
+    path: Path | None, sources: Sources, check: bool = False, report: Path | None = None
+) -> Outcome:
     # A fault in the catalog should not have to wait for a long scan.
     early = _sound(Workspace.open(path))
     if report and (report.resolve() == early.path or (report.exists() and not report.is_file())):
@@ -67,7 +69,9 @@ def update(path: Path | None, sources: Sources, check: bool = False, report: Pat
     return Outcome(workspace.root, changes, bump.sections, warnings)
 
 
-def add(path: Path | None, name: str, sources: Sources, packaged_with: str | None, check: bool) -> Outcome:
+def add(
+    path: Path | None, name: str, sources: Sources, packaged_with: str | None, check: bool
+) -> Outcome:
     early = _sound(Workspace.open(path))
     early.require_own("add")
     scans, _ = sources.read()
@@ -85,7 +89,9 @@ def retire(path: Path | None, which: str, check: bool) -> Outcome:
         retired = releases.matching(which, (release for release, _ in workspace.evidence))
         plan, removed, unproven = plan_retirement(workspace.catalog, workspace.evidence, retired)
         changes = _apply(outputs.changes(workspace, plan), check)
-    kept = Section("Kept, with no evidence in any release", (), [([name], [value]) for name, value in unproven])
+    kept = Section(
+        "Kept, with no evidence in any release", (), [([name], [value]) for name, value in unproven]
+    )
     return Outcome(workspace.root, changes, [facts("Removed", removed), kept])
 
 
@@ -98,7 +104,9 @@ def generate(path: Path | None, out: Path | None, package: str, check: bool) -> 
     with _exclusive(early, check or out is not None) as workspace:
         outputs.refuse(outputs.faults(workspace.path, workspace.catalog, workspace.evidence))
         folder = out.resolve() if out else workspace.generated_folder
-        changes = _apply(outputs.generated(workspace.catalog, workspace.evidence, folder, package), check)
+        changes = _apply(
+            outputs.generated(workspace.catalog, workspace.evidence, folder, package), check
+        )
     return Outcome(folder if out else workspace.root, changes)
 
 
@@ -107,8 +115,14 @@ def init(folder: Path) -> Outcome:
     home = (root / CATALOG).parent
     if (root / CATALOG).exists():
         raise Error(f"{folder / CATALOG} already exists.", "`update-catalog` works on it as it is.")
-    sources = [*shipped.path.parent.glob("*.toml"), *sorted(shipped.releases_folder.glob("*.json")), shipped.path]
-    copies = disk.compare((home / file.relative_to(shipped.path.parent), file.read_bytes()) for file in sources)
+    sources = [
+        *shipped.path.parent.glob("[!.]*.toml"),
+        *sorted(shipped.releases_folder.glob("*.json")),
+        shipped.path,
+    ]
+    copies = disk.compare(
+        (home / file.relative_to(shipped.path.parent), file.read_bytes()) for file in sources
+    )
     if taken := next((change.path for change in copies if change.old is not None), None):
         raise Error(f"{taken} already exists, and would be replaced.", "Start in an empty folder.")
     changes = [*outputs.generated(shipped.catalog, shipped.evidence, root / "generated"), *copies]
@@ -121,7 +135,9 @@ def check(path: Path | None) -> tuple[list[str], Outcome]:
     faults = outputs.faults(workspace.path, workspace.catalog, workspace.evidence)
     if faults or workspace.catalog.is_peer:
         return faults, Outcome(workspace.root, [])
-    faults = [f"{file}: is not generated, so it must not be here." for file in outputs.strays(workspace)]
+    faults = [
+        f"{file}: is not generated, so it must not be here." for file in outputs.strays(workspace)
+    ]
     stale = outputs.generated(workspace.catalog, workspace.evidence, workspace.generated_folder)
     return faults, Outcome(workspace.root, stale)
 
@@ -136,7 +152,11 @@ def diff(path: Path | None, old_text: str, new_text: str) -> list[Section]:
 
 
 def _bump(
-    workspace: Workspace, catalog: Catalog, scans: list[Scan], missing: list[Missing], flags: list[str]
+    workspace: Workspace,
+    catalog: Catalog,
+    scans: list[Scan],
+    missing: list[Missing],
+    flags: list[str],
 ) -> tuple[Bump, list[str]]:
     record.refuse_damaged(catalog, scans)
     hints: Evidence = {}
@@ -153,10 +173,20 @@ def _bump(
     return Bump(plan, earlier, scans, seen, missing, flags), warnings
 
 
-def _undated_warnings(catalog: Catalog, evidence: Evidence, undated: Sequence[Sighting]) -> list[str]:
-    binaries = [each for _, each in undated if (owner := catalog.owner(each.name)) and owner.packaged_with == "ctk"]
+def _undated_warnings(
+    catalog: Catalog, evidence: Evidence, undated: Sequence[Sighting]
+) -> list[str]:
+    binaries = [
+        each
+        for _, each in undated
+        if (owner := catalog.owner(each.name)) and owner.packaged_with == "ctk"
+    ]
     wheels_on_record = (
-        {binary.source for _, binary in sightings(evidence) if binary.layout == "wheel" and binary.project}
+        {
+            binary.source
+            for _, binary in sightings(evidence)
+            if binary.layout == "wheel" and binary.project
+        }
         if binaries
         else set()
     )
@@ -167,7 +197,10 @@ def _undated_warnings(catalog: Catalog, evidence: Evidence, undated: Sequence[Si
 
 
 def _flags(path: Path | None, sources: Sources) -> list[str]:
-    return [*([f"--catalog={path}"] if path else []), *(["--release", sources.release] if sources.release else [])]
+    return [
+        *([f"--catalog={path}"] if path else []),
+        *(["--release", sources.release] if sources.release else []),
+    ]
 
 
 def _sound(workspace: Workspace) -> Workspace:
@@ -184,7 +217,9 @@ def _exclusive(early: Workspace, read_only: bool) -> Iterator[Workspace]:
         return
     with disk.locked(early.path.parent):
         generated = early.generated_folder
-        disk.sweep([early.path.parent, early.releases_folder, generated, generated / outputs.PACKAGE])
+        disk.sweep(
+            [early.path.parent, early.releases_folder, generated, generated / outputs.PACKAGE]
+        )
         yield _sound(Workspace.open(early.path))
 
 

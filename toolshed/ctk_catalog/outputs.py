@@ -26,9 +26,13 @@ def changes(workspace: Workspace, plan: Plan) -> list[Change]:
         return _catalog(workspace, plan.catalog)
     folder, old = workspace.releases_folder, workspace.evidence
     records = [
-        (folder / new.file_name, evidence.dump(new)) for key, new in plan.evidence.items() if new != old.get(key)
+        (folder / new.file_name, evidence.dump(new))
+        for key, new in plan.evidence.items()
+        if new != old.get(key)
     ]
-    retired = [(folder / record.file_name, None) for key, record in old.items() if key not in plan.evidence]
+    retired = [
+        (folder / record.file_name, None) for key, record in old.items() if key not in plan.evidence
+    ]
     return [
         *disk.compare([*sorted(records), *retired]),
         *generated(plan.catalog, plan.evidence, workspace.generated_folder),
@@ -36,16 +40,25 @@ def changes(workspace: Workspace, plan: Plan) -> list[Change]:
     ]
 
 
-def generated(catalog: Catalog, records: Evidence, folder: Path, package: str = PACKAGE) -> list[Change]:
+def generated(
+    catalog: Catalog, records: Evidence, folder: Path, package: str = PACKAGE
+) -> list[Change]:
     files: dict[Path, bytes | None] = {
         folder / path: data for path, data in generate(catalog, records, package).items()
     }
-    present = {path: path.read_bytes() for path in (*files, *_package_files(folder, package)) if path.is_file()}
+    present = {
+        path: path.read_bytes()
+        for path in (*files, *_package_files(folder, package))
+        if path.is_file()
+    }
     ours = {path for path, data in present.items() if BANNER.encode() in data[:300]}
     # Inside the package, one banner vouches for the rest: a file that lost its own is stale, not someone else's.
     vouched = ours and {path for path in present if path.parent != folder}
     if foreign := sorted(present.keys() & files.keys() - ours - vouched):
-        raise Error(f"{foreign[0]} was not written by ctk-catalog, and would be replaced.", "Move it away first.")
+        raise Error(
+            f"{foreign[0]} was not written by ctk-catalog, and would be replaced.",
+            "Move it away first.",
+        )
     return disk.compare((files | dict.fromkeys(sorted(ours - files.keys()))).items())
 
 
@@ -60,14 +73,18 @@ def faults(path: Path, catalog: Catalog, records: Evidence) -> list[str]:
     found = list(check.faults(catalog))
     if not (found or catalog.is_peer):
         found += evidence_is_in_the_catalog(catalog, records)
-    return [f"{path}{f', line {each.line}' if each.line else ''}: {each.name}: {cause}." for each, cause in found]
+    return [
+        f"{path}{f', line {each.line}' if each.line else ''}: {each.name}: {cause}."
+        for each, cause in found
+    ]
 
 
-def evidence_is_in_the_catalog(catalog: Catalog, records: Evidence) -> Iterator[tuple[Descriptor, str]]:
+def evidence_is_in_the_catalog(
+    catalog: Catalog, records: Evidence
+) -> Iterator[tuple[Descriptor, str]]:
     for fact in lacking(catalog, gather(catalog, sightings(records))):
-        shown = (
-            f"which the evidence of {releases.label(fact.first or ())} shows; `update-catalog` on any input restores it"
-        )
+        first = releases.label(fact.first or ())
+        shown = f"which the evidence of {first} shows; `update-catalog` on any input restores it"
         yield catalog.by_name[fact.library], f"{fact.field} lacks {fact.value}, {shown}"
 
 
@@ -80,12 +97,16 @@ def refuse(found: list[str]) -> None:
 def _catalog(workspace: Workspace, new: Catalog) -> list[Change]:
     if new.descriptors == workspace.catalog.descriptors:
         return []
-    from .catalog.edit import edit  # libcst takes longer to import than a run without it takes in all
+    from .catalog.edit import (
+        edit,
+    )  # libcst takes longer to import than a run without it takes in all
 
     path = str(workspace.path)
     source = edit(workspace.source, workspace.catalog, new, path)
     if read(source, path).descriptors != new.descriptors:
-        raise Error(f"{path} would not read as planned after the edit, so nothing was written. Please report this.")
+        raise Error(
+            f"{path} would not read as planned after the edit, so nothing was written. Please report this."
+        )
     return [Change(workspace.path, workspace.source, source)]
 
 

@@ -8,8 +8,12 @@ from .errors import Error
 # (13, 1, 1) is a toolkit release. (13,) stands for the separately packaged libraries built for CUDA 13.
 Release = tuple[int, ...]
 
-_TYPED = re.compile(r"(?:v|cu|cuda[-_ ]?)?([0-9]{1,3})(?:\.([0-9]{1,2})(?:\.([0-9]{1,2})(?:\.0)?)?)?", re.IGNORECASE)
-_IN_NAME = re.compile(r"(?<![0-9])(?<![0-9]\.)([1-9][0-9])\.([0-9]{1,2})\.([0-9]{1,2})(?:\.0)?(?!\.?[0-9])")
+_TYPED = re.compile(
+    r"(?:v|cu|cuda[-_ ]?)?([0-9]{1,3})(?:\.([0-9]{1,2})(?:\.([0-9]{1,2})(?:\.0)?)?)?", re.IGNORECASE
+)
+_IN_NAME = re.compile(
+    r"(?<![0-9])(?<![0-9]\.)([1-9][0-9])\.([0-9]{1,2})\.([0-9]{1,2})(?:\.0)?(?!\.?[0-9])"
+)
 # Wheels and redist archives carry their component's version, which only looks like a release.
 _COMPONENT_FILE = re.compile(r"-archive\b|-py[23]|^nvidia_[a-z0-9_]+-[0-9]", re.IGNORECASE)
 

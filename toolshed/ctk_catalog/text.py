@@ -12,7 +12,11 @@ def decode(data: bytes) -> str:
 
 def printable(text: str) -> str:
     """Spell out line breaks, terminal escapes and anything else that would act instead of show."""
-    return text if text.isprintable() else "".join(c if c.isprintable() else ascii(c)[1:-1] for c in text)
+    return (
+        text
+        if text.isprintable()
+        else "".join(c if c.isprintable() else ascii(c)[1:-1] for c in text)
+    )
 
 
 def python_string(text: str, quote: str = '"') -> str:
@@ -36,4 +40,7 @@ def columns(rows: Iterable[Iterable[str]]) -> list[str]:
 
 def natural(text: str) -> list[int | str]:
     """A sort key under which 9 comes before 10."""
-    return [int(part) if index % 2 else part for index, part in enumerate(re.split(r"([0-9]{1,18})", text))]
+    return [
+        int(part) if index % 2 else part
+        for index, part in enumerate(re.split(r"([0-9]{1,18})", text))
+    ]

@@ -28,7 +28,9 @@ class Workspace:
         """The catalog at *path*, else the nearest one in the current folder or above it."""
         path = path or _nearest()
         if path is None:
-            raise Error(f"No {CATALOG.as_posix()} here or above. Run `ctk-catalog init`, or pass --catalog.")
+            raise Error(
+                f"No {CATALOG.as_posix()} here or above. Run `ctk-catalog init`, or pass --catalog."
+            )
         with path.open("rb") as stream:
             source = stream.read(MAX_BYTES + 1)
         return cls(path.parent.resolve() / path.name, source, read(source, str(path)))
@@ -66,7 +68,9 @@ class Workspace:
 
     def require_own(self, command: str) -> None:
         if self.catalog.is_peer:
-            raise Error(f"{self.path} is cuda-pathfinder's; `{command}` works only where `ctk-catalog init` was run.")
+            raise Error(
+                f"{self.path} is cuda-pathfinder's; `{command}` works only where `ctk-catalog init` was run."
+            )
 
 
 def _nearest() -> Path | None:

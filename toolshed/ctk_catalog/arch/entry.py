@@ -21,7 +21,9 @@ class Entry(NamedTuple):
     text: str
     style: Style
     codes: tuple[Code, ...]
-    virtual: Target | None = None  # a -gencode flag compiles for this first, so the release needs it too
+    virtual: Target | None = (
+        None  # a -gencode flag compiles for this first, so the release needs it too
+    )
 
     @property
     def targets(self) -> set[Target]:
@@ -30,7 +32,9 @@ class Entry(NamedTuple):
 
 def for_keyword(word: str, style: Style, toolkit: Toolkit) -> Entry:
     if word == "native":
-        raise Error("'native' stands for the GPUs of the machine that builds. Name their architectures instead.")
+        raise Error(
+            "'native' stands for the GPUs of the machine that builds. Name their architectures instead."
+        )
     majors = [gpu for gpu in toolkit.gpus if gpu % 10 == 0 or gpu == toolkit.gpus[0]]
     cubins = (Code(Target(gpu)) for gpu in (toolkit.gpus if word == "all" else majors))
     return Entry(word, style, (*cubins, Code(Target(majors[-1]), is_ptx=True)))
@@ -43,4 +47,6 @@ def spell(codes: Iterable[Code], style: Style) -> str:
         return " ".join(f"-gencode=arch=compute_{code.target},code={code}" for code in codes)
     if style is Style.CMAKE:
         return ";".join(f"{code.target}-{'virtual' if code.is_ptx else 'real'}" for code in codes)
-    return ";".join({code.target: code.target.dotted + "+PTX" * code.is_ptx for code in codes}.values())
+    return ";".join(
+        {code.target: code.target.dotted + "+PTX" * code.is_ptx for code in codes}.values()
+    )

@@ -55,15 +55,24 @@ def _clauses(words: Sequence[str]) -> tuple[list[Clause], Clause]:
 
 def _gencode(clause: Clause) -> Entry:
     text = ",".join(f"{key}={','.join(values)}" for key, values in clause.items()) or _GENCODE[0]
-    virtuals, codes = ([_image(name, text) for name in clause.get(key, ())] for key in ("arch", "code"))
+    virtuals, codes = (
+        [_image(name, text) for name in clause.get(key, ())] for key in ("arch", "code")
+    )
     if len(virtuals) != 1 or not codes:
-        raise Error(f"{text!r} needs one arch and its code, like -gencode=arch=compute_86,code=sm_86.")
+        raise Error(
+            f"{text!r} needs one arch and its code, like -gencode=arch=compute_86,code=sm_86."
+        )
     source = virtuals[0].target
-    fitting = (code.target == source if code.is_ptx else assembles(source, code.target) for code in codes)
+    fitting = (
+        code.target == source if code.is_ptx else assembles(source, code.target) for code in codes
+    )
     if not virtuals[0].is_ptx or not all(fitting):
         raise Error(f"nvcc refuses {text!r}: that code cannot be made from {virtuals[0]}.")
     # Whatever it is called, machine code made from a family's PTX is that family's.
-    built = (Code(Target(code.target.gpu, code.target.suffix or source.suffix), code.is_ptx) for code in codes)
+    built = (
+        Code(Target(code.target.gpu, code.target.suffix or source.suffix), code.is_ptx)
+        for code in codes
+    )
     return Entry(text, Style.NVCC, tuple(built), source)
 
 
@@ -72,7 +81,11 @@ def _shorthand(value: str, toolkit: Toolkit) -> Entry:
     if value in KEYWORDS:
         return for_keyword(value, Style.NVCC, toolkit)
     code = _image(value, text := f"-arch={value}")
-    return Entry(text, Style.NVCC, (code, Code(code.target, is_ptx=True), Code(Target(code.target.gpu), is_ptx=True)))
+    return Entry(
+        text,
+        Style.NVCC,
+        (code, Code(code.target, is_ptx=True), Code(Target(code.target.gpu), is_ptx=True)),
+    )
 
 
 def _image(name: str, flag: str) -> Code:

@@ -30,7 +30,9 @@ PRODUCTS = {
     120: "RTX PRO 6000, RTX 50 series",
     121: "GB10 (DGX Spark)",
 }
-TEGRA = frozenset({53, 62, 72, 87, 88, 101, 110})  # 8.8 is here because nvlink treats it as it does 8.7
+TEGRA = frozenset(
+    {53, 62, 72, 87, 88, 101, 110}
+)  # 8.8 is here because nvlink treats it as it does 8.7
 OTHER_NUMBER = {101: 110, 110: 101}  # CUDA 13 renumbered Thor
 
 

@@ -63,7 +63,11 @@ def read(path: Path) -> Grid:
     packages: list[Package] = []
     jobs = 0
     for name in section.values:
-        packages.append(_package(name, Table(f"{top.place}, package {name!r}", section.table(name).values), rows))
+        packages.append(
+            _package(
+                name, Table(f"{top.place}, package {name!r}", section.table(name).values), rows
+            )
+        )
         jobs += sum(len(row.pythons) for row in packages[-1].rows)
         if jobs > MAX_JOBS:
             raise top.error(f"the grid makes more than the limit of {MAX_JOBS:,} jobs. Split it.")
@@ -78,12 +82,17 @@ def _package(name: str, table: Table, shared: Sequence[Row]) -> Package:
     if not rows:
         raise table.error("there is no row to build it for. Add a [[row]].")
     rules: dict[tuple[Release, tuple[int, ...]], Rule] = {}
-    for rule in (*map(_override, table.tables("override")), *_by_cuda(table.table("archs_by_cuda"))):
+    for rule in (
+        *map(_override, table.tables("override")),
+        *_by_cuda(table.table("archs_by_cuda")),
+    ):
         if rules.setdefault((rule.cuda, rule.torch), rule) is not rule:
             raise rule.table.error("these versions already have a list.")
         if not any(map(rule.applies_to, rows)):
             raise rule.table.error("none of the package's rows has these versions.")
-    ranked = sorted(rules.values(), key=lambda rule: (not rule.torch, -len(rule.cuda), -len(rule.torch)))
+    ranked = sorted(
+        rules.values(), key=lambda rule: (not rule.torch, -len(rule.cuda), -len(rule.torch))
+    )
     return Package(name, rows, ranked, table)
 
 
@@ -100,7 +109,9 @@ def _by_cuda(table: Table) -> list[Rule]:
         if isinstance(value, dict):
             raise table.error(f'put the version in quotes, like "{cuda}.{next(iter(value), 0)}".')
         with table.blamed():
-            rules.append(Rule(releases.parse(cuda), (), Table(f"{table.place} {cuda}", {"archs": value})))
+            rules.append(
+                Rule(releases.parse(cuda), (), Table(f"{table.place} {cuda}", {"archs": value}))
+            )
     return rules
 
 
@@ -109,7 +120,9 @@ def _rows(parent: Table) -> list[Row]:
     seen = set()
     for row in rows:
         if (row.release, row.torch_version) in seen:
-            raise row.table.error(f"an earlier row already has CUDA {row.cuda} with torch {row.torch}.")
+            raise row.table.error(
+                f"an earlier row already has CUDA {row.cuda} with torch {row.torch}."
+            )
         seen.add((row.release, row.torch_version))
     return rows
 
@@ -138,5 +151,7 @@ def _pythons(text: str) -> tuple[str, ...]:
         raise Error("'python' is empty.")
     for version in versions:
         if not _STABLE_CPYTHON.fullmatch(version):
-            raise Error(f"{version!r} is not a stable CPython like 3.12; no free-threaded, dev or rc builds.")
+            raise Error(
+                f"{version!r} is not a stable CPython like 3.12; no free-threaded, dev or rc builds."
+            )
     return tuple(dict.fromkeys(versions))

@@ -50,7 +50,9 @@ def parse(text: str, toolkit: Toolkit, toolkits: Toolkits) -> list[Entry]:
     entries = list((flags.entries if any(map(flags.is_flag, words)) else _entries)(words, toolkit))
     for entry in entries:
         if not all(map(toolkits.exists, entry.targets)):
-            raise Error(f"{entry.text!r} is not a GPU architecture. `ctk-catalog arch list` shows the real ones.")
+            raise Error(
+                f"{entry.text!r} is not a GPU architecture. `ctk-catalog arch list` shows the real ones."
+            )
     return entries
 
 
@@ -87,7 +89,11 @@ def _entries(words: Iterable[str], toolkit: Toolkit) -> Iterator[Entry]:
 
 
 def _number(text: str, prefix: str, number: str, ending: str) -> Entry:
-    style = Style.CMAKE if ending.startswith("-") or not (prefix or ending or "." in number) else Style.TORCH
+    style = (
+        Style.CMAKE
+        if ending.startswith("-") or not (prefix or ending or "." in number)
+        else Style.TORCH
+    )
     cubin, ptx = Code(Target.parse(number)), Code(Target.parse(number), is_ptx=True)
     if prefix == "compute_" or ending == "-virtual":
         return Entry(text, style, (ptx,))

@@ -43,7 +43,12 @@ class Matrix(NamedTuple):
     def as_json(self) -> str:
         """One line, as $GITHUB_OUTPUT takes it."""
         jobs = [
-            {"package": cell.package, "cuda": cell.row.cuda, "torch": cell.row.torch, "python": python}
+            {
+                "package": cell.package,
+                "cuda": cell.row.cuda,
+                "torch": cell.row.torch,
+                "python": python,
+            }
             | {"arch_list": cell.arch_list, "gencode": cell.gencode, "arch_source": cell.source}
             for cell in self.cells
             for python in cell.row.pythons
@@ -58,7 +63,9 @@ def resolve(grid: Grid, toolkits: Toolkits, builds: pytorch.Builds) -> Matrix:
     def settle(text: str, toolkit: Toolkit) -> tuple[str, str, Coverage]:
         codes = _with_ptx(lists.parse(text, toolkit, toolkits))
         arch_list = spell(codes, Style.TORCH)
-        coverage = judge([Entry(arch_list, Style.TORCH, (code,)) for code in codes], toolkit, toolkits)
+        coverage = judge(
+            [Entry(arch_list, Style.TORCH, (code,)) for code in codes], toolkit, toolkits
+        )
         return arch_list, spell(codes, Style.NVCC), coverage
 
     def settled(table: Table, row: Row) -> tuple[str, str, Coverage]:
@@ -75,7 +82,9 @@ def resolve(grid: Grid, toolkits: Toolkits, builds: pytorch.Builds) -> Matrix:
     cells = []
     for package in grid.packages:
         for row in package.rows:
-            found = [(source, settled(table, row)) for source, table in _lists_for(package, row, builds)]
+            found = [
+                (source, settled(table, row)) for source, table in _lists_for(package, row, builds)
+            ]
             if not found:
                 raise package.table.error(
                     f"no arch list for CUDA {row.cuda} with torch {row.torch}, and {pytorch.FILE_NAME} has no such "
@@ -88,7 +97,9 @@ def resolve(grid: Grid, toolkits: Toolkits, builds: pytorch.Builds) -> Matrix:
 def _warnings(cells: Sequence[Cell], toolkits: Toolkits) -> Iterator[str]:
     rows = {cell.row.release for cell in cells}
     # A row for 13.0 stands for each 13.0.x.
-    if newer := [label(each) for each in toolkits.releases if all(each[: len(row)] > row for row in rows)]:
+    if newer := [
+        label(each) for each in toolkits.releases if all(each[: len(row)] > row for row in rows)
+    ]:
         yield f"The evidence has CUDA releases newer than any row: {', '.join(newer)}."
     if (jobs := sum(len(cell.row.pythons) for cell in cells)) > GITHUB_JOB_LIMIT:
         yield f"The matrix has {jobs} jobs, and GitHub Actions takes at most {GITHUB_JOB_LIMIT}. Split the grid."

@@ -31,7 +31,9 @@ def host() -> str:
     """This machine, as the evidence names platforms."""
     system, machine = platform.system().lower(), platform.machine().lower()
     if system not in _FILES:
-        raise Error(f"nvrtc does not run on {platform.system()}. Record targets on Linux or Windows.")
+        raise Error(
+            f"nvrtc does not run on {platform.system()}. Record targets on Linux or Windows."
+        )
     return f"{system}-{_MACHINES.get(machine, machine)}"
 
 
@@ -44,7 +46,11 @@ def targets(path: Path, release: Release) -> tuple[str, ...]:
                 return _ask(libraries, release)
             except Unreadable as complaint:
                 complaints.append(complaint)
-        raise complaints[0] if complaints else Unreadable(f"holds no nvrtc for this machine ({host()}).")
+        raise (
+            complaints[0]
+            if complaints
+            else Unreadable(f"holds no nvrtc for this machine ({host()}).")
+        )
 
 
 def _unpack(path: Path, scratch: Path) -> list[list[Path]]:
@@ -64,7 +70,10 @@ def _unpack(path: Path, scratch: Path) -> list[list[Path]]:
                 continue
             copies[folder].append(copy)
     return [
-        [*filter(_is_builtins, files), file] for files in copies.values() for file in files if not _is_builtins(file)
+        [*filter(_is_builtins, files), file]
+        for files in copies.values()
+        for file in files
+        if not _is_builtins(file)
     ]
 
 
@@ -82,7 +91,9 @@ def _members(path: Path) -> Iterator[Member]:
         elif suffix in (".tar", ".xz", ".gz"):
             yield from tar.members(window(file, 0, size, lambda count: None))
         else:
-            raise Unreadable("is not a folder, wheel, redist archive or .run installer.", "Unpack it first.")
+            raise Unreadable(
+                "is not a folder, wheel, redist archive or .run installer.", "Unpack it first."
+            )
 
 
 def _is_builtins(file: Path) -> bool:
@@ -92,16 +103,22 @@ def _is_builtins(file: Path) -> bool:
 def _ask(libraries: list[Path], release: Release) -> tuple[str, ...]:
     command = [sys.executable, "-I", str(_PROBE), *map(str, libraries)]
     try:
-        child = subprocess.run(command, capture_output=True, text=True, errors="replace", timeout=_SECONDS)
+        child = subprocess.run(
+            command, capture_output=True, text=True, errors="replace", timeout=_SECONDS
+        )
     except subprocess.TimeoutExpired as error:
         raise Unreadable(f"has an nvrtc that gave no answer in {_SECONDS} seconds.") from error
     # The toolkit's code may print too, so the answer is the last line.
     answer = child.stdout.rstrip().rpartition("\n")[2]
     if child.returncode or not answer.startswith("{"):
-        cause = child.stderr.strip().rpartition("\n")[2] or f"it ended with status {child.returncode}"
+        cause = (
+            child.stderr.strip().rpartition("\n")[2] or f"it ended with status {child.returncode}"
+        )
         cause = cause.replace(str(libraries[-1].parent), "").lstrip("/\\")
         raise Unreadable(f"has an nvrtc that does not work on this machine ({host()}): {cause}.")
     described = json.loads(answer)
     if (version := tuple(described["version"])) != release[:2]:
-        raise Unreadable(f"has the nvrtc of CUDA {releases.label(version)}, not of {releases.label(release)}.")
+        raise Unreadable(
+            f"has the nvrtc of CUDA {releases.label(version)}, not of {releases.label(release)}."
+        )
     return tuple(described["targets"])

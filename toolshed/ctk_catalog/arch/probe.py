@@ -21,7 +21,9 @@ def describe(nvrtc: ctypes.CDLL) -> dict[str, object]:
 
 def compiles(nvrtc: ctypes.CDLL, target: str) -> bool:
     program = ctypes.c_void_p()
-    nvrtc.nvrtcCreateProgram(ctypes.byref(program), b"__global__ void kernel() {}", b"trial.cu", 0, None, None)
+    nvrtc.nvrtcCreateProgram(
+        ctypes.byref(program), b"__global__ void kernel() {}", b"trial.cu", 0, None, None
+    )
     options = (ctypes.c_char_p * 1)(f"--gpu-architecture=sm_{target}".encode())
     status: int = nvrtc.nvrtcCompileProgram(program, len(options), options)
     nvrtc.nvrtcDestroyProgram(ctypes.byref(program))

@@ -19,15 +19,25 @@ _NVRTC_PIN = re.compile(r"nvidia-cuda-nvrtc(-cu[0-9]+)?==")
 Targets = Mapping[Release, tuple[str, ...]]
 
 
-def ask(workspace: Workspace, wanted: Sequence[str], source: Path | None) -> tuple[Targets, list[str]]:
+def ask(
+    workspace: Workspace, wanted: Sequence[str], source: Path | None
+) -> tuple[Targets, list[str]]:
     """The targets of the wanted releases, else of those that lack them; and a warning for each one left out."""
     known = evidence.toolkit_releases(workspace.evidence)
     named = sorted({release for text in wanted for release in _meant(text, known)})
     if source:
         release = _release_of(source, named)
         return {release: nvrtc.targets(source, release)}, []
-    chosen = named or [release for release in known if not evidence.targets(workspace.evidence, release)]
-    results = dict(zip(chosen, jobs.run([partial(_from_wheel, each) for each in chosen], "Asking nvrtc"), strict=True))
+    chosen = named or [
+        release for release in known if not evidence.targets(workspace.evidence, release)
+    ]
+    results = dict(
+        zip(
+            chosen,
+            jobs.run([partial(_from_wheel, each) for each in chosen], "Asking nvrtc"),
+            strict=True,
+        )
+    )
     found = {release: result for release, result in results.items() if isinstance(result, tuple)}
     failures = [result for result in results.values() if isinstance(result, str)]
     # A pre-release has no wheel, and must not keep the published releases from being recorded.
@@ -57,7 +67,9 @@ def _release_of(source: Path, named: Sequence[Release]) -> Release:
     if not named and (release := releases.in_name(containers.own_name(source))):
         return release
     if len(named) != 1:
-        raise Error(f"Name the one release that {source} belongs to, like `arch record 13.1.1 --from ...`.")
+        raise Error(
+            f"Name the one release that {source} belongs to, like `arch record 13.1.1 --from ...`."
+        )
     return named[0]
 
 

@@ -29,12 +29,17 @@ def all_releases(toolkits: Toolkits) -> list[str]:
 
 def one_release(toolkit: Toolkit) -> list[str]:
     by_gpu = groupby(toolkit.targets, key=lambda target: target.gpu)
-    rows = [(dotted(gpu), PRODUCTS.get(gpu, ""), " ".join(map(str, targets))) for gpu, targets in by_gpu]
+    rows = [
+        (dotted(gpu), PRODUCTS.get(gpu, ""), " ".join(map(str, targets))) for gpu, targets in by_gpu
+    ]
     return columns([("GPU", "Products", f"Targets of {toolkit}"), *rows])
 
 
 def coverage(result: Coverage, style: Style, toolkits: Toolkits) -> list[str]:
-    rows = [(dotted(gpu), PRODUCTS.get(gpu, ""), _verdict(gpu, code)) for gpu, code in result.chosen.items()]
+    rows = [
+        (dotted(gpu), PRODUCTS.get(gpu, ""), _verdict(gpu, code))
+        for gpu, code in result.chosen.items()
+    ]
     notes = [*result.problems, *_suggestions(result, style, toolkits)]
     if any(code and code.is_ptx for code in result.chosen.values()):
         notes.append(f"JIT needs a driver for CUDA {label(result.toolkit.release[:2])} or newer.")
@@ -43,10 +48,19 @@ def coverage(result: Coverage, style: Style, toolkits: Toolkits) -> list[str]:
 
 def cells(matrix: Matrix) -> list[str]:
     rows = [
-        (cell.package, cell.row.cuda, cell.row.torch, cell.source, cell.arch_list, _gpus(cell.coverage.gaps))
+        (
+            cell.package,
+            cell.row.cuda,
+            cell.row.torch,
+            cell.source,
+            cell.arch_list,
+            _gpus(cell.coverage.gaps),
+        )
         for cell in matrix.cells
     ]
-    table = columns([("Package", "CUDA", "torch", "List from", "Arch list", "Nothing to run on"), *rows])
+    table = columns(
+        [("Package", "CUDA", "torch", "List from", "Arch list", "Nothing to run on"), *rows]
+    )
     return _paragraphs(table, matrix.problems)
 
 
@@ -64,7 +78,13 @@ def _paragraphs(table: list[str], notes: list[str]) -> list[str]:
 def _verdict(gpu: int, code: Code | None) -> str:
     if code is None:
         return "nothing to run"
-    kind = "JIT from PTX" if code.is_ptx else "native code" if code.target.gpu == gpu else "compatible code"
+    kind = (
+        "JIT from PTX"
+        if code.is_ptx
+        else "native code"
+        if code.target.gpu == gpu
+        else "compatible code"
+    )
     return f"{kind} ({code})"
 
 
@@ -77,7 +97,11 @@ def _suggestions(result: Coverage, style: Style, toolkits: Toolkits) -> Iterator
         yield f"Add {spell([code], style)} to cover {_gpus(closed)}."
     # PTX of a target that is built anyway can stand in for several cubins.
     ptx = result.ptx_for(result.gaps[-1]) if result.gaps else None
-    if ptx and Code(ptx.target) in result.built and sum(code.target >= ptx.target for code in additions) > 1:
+    if (
+        ptx
+        and Code(ptx.target) in result.built
+        and sum(code.target >= ptx.target for code in additions) > 1
+    ):
         yield f"Or add {spell([ptx], style)} alone to cover {_gpus(result.closed_by(ptx))} by JIT."
 
 

@@ -36,7 +36,9 @@ class Table:
             # Every number here is a version, and as a float 3.10 would be 3.1.
             return cls(str(path), tomllib.loads(text, parse_float=str))
         except (ValueError, RecursionError) as error:
-            raise Error(f"{path} is not valid TOML: {error}.", *_faulty_line(text, error)) from error
+            raise Error(
+                f"{path} is not valid TOML: {error}.", *_faulty_line(text, error)
+            ) from error
 
     def error(self, message: str) -> Error:
         return Error(f"{self.place}: {message}")
@@ -46,7 +48,9 @@ class Table:
         for key in self.values:
             if key not in known:
                 close = difflib.get_close_matches(key.lower(), known, 1)
-                fix = f"Did you mean {close[0]!r}?" if close else f"The keys are {', '.join(known)}."
+                fix = (
+                    f"Did you mean {close[0]!r}?" if close else f"The keys are {', '.join(known)}."
+                )
                 raise self.error(f"{key!r} is not a key here. {fix}")
         for key in required:
             if key not in self.values:
@@ -68,8 +72,12 @@ class Table:
     def tables(self, key: str) -> list["Table"]:
         values = self.values.get(key, [])
         if not isinstance(values, list) or not set(map(type, values)) <= {dict}:
-            raise self.error(f"{key!r} must be an array of tables, each under a header in [[double brackets]].")
-        return [Table(f"{self.place}, {key} {number}", value) for number, value in enumerate(values, 1)]
+            raise self.error(
+                f"{key!r} must be an array of tables, each under a header in [[double brackets]]."
+            )
+        return [
+            Table(f"{self.place}, {key} {number}", value) for number, value in enumerate(values, 1)
+        ]
 
     @contextmanager
     def blamed(self) -> Iterator[None]:

@@ -31,7 +31,11 @@ class Toolkits:
     def __init__(self, records: Evidence) -> None:
         self.releases = evidence.toolkit_releases(records)
         found = ((release, evidence.targets(records, release)) for release in self.releases)
-        self.recorded = [Toolkit(release, tuple(sorted(map(Target.parse, names)))) for release, names in found if names]
+        self.recorded = [
+            Toolkit(release, tuple(sorted(map(Target.parse, names))))
+            for release, names in found
+            if names
+        ]
         self._targets = {target for toolkit in self.recorded for target in toolkit.targets}
 
     def newest(self, text: str) -> Toolkit:
@@ -40,9 +44,13 @@ class Toolkits:
         if found := [toolkit for toolkit in self.recorded if toolkit.release in matches]:
             return found[-1]
         label = releases.label(matches[-1])
-        raise Error(f"The GPU targets of CUDA {label} are not recorded. Run `ctk-catalog arch record {label}`.")
+        raise Error(
+            f"The GPU targets of CUDA {label} are not recorded. Run `ctk-catalog arch record {label}`."
+        )
 
     def exists(self, target: Target) -> bool:
         """Tells a target that some release has, recorded or not, from a typing mistake."""
         first_with_suffix = {"": 0, "a": 90, "f": 100}[target.suffix]
-        return target in self._targets or (target.gpu in PRODUCTS and target.gpu >= first_with_suffix)
+        return target in self._targets or (
+            target.gpu in PRODUCTS and target.gpu >= first_with_suffix
+        )

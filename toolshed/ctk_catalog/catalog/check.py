@@ -6,7 +6,15 @@ from pathlib import PureWindowsPath
 from string import digits
 
 from .. import names
-from .model import ANCHOR_FIELDS, NAME_FIELDS, PACKAGINGS, WHEEL_FOLDER_FIELDS, Catalog, Descriptor, folded
+from .model import (
+    ANCHOR_FIELDS,
+    NAME_FIELDS,
+    PACKAGINGS,
+    WHEEL_FOLDER_FIELDS,
+    Catalog,
+    Descriptor,
+    folded,
+)
 
 Faults = Iterator[tuple[Descriptor, str]]
 
@@ -28,13 +36,19 @@ def names_are_unique_identifiers(catalog: Catalog) -> Faults:
 def packaging_is_valid(catalog: Catalog) -> Faults:
     for descriptor in catalog.descriptors:
         if descriptor.packaged_with not in PACKAGINGS:
-            yield descriptor, f"packaged_with is {descriptor.packaged_with!r}, not one of {', '.join(PACKAGINGS)}"
+            yield (
+                descriptor,
+                f"packaged_with is {descriptor.packaged_with!r}, not one of {', '.join(PACKAGINGS)}",
+            )
 
 
 def file_names_are_well_formed(catalog: Catalog) -> Faults:
     for descriptor, system, name in _file_names(catalog):
         if names.stem(name) is None or names.system_of(name) != system:
-            yield descriptor, f"{name} is not a well-formed {'SONAME' if system == 'linux' else 'DLL name'}"
+            yield (
+                descriptor,
+                f"{name} is not a well-formed {'SONAME' if system == 'linux' else 'DLL name'}",
+            )
 
 
 def file_names_belong_to_their_library(catalog: Catalog) -> Faults:
@@ -60,8 +74,16 @@ def folders_are_relative(catalog: Catalog) -> Faults:
     for descriptor in catalog.descriptors:
         for field in _FOLDER_FIELDS:
             for folder in descriptor.values(field):
-                if not folder or "\\" in folder or ".." in folder.split("/") or PureWindowsPath(folder).anchor:
-                    yield descriptor, f"{folder!r} in {field} is not a relative folder with forward slashes"
+                if (
+                    not folder
+                    or "\\" in folder
+                    or ".." in folder.split("/")
+                    or PureWindowsPath(folder).anchor
+                ):
+                    yield (
+                        descriptor,
+                        f"{folder!r} in {field} is not a relative folder with forward slashes",
+                    )
 
 
 def links_exist(catalog: Catalog) -> Faults:
@@ -73,12 +95,18 @@ def links_exist(catalog: Catalog) -> Faults:
 
 
 def links_form_no_cycle(catalog: Catalog) -> Faults:
-    links = {each.name: [name for field in _LINK_FIELDS for name in each.values(field)] for each in catalog.descriptors}
+    links = {
+        each.name: [name for field in _LINK_FIELDS for name in each.values(field)]
+        for each in catalog.descriptors
+    }
     try:
         graphlib.TopologicalSorter(links).prepare()
     except graphlib.CycleError as error:
         cycle = error.args[1][::-1]
-        yield catalog.by_name[cycle[0]], f"dependencies and canary anchors form a cycle: {' -> '.join(cycle)}"
+        yield (
+            catalog.by_name[cycle[0]],
+            f"dependencies and canary anchors form a cycle: {' -> '.join(cycle)}",
+        )
 
 
 def driver_libraries_stand_alone(catalog: Catalog) -> Faults:
@@ -86,7 +114,10 @@ def driver_libraries_stand_alone(catalog: Catalog) -> Faults:
         if descriptor.packaged_with == "driver":
             for field in (*_FOLDER_FIELDS, *_LINK_FIELDS, "root_env_vars"):
                 if descriptor.values(field) not in ((), catalog.defaults.values(field)):
-                    yield descriptor, f"a driver library has no {field}: only the system's loader finds it"
+                    yield (
+                        descriptor,
+                        f"a driver library has no {field}: only the system's loader finds it",
+                    )
 
 
 INVARIANTS: tuple[Callable[[Catalog], Faults], ...] = (

@@ -27,14 +27,18 @@ def edit(source: bytes, old: Catalog, new: Catalog, path: str) -> bytes:
     if code.endswith("\r"):  # libcst does not see a last line end of this kind
         module = module.with_changes(has_trailing_newline=True)
     if module.code != code:
-        raise Error(f"{path} has spacing that an edit would not keep.", "Run `ruff format` on it first.")
+        raise Error(
+            f"{path} has spacing that an edit would not keep.", "Run `ruff format` on it first."
+        )
     index, position = _find_assignment(module)
     line: Any = module.body[index]
     assignment = line.body[position]
     editor = _Editor(module, code, old)
     before = module.code_for_node(assignment.with_changes(value=cst.Name("_")))[:-1]
     entries = editor.wrapped(editor.entries(assignment.value, new), "", before, "")
-    line = line.with_changes(body=_with(line.body, position, assignment.with_changes(value=entries)))
+    line = line.with_changes(
+        body=_with(line.body, position, assignment.with_changes(value=entries))
+    )
     return module.with_changes(body=_with(module.body, index, line)).bytes
 
 
@@ -80,7 +84,13 @@ class _Editor:
                 for field in MERGED_FIELDS:
                     if old.values(field) != descriptor.values(field):
                         path = keyword_path(field, self._old.is_nested)
-                        call = self._set(call, path, old.values(field), descriptor.values(field), entries.item_indent)
+                        call = self._set(
+                            call,
+                            path,
+                            old.values(field),
+                            descriptor.values(field),
+                            entries.item_indent,
+                        )
                 item.node = item.node.with_changes(value=call)
         return self._built(entries)
 
@@ -97,20 +107,31 @@ class _Editor:
         for item in brackets.items:
             keyword = f"{_keyword(item.node)}=" if isinstance(node, cst.Call) else ""
             rest = "," + self._module.code_for_node(item.line_end).rstrip("\r\n")
-            item.node = item.node.with_changes(value=self.wrapped(item.node.value, item.space, keyword, rest))
+            item.node = item.node.with_changes(
+                value=self.wrapped(item.node.value, item.space, keyword, rest)
+            )
         return brackets.build()
 
     def _fits(self, node: cst.CSTNode, before: str, after: str) -> bool:
         lines = _LINE_END.split(before + self._module.code_for_node(node) + after)
         return all(len(line.expandtabs(4)) <= _WIDTH or line in self._old_lines for line in lines)
 
-    def _set(self, call: cst.Call, path: Sequence[str], old: Sequence[str], new: Sequence[str], indent: str) -> Any:
+    def _set(
+        self,
+        call: cst.Call,
+        path: Sequence[str],
+        old: Sequence[str],
+        new: Sequence[str],
+        indent: str,
+    ) -> Any:
         """Give the tuple at a path of keywords its new elements."""
         self._follow_quotes(call)
         arguments = Brackets(call, indent, self._step)
         keywords = [_keyword(item.node) for item in arguments.items]
         if path[0] not in keywords:
-            arguments.insert(self._place_for(path[0], keywords), self._argument(path[0], tuple(new)))
+            arguments.insert(
+                self._place_for(path[0], keywords), self._argument(path[0], tuple(new))
+            )
             return self._built(arguments)
         item = arguments.items[keywords.index(path[0])]
         if not arguments.is_one_line:
@@ -122,7 +143,9 @@ class _Editor:
         item.node = item.node.with_changes(value=value)
         return self._built(arguments)
 
-    def _elements(self, node: cst.Tuple, old: Sequence[str], new: Sequence[str], indent: str) -> Any:
+    def _elements(
+        self, node: cst.Tuple, old: Sequence[str], new: Sequence[str], indent: str
+    ) -> Any:
         self._follow_quotes(node)
         elements = Brackets(node, indent, self._step)
         had, wanted = set(old), set(new)
@@ -138,14 +161,24 @@ class _Editor:
 
     def _place_for(self, keyword: str, present: list[str]) -> int:
         """After the last keyword that the class declares before it."""
-        declared = self._old.keywords if keyword in self._old.keywords else ("sonames", "dlls", "site_packages")
+        declared = (
+            self._old.keywords
+            if keyword in self._old.keywords
+            else ("sonames", "dlls", "site_packages")
+        )
         earlier = declared[: declared.index(keyword)] if keyword in declared else present
         return max((index for index, name in enumerate(present, 1) if name in earlier), default=0)
 
     def _new_call(self, descriptor: Descriptor, indent: str) -> cst.BaseExpression:
-        values = {field.name: getattr(descriptor, field.name) for field in fields(descriptor) if field.compare}
+        values = {
+            field.name: getattr(descriptor, field.name)
+            for field in fields(descriptor)
+            if field.compare
+        }
         given = [
-            self._argument(name, value) for name, value in values.items() if value != getattr(self._old.defaults, name)
+            self._argument(name, value)
+            for name, value in values.items()
+            if value != getattr(self._old.defaults, name)
         ]
         arguments = Brackets(cst.Call(cst.Name("DescriptorSpec")), indent, self._step)
         for index, argument in enumerate(given):

@@ -78,7 +78,9 @@ class Catalog:
 
     def stems(self, descriptor: Descriptor, system: str) -> set[str]:
         stems = {descriptor.name, *descriptor.file_stems}
-        if self.is_peer and descriptor.packaged_with == "driver":  # it has no file_stems to say that nvcuda is cuda
+        if (
+            self.is_peer and descriptor.packaged_with == "driver"
+        ):  # it has no file_stems to say that nvcuda is cuda
             stems.update(filter(None, map(names.stem, descriptor.values(NAME_FIELDS[system]))))
         return {stem.lower() for stem in stems} if system == "windows" else stems
 
@@ -88,7 +90,14 @@ class Catalog:
 
     def reason_left_out(self, name: str) -> str | None:
         stem = (names.stem(name) or name).lower()
-        return next((reason for pattern, reason in self.left_out.items() if fnmatchcase(stem, pattern.lower())), None)
+        return next(
+            (
+                reason
+                for pattern, reason in self.left_out.items()
+                if fnmatchcase(stem, pattern.lower())
+            ),
+            None,
+        )
 
     @cached_property
     def _owners(self) -> dict[tuple[str, str | None], Descriptor]:

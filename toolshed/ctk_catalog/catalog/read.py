@@ -16,7 +16,11 @@ _TYPES = {
     for field in dataclasses.fields(Descriptor)
     if field.compare
 }
-_EXPECTED = {str: "a string", bool: "True or False", tuple: 'a tuple of strings, like ("a",) or ("a", "b")'}
+_EXPECTED = {
+    str: "a string",
+    bool: "True or False",
+    tuple: 'a tuple of strings, like ("a",) or ("a", "b")',
+}
 
 
 class _Fault(Exception):
@@ -27,7 +31,9 @@ class _Fault(Exception):
 def read(data: bytes, path: str) -> Catalog:
     module = _parse(data, path)
     try:
-        return _Reader(module, is_peer=b"NVIDIA CORPORATION" in data[:400] or _imports_peer(module)).catalog(path)
+        return _Reader(
+            module, is_peer=b"NVIDIA CORPORATION" in data[:400] or _imports_peer(module)
+        ).catalog(path)
     except _Fault as fault:
         raise Error(f"{path}, {fault}.") from fault
     except RecursionError as error:
@@ -49,7 +55,10 @@ def _parse(data: bytes, path: str) -> ast.Module:
 
 
 def _imports_peer(module: ast.Module) -> bool:
-    return any(isinstance(node, ast.ImportFrom) and "cuda.pathfinder" in (node.module or "") for node in module.body)
+    return any(
+        isinstance(node, ast.ImportFrom) and "cuda.pathfinder" in (node.module or "")
+        for node in module.body
+    )
 
 
 def _assignments(body: list[ast.stmt]) -> dict[str, ast.expr | None]:
@@ -77,7 +86,11 @@ class _Reader:
     def __init__(self, module: ast.Module, is_peer: bool) -> None:
         self.is_peer = is_peer
         self.constants = _assignments(module.body)
-        self.defaults = {node.name: _assignments(node.body) for node in module.body if isinstance(node, ast.ClassDef)}
+        self.defaults = {
+            node.name: _assignments(node.body)
+            for node in module.body
+            if isinstance(node, ast.ClassDef)
+        }
         self.keywords = tuple(self.defaults.get("DescriptorSpec", _TYPES))
         self.is_nested = is_peer and "linux" in self.keywords
 
@@ -88,17 +101,28 @@ class _Reader:
         if not isinstance(entries, ast.Tuple):
             raise _Fault(entries, "DESCRIPTOR_CATALOG must be a tuple of DescriptorSpec(...) calls")
         descriptors = tuple(map(self._descriptor, entries.elts))
-        return Catalog(descriptors, self._left_out(), self.is_peer, self.is_nested, self.keywords, self._defaults())
+        return Catalog(
+            descriptors,
+            self._left_out(),
+            self.is_peer,
+            self.is_nested,
+            self.keywords,
+            self._defaults(),
+        )
 
     def _defaults(self) -> Descriptor:
         platforms = "linux=LinuxLib(), windows=WindowsLib()" if self.is_nested else ""
-        return self._descriptor(ast.parse(f"DescriptorSpec(name='', packaged_with='', {platforms})", mode="eval").body)
+        return self._descriptor(
+            ast.parse(f"DescriptorSpec(name='', packaged_with='', {platforms})", mode="eval").body
+        )
 
     def _left_out(self) -> dict[str, str]:
         node = self.constants.get("LEFT_OUT") or ast.Dict([], [])
         if isinstance(node, ast.Dict):
             pairs = zip(node.keys, node.values, strict=True)
-            left_out: dict[Any, Any] = {key and _literal(key, str): _literal(value, str) for key, value in pairs}
+            left_out: dict[Any, Any] = {
+                key and _literal(key, str): _literal(value, str) for key, value in pairs
+            }
             if all(left_out) and all(left_out.values()):
                 return left_out
         raise _Fault(node, 'LEFT_OUT must be a dict of literal "stem": "reason" pairs')
@@ -115,7 +139,12 @@ class _Reader:
                 fields[field] = value
             elif kind is str and node is None:
                 raise _Fault(entry, f"this descriptor has no {field}")
-            elif node is not None and self.is_peer and kind is not str and not isinstance(node, ast.Constant):
+            elif (
+                node is not None
+                and self.is_peer
+                and kind is not str
+                and not isinstance(node, ast.Constant)
+            ):
                 opaque[field] = ast.unparse(node)
             elif node is not None:
                 raise _Fault(node, f"{field} must be {_EXPECTED[kind]}")
@@ -141,6 +170,10 @@ class _Reader:
         node = given or self.defaults.get(class_name, {}).get(path[0])
         if len(path) == 1:
             return node, True
-        if isinstance(given, ast.Call) and ast.unparse(given.func) in self.defaults and not given.args:
+        if (
+            isinstance(given, ast.Call)
+            and ast.unparse(given.func) in self.defaults
+            and not given.args
+        ):
             return self._find(given, path[1:])
         return node, False

@@ -22,15 +22,28 @@ def list_targets(release: str | None, catalog: Path | None) -> None:
     from ..workspace import Workspace
 
     toolkits = Toolkits(Workspace.for_lookup(catalog).evidence)
-    show(report.all_releases(toolkits) if release is None else report.one_release(toolkits.newest(release)))
+    show(
+        report.all_releases(toolkits)
+        if release is None
+        else report.one_release(toolkits.newest(release))
+    )
 
 
 @arch.command(cls=Command)
 @click.argument("words", metavar="-- LIST", nargs=-1, required=True)
-@click.option("--release", required=True, help="The CUDA release that builds the list, like 12.8 or 13.1.1.")
-@click.option("--gpu", "gpus", multiple=True, help="A compute capability that must have code, like 8.6. Repeatable.")
+@click.option(
+    "--release", required=True, help="The CUDA release that builds the list, like 12.8 or 13.1.1."
+)
+@click.option(
+    "--gpu",
+    "gpus",
+    multiple=True,
+    help="A compute capability that must have code, like 8.6. Repeatable.",
+)
 @catalog_option
-def check(words: tuple[str, ...], release: str, gpus: tuple[str, ...], catalog: Path | None) -> None:
+def check(
+    words: tuple[str, ...], release: str, gpus: tuple[str, ...], catalog: Path | None
+) -> None:
     """Show what each GPU would run from an arch list.
 
     LIST is TORCH_CUDA_ARCH_LIST, CMAKE_CUDA_ARCHITECTURES or nvcc's -gencode flags. Exits 1 if the release
@@ -50,7 +63,11 @@ def check(words: tuple[str, ...], release: str, gpus: tuple[str, ...], catalog: 
 
 @arch.command(cls=Command)
 @click.argument("path", metavar="GRID.toml", type=click.Path(path_type=Path))
-@click.option("--check", is_flag=True, help="Print a table instead; exit 1 if a toolkit cannot build its list.")
+@click.option(
+    "--check",
+    is_flag=True,
+    help="Print a table instead; exit 1 if a toolkit cannot build its list.",
+)
 @catalog_option
 def matrix(path: Path, check: bool, catalog: Path | None) -> None:
     """Resolve a build grid into a GitHub Actions matrix."""
@@ -80,7 +97,9 @@ def matrix(path: Path, check: bool, catalog: Path | None) -> None:
 )
 @check_option
 @catalog_option
-def record(releases: tuple[str, ...], source: Path | None, check: bool, catalog: Path | None) -> None:
+def record(
+    releases: tuple[str, ...], source: Path | None, check: bool, catalog: Path | None
+) -> None:
     """Add to the evidence the targets that nvrtc reports.
 
     This runs the toolkit's code. A RELEASE may be `latest`, or a new one, whose bump will then report its targets.

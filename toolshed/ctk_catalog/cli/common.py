@@ -23,9 +23,15 @@ catalog_option = click.option(
     type=click.Path(path_type=Path, dir_okay=False),
     help="The catalog. Default: catalog/descriptor_catalog.py, or a cuda-python checkout's, here or above.",
 )
-check_option = click.option("--check", is_flag=True, help="Write nothing; print the diff and exit 1 if there is one.")
-release_option = click.option("--release", metavar="RELEASE", help="The inputs' release, where they do not tell it.")
-windows_option = click.option("--windows", is_flag=True, help="The inputs are for Windows; refuse a Linux one.")
+check_option = click.option(
+    "--check", is_flag=True, help="Write nothing; print the diff and exit 1 if there is one."
+)
+release_option = click.option(
+    "--release", metavar="RELEASE", help="The inputs' release, where they do not tell it."
+)
+windows_option = click.option(
+    "--windows", is_flag=True, help="The inputs are for Windows; refuse a Linux one."
+)
 
 
 class Command(click.Command):
@@ -36,7 +42,9 @@ class Command(click.Command):
         gc.set_threshold(100_000)
         atexit.register(gc.freeze)
         if isinstance(sys.stdout, io.TextIOWrapper):
-            sys.stdout.reconfigure(errors="backslashreplace")  # a redirected Windows console lacks most characters
+            sys.stdout.reconfigure(
+                errors="backslashreplace"
+            )  # a redirected Windows console lacks most characters
         try:
             return super().invoke(ctx)
         except BrokenPipeError:
@@ -44,7 +52,11 @@ class Command(click.Command):
         except Error as error:
             message = [f"Error: {error.args[0]}", *error.args[1:]]
         except OSError as error:
-            message = [f"Error: {error.filename}: {error.strerror}." if error.filename else f"Error: {error}."]
+            message = [
+                f"Error: {error.filename}: {error.strerror}."
+                if error.filename
+                else f"Error: {error}."
+            ]
         except KeyboardInterrupt:
             show(["Interrupted."], err=True)
             raise SystemExit(130) from None
@@ -54,7 +66,11 @@ class Command(click.Command):
 
 def show(lines: Iterable[str], err: bool = False) -> None:
     """Print each string as one line, whatever an input has put in it."""
-    click.echo("".join("\t".join(map(printable, line.split("\t"))) + "\n" for line in lines), nl=False, err=err)
+    click.echo(
+        "".join("\t".join(map(printable, line.split("\t"))) + "\n" for line in lines),
+        nl=False,
+        err=err,
+    )
 
 
 def warn(lines: Iterable[str]) -> None:
@@ -68,7 +84,11 @@ def conclude(outcome: "Outcome", check: bool) -> None:
     warn(outcome.warnings)
     show(terminal(outcome.sections))
     files = sorted(change.path.relative_to(outcome.root).as_posix() for change in outcome.changes)
-    named = ", ".join(files) if len(files) <= _MOST_FILES_NAMED else f"{len(files)} files in {outcome.root}"
+    named = (
+        ", ".join(files)
+        if len(files) <= _MOST_FILES_NAMED
+        else f"{len(files)} files in {outcome.root}"
+    )
     if not files:
         show(["Nothing to change."])
     elif check:

@@ -10,7 +10,9 @@ from .common import Command, catalog_option, check_option, conclude, release_opt
 @click.command(cls=Command)
 @click.argument("name")
 @click.argument("more_inputs", nargs=-1, metavar="[--from INPUT...]")
-@click.option("--from", "inputs", multiple=True, metavar="INPUT...", help="Its files. Default: the evidence.")
+@click.option(
+    "--from", "inputs", multiple=True, metavar="INPUT...", help="Its files. Default: the evidence."
+)
 @click.option(
     "--packaged-with",
     type=click.Choice(["ctk", "other"], case_sensitive=False),

@@ -8,7 +8,9 @@ from .common import Command, catalog_option, check_option, conclude, show
 
 
 @click.command(cls=Command)
-@click.argument("folder", type=click.Path(path_type=Path, file_okay=False), default=".", metavar="[DIR]")
+@click.argument(
+    "folder", type=click.Path(path_type=Path, file_okay=False), default=".", metavar="[DIR]"
+)
 def init(folder: Path) -> None:
     """Start a workspace from the catalog and evidence that ship with this tool."""
     from .. import operations
@@ -17,8 +19,18 @@ def init(folder: Path) -> None:
 
 
 @click.command(cls=Command)
-@click.option("--out", type=click.Path(path_type=Path, file_okay=False), metavar="DIR", help="Default: generated/.")
-@click.option("--package", default="ctk_loader", metavar="NAME", help="Vendor it under a name like myproj._cuda.")
+@click.option(
+    "--out",
+    type=click.Path(path_type=Path, file_okay=False),
+    metavar="DIR",
+    help="Default: generated/.",
+)
+@click.option(
+    "--package",
+    default="ctk_loader",
+    metavar="NAME",
+    help="Vendor it under a name like myproj._cuda.",
+)
 @catalog_option
 @check_option
 def generate(out: Path | None, package: str, catalog: Path | None, check: bool) -> None:

@@ -11,8 +11,18 @@ from .common import Command, catalog_option, check_option, conclude, release_opt
 @click.argument("inputs", nargs=-1, metavar="INPUT...")
 @windows_option
 @release_option
-@click.option("--pypi", multiple=True, metavar="RELEASE", help="Read the wheels of this release, or of `latest`.")
-@click.option("--report", type=click.Path(path_type=Path), metavar="FILE.md", help="Write the pull request's body.")
+@click.option(
+    "--pypi",
+    multiple=True,
+    metavar="RELEASE",
+    help="Read the wheels of this release, or of `latest`.",
+)
+@click.option(
+    "--report",
+    type=click.Path(path_type=Path),
+    metavar="FILE.md",
+    help="Write the pull request's body.",
+)
 @catalog_option
 @check_option
 def update(
@@ -36,4 +46,9 @@ def update(
         raise click.UsageError("--release is for an INPUT; --pypi names its own.")
     from .. import operations
 
-    conclude(operations.update(catalog, operations.Sources(inputs, pypi, release, windows), check, report), check)
+    conclude(
+        operations.update(
+            catalog, operations.Sources(inputs, pypi, release, windows), check, report
+        ),
+        check,
+    )

@@ -7,7 +7,9 @@ import click
 from .common import Command, catalog_option, show
 
 
-@click.command(cls=Command, short_help="Load every library of a toolkit through the generated loader.")
+@click.command(
+    cls=Command, short_help="Load every library of a toolkit through the generated loader."
+)
 @click.argument("toolkit", type=click.Path(path_type=Path))
 @catalog_option
 def verify(toolkit: Path, catalog: Path | None) -> None:

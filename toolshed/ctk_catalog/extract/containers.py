@@ -44,7 +44,9 @@ def naming(path: Path) -> Iterator[None]:
     except Unreadable as error:
         raise Error(f"{path} {error.args[0]}", *error.args[1:]) from error
     except OSError as error:
-        raise Error(f"{error.filename or path} cannot be read: {error.strerror or error}.") from error
+        raise Error(
+            f"{error.filename or path} cannot be read: {error.strerror or error}."
+        ) from error
 
 
 def own_name(path: Path) -> str:
@@ -58,7 +60,9 @@ def _folder(path: Path) -> list[Scan]:
     return [
         replace(
             scan(owner or own_name(path), members, in_wheel=True),
-            releases=tuple(toolkit.release for toolkit in toolkits if owner and toolkit.has_pinned(owner)),
+            releases=tuple(
+                toolkit.release for toolkit in toolkits if owner and toolkit.has_pinned(owner)
+            ),
         )
         for owner, members in wheels.installed(site_packages)
     ]
@@ -101,7 +105,9 @@ def _zip(name: str, file: IO[bytes]) -> Scan:
         metadata = wheels.metadata(archive)
         if metadata is not None and not wheels.is_nvidias(metadata):
             return Scan(name, (), (), ((name, "another project's wheel"),))
-        return scan(name, zipped.members(archive), in_wheel=metadata is not None or name.endswith(".whl"))
+        return scan(
+            name, zipped.members(archive), in_wheel=metadata is not None or name.endswith(".whl")
+        )
 
 
 def _listed(source: str, paths: list[str], archive_name: str) -> Scan:

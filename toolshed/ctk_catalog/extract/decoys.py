@@ -57,4 +57,8 @@ def outside_components(paths: Iterable[str]) -> dict[str, str]:
     tops = {path: path.partition("/")[0] for path in paths if "/" in path}
     if not any(_SURELY_A_COMPONENT.fullmatch(top.lower()) for top in set(tops.values())):
         return {}
-    return {path: top + "/" for path, top in tops.items() if not top.lower().startswith(_TOOLKIT_PREFIXES)}
+    return {
+        path: top + "/"
+        for path, top in tops.items()
+        if not top.lower().startswith(_TOOLKIT_PREFIXES)
+    }

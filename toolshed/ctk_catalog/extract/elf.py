@@ -35,7 +35,11 @@ def read(file: IO[bytes]) -> Header:
         )
     except ELFError as error:
         raise Unreadable("its headers are cut short") from error
-    return Header(next(iter(sonames), None), arch, tuple(n for n in needed if not _SYSTEM_LIBRARY.fullmatch(n)))
+    return Header(
+        next(iter(sonames), None),
+        arch,
+        tuple(n for n in needed if not _SYSTEM_LIBRARY.fullmatch(n)),
+    )
 
 
 @cache
@@ -50,7 +54,10 @@ def _structs() -> ELFStructs:
 def _program(file: IO[bytes], size: int) -> tuple[str, list[Any]]:
     header = struct_parse(_structs().Elf_Ehdr, file, 0)
     width, byte_order = header.e_ident.EI_CLASS, header.e_ident.EI_DATA
-    if width not in ("ELFCLASS32", "ELFCLASS64") or byte_order not in ("ELFDATA2LSB", "ELFDATA2MSB"):
+    if width not in ("ELFCLASS32", "ELFCLASS64") or byte_order not in (
+        "ELFDATA2LSB",
+        "ELFDATA2MSB",
+    ):
         raise Unreadable("its ELF header is not valid")
     if width == "ELFCLASS32":
         raise Skip(decoys.THIRTY_TWO_BIT)
@@ -64,7 +71,9 @@ def _program(file: IO[bytes], size: int) -> tuple[str, list[Any]]:
         raise Unreadable(f"it has {size:,} bytes of at least {max(tables):,}")
     offsets = (header.e_phoff + index * header.e_phentsize for index in range(header.e_phnum))
     segments = [struct_parse(_structs().Elf_Phdr, file, offset) for offset in offsets]
-    end = max((segment.p_offset + segment.p_filesz for segment in segments if segment.p_filesz), default=0)
+    end = max(
+        (segment.p_offset + segment.p_filesz for segment in segments if segment.p_filesz), default=0
+    )
     if end > size:
         raise Unreadable(f"it has {size:,} bytes of at least {end:,}")
     return _ARCHES[header.e_machine], segments
@@ -88,7 +97,11 @@ def _dynamic_entries(file: IO[bytes], segments: list[Any]) -> list[tuple[int, in
 
 def _file_offset(address: int | None, segments: list[Any]) -> int:
     for segment in segments:
-        if segment.p_type == "PT_LOAD" and address is not None and 0 <= address - segment.p_vaddr < segment.p_filesz:
+        if (
+            segment.p_type == "PT_LOAD"
+            and address is not None
+            and 0 <= address - segment.p_vaddr < segment.p_filesz
+        ):
             return int(address - segment.p_vaddr + segment.p_offset)
     raise Unreadable("it has no string table")
 

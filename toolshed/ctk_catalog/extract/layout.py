@@ -9,10 +9,14 @@ _COMPONENT = r"\A([^/]+/)*?(cuda_|lib)[a-z]\w*(/|\Z)"
 _WRAPPERS = {
     "linux": re.compile(rf"{_COMPONENT}|\Abuilds(/|\Z)"),
     # A Windows component has one more level, its package.
-    "windows": re.compile(rf"{_COMPONENT}((?!(bin|lib|lib64|extras)(/|\Z))[^/]+(/|\Z))?", re.IGNORECASE),
+    "windows": re.compile(
+        rf"{_COMPONENT}((?!(bin|lib|lib64|extras)(/|\Z))[^/]+(/|\Z))?", re.IGNORECASE
+    ),
 }
 _LINKED_AS_LIB64 = re.compile(r"\Atargets/[^/]+/lib\Z")
-_ARCH_WORD = re.compile(r"(?<![a-z0-9])(?:(arm64|aarch64)|x64|x86_64|amd64)(?![a-z0-9])", re.IGNORECASE)
+_ARCH_WORD = re.compile(
+    r"(?<![a-z0-9])(?:(arm64|aarch64)|x64|x86_64|amd64)(?![a-z0-9])", re.IGNORECASE
+)
 
 
 def place(folder: str, system: str, in_wheel: bool) -> tuple[str, str]:

@@ -13,7 +13,9 @@ _ARCHIVE = re.compile(r"listing archive:\s*(.*)", re.IGNORECASE)
 _HEADING = re.compile(r"date\s+time\s+attr\s", re.IGNORECASE)
 _RULE = re.compile(r"-{10,}\s+-{5}\s.*")
 # Sizes too wide for their columns shift the name, and the date and either size may be blank.
-_ENTRY = re.compile(r"(?:[-0-9]{10}\s+[:.0-9]+\s+)?([D.])[R.][H.][S.][A.]\s+(?:[0-9]+\s+){0,2}(.+)", re.IGNORECASE)
+_ENTRY = re.compile(
+    r"(?:[-0-9]{10}\s+[:.0-9]+\s+)?([D.])[R.][H.][S.][A.]\s+(?:[0-9]+\s+){0,2}(.+)", re.IGNORECASE
+)
 _PROPERTY = re.compile(r"([A-Za-z][A-Za-z ]{0,40}?) =(?: (.*))?")
 _FAILURE = re.compile(r"(?:open )?errors?:(?! *[0-9]+$)(.*)", re.IGNORECASE)
 _FIRST_BLOCK = "-" * 10
@@ -26,7 +28,9 @@ def archives(file: IO[bytes]) -> Iterator[tuple[str, list[str]]]:
     """The name and the files of each archive in a listing."""
     data = file.read(MAX_BYTES + 1)
     if len(data) > MAX_BYTES:
-        raise Unreadable(f"is no installer or archive, and is over the limit of {MAX_BYTES >> 20} MB for a listing.")
+        raise Unreadable(
+            f"is no installer or archive, and is over the limit of {MAX_BYTES >> 20} MB for a listing."
+        )
     text = decode(data)
     sections = list(_sections(text))
     for index, (name, lines) in enumerate(sections):
@@ -40,7 +44,10 @@ def archives(file: IO[bytes]) -> Iterator[tuple[str, list[str]]]:
         elif not (paths := _blocks(lines)):
             if name:
                 raise _incomplete(lines, "before the first file")
-            raise Unreadable("is not a 7z listing, nor an installer, archive or wheel.", "See `update-catalog --help`.")
+            raise Unreadable(
+                "is not a 7z listing, nor an installer, archive or wheel.",
+                "See `update-catalog --help`.",
+            )
         check_limits(len(paths))
         yield clean(name).rpartition("/")[2], [clean(path) for path in paths]
 
@@ -82,7 +89,9 @@ def _table(lines: Lines) -> list[str]:
             if entry[1] == ".":
                 paths.append(entry[2])
         elif rules_to_come and number != lines[-1][0]:
-            raise Unreadable(f"has no file entry at line {number}; a console may have wrapped it.", _AGAIN)
+            raise Unreadable(
+                f"has no file entry at line {number}; a console may have wrapped it.", _AGAIN
+            )
     if rules_to_come:
         raise _incomplete(lines, "before the closing rule")
     return paths
@@ -113,4 +122,6 @@ def _blocks(lines: Lines) -> list[str]:
 
 
 def _incomplete(lines: Lines, where: str) -> Unreadable:
-    return Unreadable(f"stops at line {lines[-1][0]}, {where}, so the listing is incomplete.", _AGAIN)
+    return Unreadable(
+        f"stops at line {lines[-1][0]}, {where}, so the listing is incomplete.", _AGAIN
+    )

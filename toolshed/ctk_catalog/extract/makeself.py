@@ -18,14 +18,20 @@ def members(file: IO[bytes], size: int, on_read: OnRead) -> Iterator[Member]:
     head = file.read(CHUNK)
     script_lines, payload_sizes = _SCRIPT_LINES.search(head), _PAYLOAD_SIZES.search(head)
     if not payload_sizes and _DRIVER_DIALECT.search(head):
-        raise Unreadable("is the display driver's installer, which holds no toolkit library.", "Pass cuda_*.run.")
+        raise Unreadable(
+            "is the display driver's installer, which holds no toolkit library.", "Pass cuda_*.run."
+        )
     if not (script_lines and payload_sizes):
-        raise Unreadable("is a script but not a makeself installer, or is cut short within its header.")
+        raise Unreadable(
+            "is a script but not a makeself installer, or is cut short within its header."
+        )
     start = len(head) - len(head.split(b"\n", int(script_lines[1] or script_lines[2]))[-1])
     sizes = [int(part) for part in payload_sizes[1].split()]
     if (end := start + sum(sizes)) != size:
         fault = "is cut short" if size < end else "is damaged"
-        raise Unreadable(f"{fault}: it has {size:,} bytes, and its header says {end:,}.", "Download it again.")
+        raise Unreadable(
+            f"{fault}: it has {size:,} bytes, and its header says {end:,}.", "Download it again."
+        )
     for payload_size in sizes:
         yield from tar.members(window(file, start, payload_size, on_read))
         start += payload_size

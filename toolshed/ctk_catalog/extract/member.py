@@ -51,7 +51,9 @@ def check_index(size: int) -> None:
 
 def clean(path: str) -> str:
     """A member's path as the archive or listing spelt it, made relative and free of `..`."""
-    return "/".join(part for part in path.replace("\\", "/").split("/") if part not in ("", ".", ".."))
+    return "/".join(
+        part for part in path.replace("\\", "/").split("/") if part not in ("", ".", "..")
+    )
 
 
 def open_file(path: str) -> IO[bytes]:

@@ -27,10 +27,23 @@ def read(file: IO[bytes]) -> Header:
             dll.parse_data_directories([_IMPORTS], import_dllnames_only=True)
         except Exception as error:  # damage surfaces as nearly any exception
             raise Unreadable(f"its PE headers do not parse ({error})") from error
-        end = max((section.PointerToRawData + section.SizeOfRawData for section in dll.sections), default=0)
+        end = max(
+            (section.PointerToRawData + section.SizeOfRawData for section in dll.sections),
+            default=0,
+        )
         if end > len(image) or len(dll.sections) < dll.FILE_HEADER.NumberOfSections:
             raise Unreadable(f"it ends after {len(image):,} bytes, before its last section does")
     if dll.FILE_HEADER.Machine not in _ARCHES:
-        raise Skip(decoys.THIRTY_TWO_BIT if dll.PE_TYPE == pefile.OPTIONAL_HEADER_MAGIC_PE else decoys.OTHER_ARCH)
-    imports = (entry.dll.decode(errors="replace") for entry in getattr(dll, "DIRECTORY_ENTRY_IMPORT", ()))
-    return Header(None, _ARCHES[dll.FILE_HEADER.Machine], tuple(n for n in imports if not _SYSTEM_LIBRARY.fullmatch(n)))
+        raise Skip(
+            decoys.THIRTY_TWO_BIT
+            if dll.PE_TYPE == pefile.OPTIONAL_HEADER_MAGIC_PE
+            else decoys.OTHER_ARCH
+        )
+    imports = (
+        entry.dll.decode(errors="replace") for entry in getattr(dll, "DIRECTORY_ENTRY_IMPORT", ())
+    )
+    return Header(
+        None,
+        _ARCHES[dll.FILE_HEADER.Machine],
+        tuple(n for n in imports if not _SYSTEM_LIBRARY.fullmatch(n)),
+    )

@@ -32,7 +32,9 @@ class Unobtainable(Exception):
 
 def extract(wanted: Sequence[str], windows: bool = False) -> tuple[list[Scan], list[Missing]]:
     """Scan each release's wheels, one at a time per worker. A wheel that several releases pin is read once."""
-    toolkits = [_toolkit(None if text.lower() == LATEST else releases.parse_exact(text)) for text in wanted]
+    toolkits = [
+        _toolkit(None if text.lower() == LATEST else releases.parse_exact(text)) for text in wanted
+    ]
     served: dict[tuple[str, str], set[Release]] = defaultdict(set)
     for toolkit in toolkits:
         for platform, platform_pins in toolkit.pins.items():
@@ -48,8 +50,12 @@ def extract(wanted: Sequence[str], windows: bool = False) -> tuple[list[Scan], l
             missing += [Missing(release, platform, pin, result) for release in sorted(pinned_by)]
     for toolkit in toolkits:
         if not any(toolkit.release in scan.releases and scan.binaries for scan in scans):
-            reason = next((pin.reason for pin in missing if pin.release == toolkit.release), "it pins none")
-            raise Error(f"No wheel of CUDA {releases.label(toolkit.release)} could be downloaded: {reason}")
+            reason = next(
+                (pin.reason for pin in missing if pin.release == toolkit.release), "it pins none"
+            )
+            raise Error(
+                f"No wheel of CUDA {releases.label(toolkit.release)} could be downloaded: {reason}"
+            )
     return scans, missing
 
 
@@ -62,13 +68,33 @@ def pins(release: Release) -> dict[str, list[str]]:
 
 
 @contextmanager
-def downloaded(pin: str, platform: str, advance: jobs.Advance = lambda fraction: None) -> Iterator[Path]:
+def downloaded(
+    pin: str, platform: str, advance: jobs.Advance = lambda fraction: None
+) -> Iterator[Path]:
     with scratch_folder("pip") as scratch:
-        command = [sys.executable, "-P", "-m", "pip", "download", "--quiet", "--no-deps", "--only-binary=:all:"]
-        command += ["--no-cache-dir", "--no-input", "--disable-pip-version-check", "--dest", scratch]
+        command = [
+            sys.executable,
+            "-P",
+            "-m",
+            "pip",
+            "download",
+            "--quiet",
+            "--no-deps",
+            "--only-binary=:all:",
+        ]
+        command += [
+            "--no-cache-dir",
+            "--no-input",
+            "--disable-pip-version-check",
+            "--dest",
+            scratch,
+        ]
         command += [*(f"--platform={tag}" for tag in _tags(platform)), pin]
         with subprocess.Popen(
-            command, stdout=subprocess.DEVNULL, stderr=subprocess.PIPE, env={**os.environ, "TMPDIR": scratch}
+            command,
+            stdout=subprocess.DEVNULL,
+            stderr=subprocess.PIPE,
+            env={**os.environ, "TMPDIR": scratch},
         ) as pip:
             complaints = _wait(pip, advance)
         if pip.returncode or (wheel := next(Path(scratch).glob("*.whl"), None)) is None:
@@ -92,7 +118,10 @@ def _tags(platform: str) -> list[str]:
     if system == "windows":
         return ["win_amd64" if arch == "x86_64" else "win_arm64"]
     # pip matches each tag exactly, so every glibc that a wheel may name has to be asked for.
-    return [f"manylinux{glibc}_{arch}" for glibc in ("1", "2010", "2014", *(f"_2_{minor}" for minor in range(5, 60)))]
+    return [
+        f"manylinux{glibc}_{arch}"
+        for glibc in ("1", "2010", "2014", *(f"_2_{minor}" for minor in range(5, 60)))
+    ]
 
 
 def _toolkit(release: Release | None) -> wheels.Toolkit:
@@ -102,7 +131,8 @@ def _toolkit(release: Release | None) -> wheels.Toolkit:
             return containers.toolkit(wheel)
     except Unobtainable as error:
         raise Error(
-            f"pip cannot get {pin}: {error}", "`pip index versions cuda-toolkit` lists the releases."
+            f"pip cannot get {pin}: {error}",
+            "`pip index versions cuda-toolkit` lists the releases.",
         ) from error
 
 

@@ -24,7 +24,9 @@ _LINKER_SCRIPT = re.compile(rb"\A\s*/\*|\b(INPUT|GROUP|OUTPUT_FORMAT)\s*\(")
 @dataclass(frozen=True)
 class Scan:
     source: str  # the input's name, without its folder
-    releases: tuple[Release, ...]  # several where one wheel serves several; none where it cannot be told
+    releases: tuple[
+        Release, ...
+    ]  # several where one wheel serves several; none where it cannot be told
     binaries: tuple[Binary, ...]
     skipped: tuple[tuple[str, str], ...]  # path and reason
     path: str = ""  # as the user gave it, for messages
@@ -39,14 +41,18 @@ class Missing(NamedTuple):
     reason: str
 
 
-def scan(source: str, members: Iterable[Member], in_wheel: bool = False, archive_name: str = "") -> Scan:
+def scan(
+    source: str, members: Iterable[Member], in_wheel: bool = False, archive_name: str = ""
+) -> Scan:
     headers: dict[str, Header | None] = {}
     skipped: dict[str, str] = {}
     release = releases.in_name(archive_name)
     for member in members:
         if VERSION_FILE.fullmatch(member.path):
             release = _release_in_version_file(member) or release
-        elif not (member.path.endswith("/") or names.is_library_file(member.path.rpartition("/")[2])):
+        elif not (
+            member.path.endswith("/") or names.is_library_file(member.path.rpartition("/")[2])
+        ):
             continue
         elif decoy := decoys.find(member.path):
             skipped[decoy[0]] = decoy[1]
@@ -79,7 +85,9 @@ def _read(member: Member) -> Header | None:
                 raise Unreadable(f"has a corrupt library, {member.path}: {error}.", fix) from error
     name = header.soname or file_name if header else file_name
     if names.stem(name) is None or names.system_of(name) != system:
-        raise Skip(MALFORMED_NAME if name == file_name else f"{MALFORMED_NAME}: its SONAME is {name}")
+        raise Skip(
+            MALFORMED_NAME if name == file_name else f"{MALFORMED_NAME}: its SONAME is {name}"
+        )
     if name != file_name and (decoy := decoys.find(name)):
         raise Skip(decoy[1])
     return header
@@ -97,10 +105,14 @@ def _header(file: IO[bytes], system: str) -> Header:
 
         if start.startswith(pe.MAGIC):
             return pe.read(file)
-    raise Skip("a linker script" if _LINKER_SCRIPT.search(start) else NOT_A_BINARY if start else EMPTY)
+    raise Skip(
+        "a linker script" if _LINKER_SCRIPT.search(start) else NOT_A_BINARY if start else EMPTY
+    )
 
 
-def _binaries(headers: dict[str, Header | None], source: str, in_wheel: bool, archive_name: str) -> tuple[Binary, ...]:
+def _binaries(
+    headers: dict[str, Header | None], source: str, in_wheel: bool, archive_name: str
+) -> tuple[Binary, ...]:
     places = {}
     for path in headers:
         folder, _, file = path.rpartition("/")
@@ -112,7 +124,9 @@ def _binaries(headers: dict[str, Header | None], source: str, in_wheel: bool, ar
             needed = tuple(sorted(set(header.needed)))
             binary = Binary(header.soname or file, file, folder, kind, header.arch, needed, source)
         else:
-            arch = layout.listed_arch(path, archive_name, layout.has_x64_twin(folder, file, installed))
+            arch = layout.listed_arch(
+                path, archive_name, layout.has_x64_twin(folder, file, installed)
+            )
             binary = Binary(file, file, folder, kind, arch, None, source)
         # A wheel has copies where a toolkit has links. The one with the library's own name stands for them all.
         key = (binary.name, binary.folder, binary.arch)
@@ -132,4 +146,6 @@ def _release_in_version_file(member: Member) -> Release | None:
     except (KeyError, TypeError):
         return None
     except (ValueError, RecursionError) as error:
-        raise Unreadable(f"has a {member.path} that is not JSON: {error}.", "Unpack it again.") from error
+        raise Unreadable(
+            f"has a {member.path} that is not JSON: {error}.", "Unpack it again."
+        ) from error

@@ -25,7 +25,9 @@ def paths(file: IO[bytes], size: int, on_read: OnRead) -> list[str]:
     try:
         file.seek(end - header_size)
         if file.read(1) == PROPERTY.ENCODED_HEADER:
-            packing = HeaderStreamsInfo.retrieve(window(file, end - header_size + 1, header_size - 1, on_read))
+            packing = HeaderStreamsInfo.retrieve(
+                window(file, end - header_size + 1, header_size - 1, on_read)
+            )
             check_index(sum(folder.get_unpack_size() for folder in packing.unpackinfo.folders))
         with py7zr.SevenZipFile(window(file, start, size - start, on_read)) as archive:
             check_limits(len(archive.files))
@@ -47,5 +49,6 @@ def _find_archive(head: bytes) -> tuple[int, int, int]:
             return start, header_offset, header_size
         start = head.find(_MAGIC, start + 1)
     raise Unreadable(
-        "holds no 7z archive: it is cut short, or not a toolkit installer.", "Download the local installer."
+        "holds no 7z archive: it is cut short, or not a toolkit installer.",
+        "Download the local installer.",
     )

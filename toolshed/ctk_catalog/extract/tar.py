@@ -20,12 +20,23 @@ _DECOMPRESSORS: dict[bytes, Callable[[IO[bytes]], Any]] = {
     b"BZh": bz2.open,
 }
 _BAD_STREAM = cast(type[Exception], isal_zlib.error)  # its stubs do not say that it is one
-_DAMAGE = (tarfile.TarError, lzma.LZMAError, _BAD_STREAM, OSError, EOFError, ValueError, OverflowError, RecursionError)
+_DAMAGE = (
+    tarfile.TarError,
+    lzma.LZMAError,
+    _BAD_STREAM,
+    OSError,
+    EOFError,
+    ValueError,
+    OverflowError,
+    RecursionError,
+)
 
 
 def members(payload: io.BufferedReader) -> Iterator[Member]:
     start = payload.peek(8)
-    decompress = next((opener for magic, opener in _DECOMPRESSORS.items() if start.startswith(magic)), None)
+    decompress = next(
+        (opener for magic, opener in _DECOMPRESSORS.items() if start.startswith(magic)), None
+    )
     stream = decompress(payload) if decompress else payload
     with _naming_damage(), stream, tarfile.TarFile(fileobj=stream, tarinfo=_BoundedInfo) as archive:
         for count, entry in enumerate(archive, 1):
@@ -64,8 +75,11 @@ def _naming_damage() -> Iterator[None]:
     try:
         yield
     except _DAMAGE as error:
-        if isinstance(error, OSError) and error.errno:  # gzip and bz2 report damage as an OSError with no number
+        if (
+            isinstance(error, OSError) and error.errno
+        ):  # gzip and bz2 report damage as an OSError with no number
             raise
         raise Unreadable(
-            f"is cut short or damaged, or is not a plain, gzip, bzip2 or xz tar archive: {error}.", "Download it again."
+            f"is cut short or damaged, or is not a plain, gzip, bzip2 or xz tar archive: {error}.",
+            "Download it again.",
         ) from error

@@ -23,7 +23,11 @@ def members(root: Path, prefix: str = "") -> Iterator[Member]:
             entries = sorted(found, key=lambda entry: entry.name)
         for entry in entries:
             is_folder = os.path.isdir(entry) if entry.is_symlink() else entry.is_dir()
-            if not (is_folder or names.is_library_file(entry.name) or VERSION_FILE.fullmatch(path + entry.name)):
+            if not (
+                is_folder
+                or names.is_library_file(entry.name)
+                or VERSION_FILE.fullmatch(path + entry.name)
+            ):
                 continue
             if is_folder and decoys.folder_reason(entry.name):
                 yield Member(f"{path}{entry.name}/")
@@ -44,7 +48,11 @@ def _leads_somewhere_new(link: str, root: Path, followed: set[Path]) -> bool:
     if not os.path.dirname(target) and target != os.pardir:
         return False
     real = Path(link).resolve()
-    if real.is_relative_to(root) or root.is_relative_to(real) or (real in followed and real.is_dir()):
+    if (
+        real.is_relative_to(root)
+        or root.is_relative_to(real)
+        or (real in followed and real.is_dir())
+    ):
         return False
     followed.add(real)
     return True

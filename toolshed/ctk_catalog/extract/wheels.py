@@ -15,7 +15,9 @@ from . import tree
 from .member import MAX_METADATA_BYTES, Member, Unreadable
 
 _METADATA = re.compile(r"[^/]+\.dist-info/METADATA")
-_BY_NVIDIA = re.compile(r"^(name: *nvidia|(author|maintainer)(-email)?:.*nvidia)", re.IGNORECASE | re.MULTILINE)
+_BY_NVIDIA = re.compile(
+    r"^(name: *nvidia|(author|maintainer)(-email)?:.*nvidia)", re.IGNORECASE | re.MULTILINE
+)
 _MARKERS = {
     "linux-x86_64": {"sys_platform": "linux", "platform_machine": "x86_64"},
     "linux-aarch64": {"sys_platform": "linux", "platform_machine": "aarch64"},
@@ -45,21 +47,33 @@ class Toolkit:
         pins: dict[str, set[str]] = defaultdict(set)
         for requirement in requirements:
             # Where a range is allowed, the release's own version is its lower bound.
-            versions = [specifier.version for specifier in requirement.specifier if specifier.operator in ("==", ">=")]
+            versions = [
+                specifier.version
+                for specifier in requirement.specifier
+                if specifier.operator in ("==", ">=")
+            ]
             marker = requirement.marker
             for platform, environment in _MARKERS.items():
                 # Markers from before Windows on Arm say only "win32".
                 if platform == "windows-aarch64" and "ARM64" not in str(marker):
                     continue
-                if not marker or any(marker.evaluate({**environment, "extra": extra}) for extra in extras):
+                if not marker or any(
+                    marker.evaluate({**environment, "extra": extra}) for extra in extras
+                ):
                     pins[platform].update(f"{requirement.name}=={version}" for version in versions)
-        return cls(release, {platform: sorted(pins[platform]) for platform in _MARKERS if pins[platform]})
+        return cls(
+            release, {platform: sorted(pins[platform]) for platform in _MARKERS if pins[platform]}
+        )
 
     def has_pinned(self, source: str) -> bool:
         """Whether the wheel or .dist-info folder of that name belongs to this release."""
         project, version, *_ = (*source.removesuffix(".dist-info").split("-"), "")
         pin = f"{project.replace('_', '-').lower()}=={version}."
-        return any(pin.startswith(own.removesuffix(".*") + ".") for pins in self.pins.values() for own in pins)
+        return any(
+            pin.startswith(own.removesuffix(".*") + ".")
+            for pins in self.pins.values()
+            for own in pins
+        )
 
 
 def metadata(archive: zipfile.ZipFile) -> str | None:
@@ -86,7 +100,10 @@ def site_packages(folder: Path) -> Path | None:
 
 
 def installed_toolkits(folder: Path) -> list[Toolkit]:
-    return [Toolkit.parse(decode(file.read_bytes())) for file in folder.glob("cuda_toolkit-*.dist-info/METADATA")]
+    return [
+        Toolkit.parse(decode(file.read_bytes()))
+        for file in folder.glob("cuda_toolkit-*.dist-info/METADATA")
+    ]
 
 
 def installed(folder: Path) -> Iterator[tuple[str | None, list[Member]]]:

@@ -34,7 +34,9 @@ class _Window(io.RawIOBase):
 
     def readinto(self, buffer: "WriteableBuffer") -> int:
         view = memoryview(buffer)
-        check_index(len(view))  # members are read in chunks, so only their list is ever asked for at once
+        check_index(
+            len(view)
+        )  # members are read in chunks, so only their list is ever asked for at once
         self._file.seek(self._start + min(self._position, self._size))
         data = self._file.read(max(0, min(len(view), self._size - self._position)))
         view[: len(data)] = data

@@ -11,7 +11,15 @@ from typing import IO
 from .member import Member, Unreadable, check_limits, clean, spooled
 
 # RuntimeError is how zipfile reports encryption and unknown methods.
-_DAMAGE = (zipfile.BadZipFile, zlib.error, lzma.LZMAError, EOFError, RuntimeError, ValueError, OverflowError)
+_DAMAGE = (
+    zipfile.BadZipFile,
+    zlib.error,
+    lzma.LZMAError,
+    EOFError,
+    RuntimeError,
+    ValueError,
+    OverflowError,
+)
 
 
 @contextmanager

@@ -32,16 +32,25 @@ class _Shipped:
 
 
 def _arguments(descriptor: Descriptor, system: str, shipped: _Shipped) -> dict[str, object]:
-    identity: dict[str, object] = {"name": descriptor.name, "packaged_with": descriptor.packaged_with}
-    file_names, folders = descriptor.values(NAME_FIELDS[system]), descriptor.values(WHEEL_FOLDER_FIELDS[system])
+    identity: dict[str, object] = {
+        "name": descriptor.name,
+        "packaged_with": descriptor.packaged_with,
+    }
+    file_names, folders = (
+        descriptor.values(NAME_FIELDS[system]),
+        descriptor.values(WHEEL_FOLDER_FIELDS[system]),
+    )
     if not file_names:
         return identity
-    if descriptor.packaged_with == "driver":  # one driver serves every major, and lies in no toolkit
+    if (
+        descriptor.packaged_with == "driver"
+    ):  # one driver serves every major, and lies in no toolkit
         return identity | {"names": dict.fromkeys(file_names, ())}
     arguments = {
         "names": {name: _newest_first(shipped.names[names.canonical(name)]) for name in file_names},
         "wheel_folders": {
-            folder: _newest_first(shipped.folders[descriptor.name, system, folder.lower()]) for folder in folders
+            folder: _newest_first(shipped.folders[descriptor.name, system, folder.lower()])
+            for folder in folders
         },
         "projects": dict(sorted(shipped.projects[descriptor.name, system].items(), reverse=True)),
         "anchors": descriptor.values(ANCHOR_FIELDS[system]),

@@ -18,13 +18,21 @@ Table = list[list[str]]  # the first row is the heading
 def tables(catalog: Catalog, evidence: Evidence) -> dict[str, object]:
     records = [evidence[key] for key in sorted(evidence)]
     majors = sorted({record.release[0] for record in records}, reverse=True)
-    on = {platform: [record for record in records if record.platform == platform] for platform in PLATFORMS}
+    on = {
+        platform: [record for record in records if record.platform == platform]
+        for platform in PLATFORMS
+    }
     scanned = [
-        [releases.label(release), *(_coverage(evidence.get((release, platform))) for platform in PLATFORMS)]
+        [
+            releases.label(release),
+            *(_coverage(evidence.get((release, platform))) for platform in PLATFORMS),
+        ]
         for release in reversed(toolkit_releases(evidence))
     ]
     return {
-        "platforms": {platform: _libraries(catalog, on[platform], majors) for platform in PLATFORMS},
+        "platforms": {
+            platform: _libraries(catalog, on[platform], majors) for platform in PLATFORMS
+        },
         "scanned": [["Release", *PLATFORMS], *scanned] if scanned else [],
     }
 
@@ -47,7 +55,10 @@ def _libraries(catalog: Catalog, records: list[Record], majors: list[int]) -> Ta
         return "<br>".join(lines) or (_NOT_SEEN if (major, in_toolkit) in scanned else _NOT_SCANNED)
 
     rows = [
-        [_code(entry.name), *(cell(entry.name, entry.packaged_with == "ctk", major) for major in majors)]
+        [
+            _code(entry.name),
+            *(cell(entry.name, entry.packaged_with == "ctk", major) for major in majors),
+        ]
         for entry in catalog.descriptors
         if entry.packaged_with != "driver"
     ]
@@ -68,7 +79,9 @@ def _ranges(seen: set[Release], scanned: list[Release]) -> str:
 def _coverage(record: Record | None) -> str:
     if record is None:
         return _NOT_SCANNED
-    return f"scanned, without {', '.join(map(_code, record.unread))}" if record.unread else "scanned"
+    return (
+        f"scanned, without {', '.join(map(_code, record.unread))}" if record.unread else "scanned"
+    )
 
 
 def _code(text: str) -> str:

@@ -21,34 +21,54 @@ def library_name(file_name: str) -> str:
 
 
 def with_descriptor(
-    catalog: Catalog, evidence: Evidence, scans: Sequence[Scan], name: str, packaged_with: str | None
+    catalog: Catalog,
+    evidence: Evidence,
+    scans: Sequence[Scan],
+    name: str,
+    packaged_with: str | None,
 ) -> Catalog:
     """The catalog with an entry for *name* at the end of its section."""
     if taken := next((other for other in catalog.by_name if other.lower() == name.lower()), None):
         raise Error(f"{taken} is already in the catalog.", "`update-catalog` adds its new names.")
     # Each binary without a descriptor, and whether it came with the toolkit.
-    candidates = [(binary, _is_toolkit(catalog, scan)) for scan in scans for binary in scan.binaries]
-    candidates += [(binary, releases.is_toolkit(release)) for release, binary in sightings(evidence)]
+    candidates = [
+        (binary, _is_toolkit(catalog, scan)) for scan in scans for binary in scan.binaries
+    ]
+    candidates += [
+        (binary, releases.is_toolkit(release)) for release, binary in sightings(evidence)
+    ]
     candidates = [each for each in candidates if catalog.owner(each[0].name) is None]
     found = [each for each in candidates if library_name(each[0].name).lower() == name.lower()]
     if not found:
-        nearest = get_close_matches(name, {library_name(binary.name) for binary, _ in candidates}, 1)
+        nearest = get_close_matches(
+            name, {library_name(binary.name) for binary, _ in candidates}, 1
+        )
         hint = f"The nearest is {nearest[0]}." if nearest else "Pass its files with --from."
         raise Error(f"Neither the inputs nor the evidence have a library called {name}.", hint)
     binaries = [binary for binary, _ in found]
     packaging = packaged_with or ("ctk" if any(in_toolkit for _, in_toolkit in found) else "other")
     policy = _anchors(catalog, binaries)
-    if policy and packaging == "ctk" and "cudart" in catalog.by_name:  # it lies off the linker's path
+    if (
+        policy and packaging == "ctk" and "cudart" in catalog.by_name
+    ):  # it lies off the linker's path
         policy["ctk_root_canary_anchor_libnames"] = ("cudart",)
     stems = {names.stem(each.name) for each in binaries} - {name, None}
     stems -= {name.lower()} - {names.stem(each.name) for each in binaries if each.system == "linux"}
     new = replace(
-        catalog.defaults, name=name, packaged_with=packaging, file_stems=tuple(sorted(map(str, stems))), **policy
+        catalog.defaults,
+        name=name,
+        packaged_with=packaging,
+        file_stems=tuple(sorted(map(str, stems))),
+        **policy,
     )
     earlier = PACKAGINGS[: PACKAGINGS.index(packaging) + 1]
     descriptors = list(catalog.descriptors)
-    section = [index for index, each in enumerate(descriptors, 1) if each.packaged_with == packaging]
-    section = section or [index for index, each in enumerate(descriptors, 1) if each.packaged_with in earlier]
+    section = [
+        index for index, each in enumerate(descriptors, 1) if each.packaged_with == packaging
+    ]
+    section = section or [
+        index for index, each in enumerate(descriptors, 1) if each.packaged_with in earlier
+    ]
     descriptors.insert(max(section, default=0), new)
     return replace(catalog, descriptors=tuple(descriptors))
 
@@ -63,7 +83,9 @@ def _anchors(catalog: Catalog, binaries: Iterable[Binary]) -> dict[str, Any]:
     fields = {}
     for system, field in ANCHOR_FIELDS.items():
         default = catalog.defaults.values(field)
-        folders = {each.folder for each in binaries if each.system == system and each.layout == "toolkit"}
+        folders = {
+            each.folder for each in binaries if each.system == system and each.layout == "toolkit"
+        }
         if unusual := sorted(folders - {"", *default}):
             fields[field] = (*unusual, *default)
     return fields

@@ -32,7 +32,9 @@ def gather(catalog: Catalog, sightings: Iterable[Sighting]) -> dict[Key, Fact]:
     # Most rows repeat in every release, so they are grouped before anything is looked up.
     spans: dict[object, tuple[Binary, list[Release]]] = {}
     for release, binary in sightings:
-        _, seen = spans.setdefault((binary.name, binary.layout, binary.folder, binary.needed), (binary, []))
+        _, seen = spans.setdefault(
+            (binary.name, binary.layout, binary.folder, binary.needed), (binary, [])
+        )
         if release:
             seen.append(release)
     facts: dict[Key, Fact] = {}

@@ -21,7 +21,10 @@ class Plan:
 
 
 def merge(
-    catalog: Catalog, evidence: Evidence, undated: Sequence[Sighting] = (), hints: Evidence | None = None
+    catalog: Catalog,
+    evidence: Evidence,
+    undated: Sequence[Sighting] = (),
+    hints: Evidence | None = None,
 ) -> Plan:
     """*hints* add nothing, but tell the age of names where the catalog has no evidence of its own."""
     facts = gather(catalog, chain(sightings(evidence), undated))
@@ -34,7 +37,9 @@ def merge(
             unplaced.append(fact)
     history = facts
     if added and hints:
-        dated = sorted(chain(sightings(hints), sightings(evidence)), key=lambda sighting: sighting[0])
+        dated = sorted(
+            chain(sightings(hints), sightings(evidence)), key=lambda sighting: sighting[0]
+        )
         history = gather(catalog, chain(dated, undated))
     return Plan(_extended(catalog, added, Order(catalog, history)), evidence, added, unplaced)
 
@@ -47,11 +52,16 @@ def lacking(catalog: Catalog, facts: Mapping[Key, Fact]) -> list[Fact]:
         for value in _declared(catalog.by_name[library], field)
     }
     position = {name: index for index, name in enumerate(catalog.by_name)}
-    return [facts[key] for key in sorted(facts.keys() - present, key=lambda key: (position[key.library], key))]
+    return [
+        facts[key]
+        for key in sorted(facts.keys() - present, key=lambda key: (position[key.library], key))
+    ]
 
 
 def _declared(descriptor: Descriptor, field: str) -> tuple[str, ...]:
-    return descriptor.values(field) + (descriptor.optional_dependencies if field == "dependencies" else ())
+    return descriptor.values(field) + (
+        descriptor.optional_dependencies if field == "dependencies" else ()
+    )
 
 
 def _extended(catalog: Catalog, added: Iterable[Fact], order: Order) -> Catalog:
@@ -62,6 +72,11 @@ def _extended(catalog: Catalog, added: Iterable[Fact], order: Order) -> Catalog:
     for (library, field), values in new.items():
         old = catalog.by_name[library].values(field)
         changed[library][field] = (
-            (*old, *values) if field == "dependencies" else order.merged(library, field, old, values)
+            (*old, *values)
+            if field == "dependencies"
+            else order.merged(library, field, old, values)
         )
-    return replace(catalog, descriptors=tuple(replace(each, **changed[each.name]) for each in catalog.descriptors))
+    return replace(
+        catalog,
+        descriptors=tuple(replace(each, **changed[each.name]) for each in catalog.descriptors),
+    )

@@ -22,13 +22,18 @@ def refuse_damaged(catalog: Catalog, scans: Iterable[Scan]) -> None:
             name = path.rpartition("/")[2]
             if reason in DAMAGED and not name.endswith(".so") and catalog.owner(name):
                 raise Error(
-                    f"{scan.path} has a corrupt library, {path}: it is {reason}.", "Download or unpack it again."
+                    f"{scan.path} has a corrupt library, {path}: it is {reason}.",
+                    "Download or unpack it again.",
                 )
 
 
 def dated(catalog: Catalog, scan: Scan) -> Iterator[Sighting]:
     """A separately packaged library belongs to no toolkit release, even in a toolkit's folder; only to a CUDA major."""
-    packagings = {binary: owner.packaged_with for binary in scan.binaries if (owner := catalog.owner(binary.name))}
+    packagings = {
+        binary: owner.packaged_with
+        for binary in scan.binaries
+        if (owner := catalog.owner(binary.name))
+    }
     is_separate = set(packagings.values()) == {"other"}
     major = [(int(match[1]),)] if is_separate and (match := _BUILT_FOR.search(scan.source)) else []
     for binary in scan.binaries:
@@ -38,7 +43,9 @@ def dated(catalog: Catalog, scan: Scan) -> Iterator[Sighting]:
         yield from ((release, binary) for release in releases or [None])
 
 
-def recorded(evidence: Evidence, seen: Iterable[Sighting], missing: Iterable[Missing] = ()) -> Evidence:
+def recorded(
+    evidence: Evidence, seen: Iterable[Sighting], missing: Iterable[Missing] = ()
+) -> Evidence:
     binaries: dict[tuple[Release, str], list[Binary]] = defaultdict(list)
     unread: dict[tuple[Release, str], list[str]] = defaultdict(list)
     for release, binary in seen:
@@ -47,12 +54,16 @@ def recorded(evidence: Evidence, seen: Iterable[Sighting], missing: Iterable[Mis
     for pin in missing:
         unread[pin.release, pin.platform].append(pin.pin)
     # A platform of which nothing could be had was not scanned, and gets no record.
-    extended = {key: evidence.get(key, Record(*key)).extended(rows, unread[key]) for key, rows in binaries.items()}
+    extended = {
+        key: evidence.get(key, Record(*key)).extended(rows, unread[key])
+        for key, rows in binaries.items()
+    }
     return {**evidence, **extended}
 
 
 def undated(seen: Iterable[Sighting]) -> list[Sighting]:
     """Those of no release, in an order that is not that of the inputs."""
     return sorted(
-        (each for each in seen if each[0] is None), key=lambda each: (names.canonical(each[1].name), repr(each))
+        (each for each in seen if each[0] is None),
+        key=lambda each: (names.canonical(each[1].name), repr(each)),
     )

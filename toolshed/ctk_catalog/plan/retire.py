@@ -36,4 +36,6 @@ def retire(catalog: Catalog, evidence: Evidence, retired: Collection[Release]) -
                 if key not in before:
                     unproven.append((descriptor.name, value))
         descriptors.append(replace(descriptor, **kept))
-    return Retirement(Plan(replace(catalog, descriptors=tuple(descriptors)), remaining), removed, unproven)
+    return Retirement(
+        Plan(replace(catalog, descriptors=tuple(descriptors)), remaining), removed, unproven
+    )

@@ -22,18 +22,24 @@ class Difference(NamedTuple):
     unscanned: Section
 
 
-def compare(catalog: Catalog, evidence: Evidence, old: Mapping[str, Release], new: Release) -> Difference:
+def compare(
+    catalog: Catalog, evidence: Evidence, old: Mapping[str, Release], new: Release
+) -> Difference:
     """*old* gives the release to compare with on each platform."""
     pairs: list[tuple[Record, Record]] = []
     unscanned: list[Row] = []
     records = scanned(evidence)
     for platform in PLATFORMS:
         if missing := [each for each in (old[platform], new) if (each, platform) not in records]:
-            unscanned.append((platform, f"not scanned for {' or '.join(map(label, dict.fromkeys(missing)))}", []))
+            unscanned.append(
+                (platform, f"not scanned for {' or '.join(map(label, dict.fromkeys(missing)))}", [])
+            )
         else:
             pairs.append((records[old[platform], platform], records[new, platform]))
     backwards = [(after, before) for before, after in pairs]
-    for record, other in sorted((*pairs, *backwards), key=lambda pair: PLATFORMS.index(pair[0].platform)):
+    for record, other in sorted(
+        (*pairs, *backwards), key=lambda pair: PLATFORMS.index(pair[0].platform)
+    ):
         if pins := [
             pin
             for pin in record.unread
@@ -46,11 +52,19 @@ def compare(catalog: Catalog, evidence: Evidence, old: Mapping[str, Release], ne
     previous = sorted({before.release for before, _ in pairs} or old.values())
     since = " or ".join(map(label, previous))
     return Difference(
-        Section(f"In {label(new)} and not in {since}", ("Library", "Kind", "Value", "File"), _each_fact(gained)),
+        Section(
+            f"In {label(new)} and not in {since}",
+            ("Library", "Kind", "Value", "File"),
+            _each_fact(gained),
+        ),
         Section(
             f"In {since} and not in {label(new)}",
             ("Library", "Names, folders and dependencies"),
-            _grouped((fact.library, fact.value) for fact in lost if fact.library in shipped[fact.proof.platform]),
+            _grouped(
+                (fact.library, fact.value)
+                for fact in lost
+                if fact.library in shipped[fact.proof.platform]
+            ),
         ),
         Section(
             f"Libraries in {since} that were not seen in {label(new)}",
@@ -63,7 +77,11 @@ def compare(catalog: Catalog, evidence: Evidence, old: Mapping[str, Release], ne
             ("Change", "Targets"),
             list(_targets(evidence, previous[-1], new)),
         ),
-        Section(f"Not compared with {since}", ("Platform", "Why", "Wheels that could not be had"), unscanned),
+        Section(
+            f"Not compared with {since}",
+            ("Platform", "Why", "Wheels that could not be had"),
+            unscanned,
+        ),
     )
 
 
@@ -77,11 +95,15 @@ def _only_in_first(catalog: Catalog, pairs: Sequence[tuple[Record, Record]]) -> 
             counterparts = shipped.get(fact.library, [])
             if not counterparts:
                 differs = not any(_may_hold(pin, fact.proof) for pin in other.unread)
-            elif fact.field == "dependencies":  # they are one field for all platforms, and a listing shows none
+            elif (
+                fact.field == "dependencies"
+            ):  # they are one field for all platforms, and a listing shows none
                 was_read = any(binary.needed is not None for binary in counterparts)
                 differs = was_read and not any(key in facts for facts in others.values())
             else:  # an installer shows no wheel folders
-                is_shown = fact.field in NAME_FIELDS.values() or any(each.layout == "wheel" for each in counterparts)
+                is_shown = fact.field in NAME_FIELDS.values() or any(
+                    each.layout == "wheel" for each in counterparts
+                )
                 differs = is_shown and key not in others[other.platform]
             if differs:
                 found.append(fact)
@@ -108,7 +130,9 @@ def _may_hold(pin: str, binary: Binary) -> bool:
 def _each_fact(facts: Iterable[Fact]) -> list[Row]:
     rows: dict[tuple[str, ...], Row] = {}
     for fact in facts:
-        rows.setdefault(fact[:3], ([fact.library], KINDS[fact.field], [fact.value], [fact.proof.path]))
+        rows.setdefault(
+            fact[:3], ([fact.library], KINDS[fact.field], [fact.value], [fact.proof.path])
+        )
     return list(rows.values())
 
 

@@ -11,7 +11,10 @@ from ..text import columns
 def lines(scans: Iterable[Scan]) -> Iterator[str]:
     for scan in scans:
         yield f"{scan.source}: release {', '.join(map(label, scan.releases)) or 'not known'}"
-        rows = [(each.name, each.platform, each.path, " ".join(each.needed or ())) for each in scan.binaries]
+        rows = [
+            (each.name, each.platform, each.path, " ".join(each.needed or ()))
+            for each in scan.binaries
+        ]
         yield from (f"  {line}" for line in columns(rows))
         yield from (f"  skipped {path}: {reason}" for path, reason in scan.skipped)
 

@@ -36,8 +36,13 @@ def terminal(sections: Iterable[Section]) -> Iterator[str]:
             yield f"{'To decide: ' if section.is_decision else ''}{section.title}"
             if section.note:
                 yield f"  {section.note}"
-            rows = ([", ".join(cell) if isinstance(cell, list) else cell for cell in row] for row in section.rows)
-            yield from (f"  {line}" for line in columns(row[: section.terminal_columns] for row in rows))
+            rows = (
+                [", ".join(cell) if isinstance(cell, list) else cell for cell in row]
+                for row in section.rows
+            )
+            yield from (
+                f"  {line}" for line in columns(row[: section.terminal_columns] for row in rows)
+            )
             yield ""
 
 
@@ -50,7 +55,11 @@ def markdown(section: Section, level: int) -> Iterator[str]:
         yield f"{'#' * level} {section.title}"
     if section.note:
         yield section.note
-    lines = [section.heading, ("---",) * len(section.heading), *(map(_markdown_cell, row) for row in section.rows)]
+    lines = [
+        section.heading,
+        ("---",) * len(section.heading),
+        *(map(_markdown_cell, row) for row in section.rows),
+    ]
     yield "\n".join(f"| {' | '.join(line)} |" for line in lines)
     if section.is_folded:
         yield "</details>"

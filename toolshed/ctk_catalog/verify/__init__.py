@@ -21,14 +21,19 @@ def verify(toolkit: Path, catalog: Catalog, evidence: Evidence) -> list[Outcome]
         owners = (catalog.owner(file) for file in files if names.system_of(file) == SYSTEM)
         present = {owner.name for owner in owners if owner}
         if not present:
-            raise Error(f"{toolkit} holds no catalogued library for this machine.", "Is it for another platform?")
+            raise Error(
+                f"{toolkit} holds no catalogued library for this machine.",
+                "Is it for another platform?",
+            )
         for path, data in generate(catalog, evidence).items():
             Path(scratch, path).parent.mkdir(exist_ok=True)
             Path(scratch, path).write_bytes(data)
         trial = Trial(Path(scratch), root.resolve())
         with ThreadPoolExecutor(os.cpu_count()) as pool:
             libraries = (name for name in catalog.by_name if name in present)
-            return [outcome for outcomes in pool.map(trial.outcomes, libraries) for outcome in outcomes]
+            return [
+                outcome for outcomes in pool.map(trial.outcomes, libraries) for outcome in outcomes
+            ]
 
 
 def report(outcomes: list[Outcome], catalog: Catalog) -> list[str]:
@@ -38,8 +43,15 @@ def report(outcomes: list[Outcome], catalog: Catalog) -> list[str]:
     for failure in failures:
         lines += ["", *failure.reason.split("\n")]
     tried = {each.library for each in outcomes}
-    absent = [entry.name for entry in catalog.descriptors if entry.packaged_with == "ctk" and entry.name not in tried]
+    absent = [
+        entry.name
+        for entry in catalog.descriptors
+        if entry.packaged_with == "ctk" and entry.name not in tried
+    ]
     lines += ["", f"Not in this toolkit: {', '.join(absent)}."] if absent else [""]
     untested = sum(each.result == "needs the driver" for each in outcomes)
     driver = f", {untested} could not be tried without the driver" if untested else ""
-    return [*lines, f"{len(outcomes) - len(failures) - untested} passed, {len(failures)} failed{driver}."]
+    return [
+        *lines,
+        f"{len(outcomes) - len(failures) - untested} passed, {len(failures)} failed{driver}.",
+    ]

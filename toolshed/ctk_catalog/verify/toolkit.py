@@ -23,14 +23,23 @@ def lay_out(toolkit: Path, catalog: Catalog, scratch: Path) -> tuple[Path, list[
         raise Error(f"{toolkit} does not exist.")
     packed = sorted(toolkit.glob("*.whl")) if toolkit.is_dir() else [toolkit]
     if any(wheel.suffix != ".whl" for wheel in packed):
-        raise Error(f"{toolkit} is neither a folder nor a wheel.", "Unpack it first, a .run with --extract=DIR.")
+        raise Error(
+            f"{toolkit} is neither a folder nor a wheel.",
+            "Unpack it first, a .run with --extract=DIR.",
+        )
     if packed:
         scratch.mkdir()
-        paths = [path for wheel in filter(_is_for_this_machine, packed) for path in _install(wheel, catalog, scratch)]
+        paths = [
+            path
+            for wheel in filter(_is_for_this_machine, packed)
+            for path in _install(wheel, catalog, scratch)
+        ]
         return scratch, _file_names(paths)
     with containers.naming(toolkit):
         if root := wheels.site_packages(toolkit):
-            return root, _file_names(member.path for _, members in wheels.installed(root) for member in members)
+            return root, _file_names(
+                member.path for _, members in wheels.installed(root) for member in members
+            )
         return toolkit, _file_names(member.path for member in tree.members(toolkit))
 
 
@@ -46,7 +55,11 @@ def _is_for_this_machine(wheel: Path) -> bool:
 
 def _install(wheel: Path, catalog: Catalog, site_packages: Path) -> list[str]:
     """Write only libraries, and only to the folders that the catalog names: the loader would find no others."""
-    known = {folder for entry in catalog.descriptors for folder in entry.values(WHEEL_FOLDER_FIELDS[SYSTEM])}
+    known = {
+        folder
+        for entry in catalog.descriptors
+        for folder in entry.values(WHEEL_FOLDER_FIELDS[SYSTEM])
+    }
     paths = []
     with containers.naming(wheel), wheel.open("rb") as file, zipped.opened(file) as archive:
         if not wheels.is_nvidias(wheels.metadata(archive) or ""):
@@ -57,6 +70,9 @@ def _install(wheel: Path, catalog: Catalog, site_packages: Path) -> list[str]:
                 paths.append(member.path)
                 if (folder := layout.place(folder, SYSTEM, in_wheel=True)[0]) in known:
                     (site_packages / folder).mkdir(parents=True, exist_ok=True)
-                    with member.open() as source, (site_packages / folder / name).open("wb") as target:
+                    with (
+                        member.open() as source,
+                        (site_packages / folder / name).open("wb") as target,
+                    ):
                         shutil.copyfileobj(source, target)
     return paths

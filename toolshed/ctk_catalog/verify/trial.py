@@ -51,9 +51,18 @@ class Trial:
         output, complaint = self._python(major, _REPORT, "--json", library)
         try:
             # A library may print as it loads.
-            (row,) = json.JSONDecoder().raw_decode(output, output.index('{\n  "python"'))[0]["libraries"]
+            (row,) = json.JSONDecoder().raw_decode(output, output.index('{\n  "python"'))[0][
+                "libraries"
+            ]
         except ValueError:
-            return [Outcome(library, "FAILED", major, reason=f"{library} ended the process: {complaint or 'exit'}")]
+            return [
+                Outcome(
+                    library,
+                    "FAILED",
+                    major,
+                    reason=f"{library} ended the process: {complaint or 'exit'}",
+                )
+            ]
         if error := row["error"]:
             result: Result = "needs the driver" if _lacks_only_the_driver(error) else "FAILED"
             return [Outcome(library, result, major, reason=error)]
@@ -65,22 +74,45 @@ class Trial:
 
     def _judge(self, library: str, path: Path, major: int | None) -> Outcome:
         if not path.is_relative_to(self.root):  # the root confines only the toolkit's own libraries
-            return Outcome(library, "FAILED", major, str(path), f"{library} was loaded from outside the toolkit.")
+            return Outcome(
+                library,
+                "FAILED",
+                major,
+                str(path),
+                f"{library} was loaded from outside the toolkit.",
+            )
         file = path.relative_to(self.root).as_posix()
         if library != _COMPILER:
             return Outcome(library, "loads", major, file)
         if complaint := self._python(major, _COMPILE)[1]:
-            return Outcome(library, "FAILED", major, file, f"{library} loads but cannot compile a kernel: {complaint}")
+            return Outcome(
+                library,
+                "FAILED",
+                major,
+                file,
+                f"{library} loads but cannot compile a kernel: {complaint}",
+            )
         return Outcome(library, "compiles", major, file)
 
     def _python(self, major: int | None, code: str, *arguments: str) -> tuple[str, str]:
         """What the child printed, and why it failed if it did."""
-        env = {**os.environ, "PYTHONPATH": str(self.loader), "CTK_LOADER_CUDA_MAJOR": str(major or "")}
-        env |= dict.fromkeys(("CTK_LOADER_ROOT", "CUDA_PATH", "CUDA_HOME"), str(self.root)) | {"CONDA_PREFIX": ""}
+        env = {
+            **os.environ,
+            "PYTHONPATH": str(self.loader),
+            "CTK_LOADER_CUDA_MAJOR": str(major or ""),
+        }
+        env |= dict.fromkeys(("CTK_LOADER_ROOT", "CUDA_PATH", "CUDA_HOME"), str(self.root)) | {
+            "CONDA_PREFIX": ""
+        }
         command = [sys.executable, "-S", "-P", "-c", _PRELUDE + code, *arguments]
         try:
             done = subprocess.run(
-                command, env=env, input="", capture_output=True, errors="replace", timeout=_TIMEOUT_SECONDS
+                command,
+                env=env,
+                input="",
+                capture_output=True,
+                errors="replace",
+                timeout=_TIMEOUT_SECONDS,
             )
         except subprocess.TimeoutExpired:
             return "", f"no answer in {_TIMEOUT_SECONDS} s"
