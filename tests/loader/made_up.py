@@ -76,6 +76,7 @@ BUILDS = {
     "xdnn12": Build("xdnn", 12, 9),
     "xdnn13": Build("xdnn", 13, 9),
     "xmp13": Build("xmp", 13, 13, ("xdrv",), code=_OWN_MAJOR),
+    "xnet13": Build("xnet", 13, 1, ("xmp13", "xblas13")),
     "xrand13": Build("xrand", 13, 10),
     "xrand13new": Build("xrand", 13, 11),
     "foreign": Build("xforeign", 13, 1),
@@ -100,6 +101,7 @@ _POLICY = {
     "xjpeg": {},
     "xdnn": {"packaged_with": "other", "dependencies": ("xblas",), "root_env_vars": ("XDNN_PATH",)},
     "xmp": {"packaged_with": "other", "requires_rtld_deepbind": True},
+    "xnet": {"packaged_with": "other"},
     "xdrv": {"packaged_with": "driver", "site_packages_linux": (), "site_packages_windows": ()},
     "xelsewhere": {"linux_sonames": ("libxelsewhere.so.1",)}
     if SYSTEM == "windows"

@@ -53,6 +53,7 @@ def test_json_has_the_libraries_the_mix_and_the_environment(machine):
         "found_via": "site-packages",
         "cuda_major": 12,
         "error": None,
+        "error_kind": None,
         "other_majors": [],
     }
     assert "driver" in data["libraries"][2]["error"]

@@ -30,13 +30,14 @@ def not_found(search: Search, pin: int | None, likely_major: int | None) -> Dyna
     if not (remarks or search.root):
         remarks = native.hints(library)
     if library.in_driver:
-        return _error(_no_driver(search, remarks))
+        return _error("no-driver", _no_driver(search, remarks))
     wanted = library.name if pin is None else f"{library.name} of CUDA {pin}"
     majors = sorted({major for candidate in others.values() for major in candidate.majors}, reverse=True)
     lines = [f"{wanted} was not found{f', only that of CUDA {_either(majors)}' if majors else ''}."]
     lines += [f"Found instead: {path} (CUDA {_either(each.majors)})" for path, each in others.items()]
     lines += [f"Looked for {_either(search.names)} in:", *(f"  {_place(*place)}" for place in search.tried)]
-    return _error([*lines, *remarks, _how_to_install(library, likely_major, is_confined=bool(search.root))])
+    advice = _how_to_install(library, likely_major, is_confined=bool(search.root))
+    return _error("not-found", [*lines, *remarks, advice])
 
 
 def not_loadable(
@@ -45,7 +46,8 @@ def not_loadable(
     lines = [f"{candidate.library.name} was found at {candidate.path} but cannot be loaded: {reason}."]
     for name, error in missing.items():
         lines += [f"It needs {name}:", *(f"  {line}" for line in str(error).split("\n"))]
-    return _error(lines)
+    lacks_only_the_driver = {error.kind for error in missing.values()} == {"no-driver"}
+    return _error("no-driver" if lacks_only_the_driver else "not-loadable", lines)
 
 
 def printable(text: str) -> str:
@@ -86,5 +88,5 @@ def _either(choices: "tuple[object, ...] | list[int] | list[str]") -> str:
     return " or ".join(map(str, choices))
 
 
-def _error(lines: list[str]) -> DynamicLibNotFoundError:
-    return DynamicLibNotFoundError("\n".join(map(printable, lines)))
+def _error(kind: str, lines: list[str]) -> DynamicLibNotFoundError:
+    return DynamicLibNotFoundError("\n".join(map(printable, lines)), kind=kind)

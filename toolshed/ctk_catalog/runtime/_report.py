@@ -26,6 +26,7 @@ class Copy(TypedDict):
 class Row(Copy):
     name: str
     error: str | None
+    error_kind: str | None
     other_majors: list[Copy]
 
 
@@ -81,12 +82,13 @@ def _report(loader: Loader, names: list[str]) -> Report:
 
 
 def _row(loader: Loader, name: str) -> Row:
-    row = Row(name=name, path=None, found_via=None, cuda_major=None, error=None, other_majors=[])
+    row = Row(name=name, path=None, found_via=None, cuda_major=None, error=None, error_kind=None, other_majors=[])
     try:
         loaded = loader.load(name)
         row.update({"path": loaded.abs_path, "found_via": loaded.found_via, "cuda_major": loaded.cuda_major})
     except DynamicLibNotFoundError as error:
         row["error"] = str(error)
+        row["error_kind"] = error.kind
     library = loader.catalog.libraries[name]
     seen = {None, row["cuda_major"]}
     for candidate in Search(loader.catalog, library, _settings.confining_root()).candidates() if library.names else ():

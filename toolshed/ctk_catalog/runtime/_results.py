@@ -26,12 +26,27 @@ class LoadedDL:
 
 
 class DynamicLibNotFoundError(RuntimeError):
-    """No copy of the library could be loaded. The message says what was tried and what to do."""
+    """No copy of the library could be loaded. The message says what was tried and what to do.
+
+    `kind` gives the cause for code to read: "not-found", "not-loadable" or "no-driver", and in the
+    subclasses "not-available" and "unknown-name".
+    """
+
+    kind = "not-found"
+
+    def __init__(self, *args: object, kind: str | None = None) -> None:
+        super().__init__(*args)
+        if kind is not None:
+            self.kind = kind
 
 
 class DynamicLibNotAvailableError(DynamicLibNotFoundError):
     """The library does not exist for this operating system."""
 
+    kind = "not-available"
+
 
 class DynamicLibUnknownError(DynamicLibNotFoundError):
     """The catalog has no library of that name."""
+
+    kind = "unknown-name"
