@@ -1,4 +1,4 @@
-"""A gzip .run beside `gzip -t`, and wheels beside `unzip -t`, with peak memory and temporary disk."""
+"""A gzip .run beside `gzip -t`, and wheels beside `unzip -t`, with peak memory and disk."""
 
 import os
 import re
@@ -50,7 +50,8 @@ def compare(title, inputs, baseline_title, baseline):
     command = [TOOL, "scan", *inputs]
     ours, theirs = in_turns(partial(cost, command), partial(cost, baseline), runs=3)
     print(
-        f"{title} ({sum(each.stat().st_size for each in inputs) / 2**30:.1f} GB): {ours.seconds:.1f} s"
+        f"{title} ({sum(each.stat().st_size for each in inputs) / 2**30:.1f} GB):"
+        f" {ours.seconds:.1f} s"
         f" against {theirs.seconds:.1f} s for {baseline_title}; {ours.megabytes:.0f} MB of memory;"
         f" {peak_temporary_megabytes(command):.0f} MB of temporary disk"
     )
@@ -58,7 +59,8 @@ def compare(title, inputs, baseline_title, baseline):
 
 sizes = sorted(library.stat().st_size / 2**20 for library in real_libraries())
 print(
-    f"{len(sizes)} libraries, {sum(sizes) / 1024:.1f} GB; the largest: {sizes[-1]:.0f} and {sizes[-2]:.0f} MB"
+    f"{len(sizes)} libraries, {sum(sizes) / 1024:.1f} GB;"
+    f" the largest: {sizes[-1]:.0f} and {sizes[-2]:.0f} MB"
 )
 built = cached("bench-installer", build_installer)
 compare(".run", [built / "cuda_13.1.1_linux.run"], "gzip -t", ["gzip", "-t", built / "payload.gz"])

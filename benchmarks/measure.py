@@ -23,7 +23,7 @@ print(time.perf_counter() - start, usage.ru_maxrss / 1024, file=sys.stderr)
 sys.exit(os.waitstatus_to_exitcode(status))
 """
 
-# pip does this for an installed copy. With PYTHONDONTWRITEBYTECODE, an editable one would compile on every run.
+# pip does this for an installed copy. An editable one may otherwise compile on every run.
 compileall.compile_dir(REPO / "toolshed", quiet=1)
 
 
@@ -43,7 +43,10 @@ def cost(command, cwd=None):
 
 
 def in_turns(*jobs, runs):
-    """Each job's median time and highest peak memory. Turns spread the machine's noise; the first warms the caches."""
+    """Return each job's median time and highest peak memory.
+
+    Taking turns spreads the machine's noise, and the first turn warms the caches.
+    """
     rounds = [[job() for job in jobs] for _ in range(runs + 1)]
     return [
         Cost(
@@ -75,7 +78,7 @@ def link(source, path):
 
 
 def installers(folder, count):
-    """Unpacked installers as they usually are: the toolkit's libraries, and 230 more under Nsight."""
+    """Lay out unpacked installers: the toolkit's libraries, and 230 more under Nsight."""
     libraries = real_libraries()
     for index in range(count):
         root = folder / f"99.{index // 10}.{index % 10}_900.00"

@@ -8,8 +8,7 @@ from pathlib import Path
 
 from measure import in_turns, installers, update_copy
 
-from ctk_catalog import evidence
-from ctk_catalog.workspace import Workspace
+from ctk_catalog.workspace import Workspace, evidence_files
 from support.binaries import put, tree
 from support.downloads import CACHE
 
@@ -47,9 +46,14 @@ def descriptors(folder, factor):
 
 def releases(folder, factor):
     for copy in range(1, factor):
-        for record in SHIPPED.evidence.values():
-            later = replace(record, release=(record.release[0] + 2 * copy, *record.release[1:]))
-            put(folder / "pristine/catalog/releases" / later.file_name, evidence.dump(later))
+        for record in SHIPPED.evidence:
+            later = replace(
+                record, label=replace(record.label, major=record.label.major + 2 * copy)
+            )
+            put(
+                folder / "pristine/catalog/releases" / evidence_files.file_name(later),
+                evidence_files.dump(later),
+            )
     return []
 
 
@@ -66,6 +70,7 @@ for grow in (trees, listing_lines, descriptors, releases):
             *(job(grow, factor, Path(scratch, str(factor))) for factor in (1, 10)), runs=5
         )
     print(
-        f"ten times the {grow.__name__.replace('_', ' ')}: {usual.seconds:.2f} s to {tenfold.seconds:.2f} s,"
+        f"ten times the {grow.__name__.replace('_', ' ')}:"
+        f" {usual.seconds:.2f} s to {tenfold.seconds:.2f} s,"
         f" {usual.megabytes:.0f} MB to {tenfold.megabytes:.0f} MB"
     )

@@ -31,7 +31,8 @@ with tempfile.TemporaryDirectory(dir=CACHE) as scratch:
         ("with nothing new", again),
     ):
         print(
-            f"update-catalog {title}: {ours.seconds:.2f} s, {baseline.seconds / ours.seconds:.1f} times faster"
+            f"update-catalog {title}: {ours.seconds:.2f} s,"
+            f" {baseline.seconds / ours.seconds:.1f} times faster"
         )
 
 for program in (UPDATE, TOOL):

@@ -1,4 +1,4 @@
-"""`make demo`: bump a catalog that knows only CUDA 12 to 13.1.1, then load the real libcudart with the result."""
+"""`make demo`: bump a catalog from CUDA 12 to 13.1.1, then load the real libcudart with it."""
 
 import os
 import shlex

@@ -9,13 +9,15 @@ from dataclasses import replace
 import pytest
 from markdown_it import MarkdownIt
 
-from ctk_catalog.catalog.model import Catalog, Descriptor
 from ctk_catalog.errors import Error
-from ctk_catalog.evidence import Binary, Record
 from ctk_catalog.generate import BANNER, generate
+from ctk_catalog.model.catalog import Catalog, Descriptor
+from ctk_catalog.model.evidence import Evidence
+from ctk_catalog.model.package import Pin
 from ctk_catalog.workspace import Workspace
 from loader.machine import write_files
 from support import downloads
+from support.model import binary, record
 
 CUFFT = Descriptor(
     "cufft",
@@ -33,24 +35,17 @@ CATALOG = Catalog(
 HOSTILE = "a\"'\\\n|`<b>\x1b{{ 1 }}"
 
 
-def record(release, *names, folder="lib64", source="tree", **fields):
-    layout = "wheel" if source.endswith(".whl") else "toolkit"
-    binaries = tuple(Binary(name, name, folder, layout, "x86_64", (), source) for name in names)
-    return {(release, "linux-x86_64"): Record(release, "linux-x86_64", binaries, **fields)}
-
-
-EVIDENCE = (
-    record((12, 8, 0), "libcufft.so.11", "libcufile.so.0")
-    | record((12, 9, 0), "libcufft.so.11", unread=("nvidia-cufile-cu12==1.14",))
-    | record((12, 9, 1), "libcufft.so.11", "libcufile.so.0")
-    | record(
-        (13, 0, 0),
-        "libcufft.so.12",
-        folder="nvidia/cu13/lib",
-        source="nvidia_cufft-12.0-py3-none-any.whl",
-    )
-    | record((13, 1, 1), "libcufile.so.0")
-    | record((13,), "libnccl.so.2")
+CUFFT_11, CUFILE_0 = binary("libcufft.so.11"), binary("libcufile.so.0")
+CUFFT_12 = binary("libcufft.so.12", "nvidia/cu13/lib", "nvidia_cufft-12.0-py3-none-any.whl")
+EVIDENCE = Evidence(
+    [
+        record("12.8.0", CUFFT_11, CUFILE_0),
+        record("12.9.0", CUFFT_11, unread=(Pin("nvidia-cufile-cu12", "1.14"),)),
+        record("12.9.1", CUFFT_11, CUFILE_0),
+        record("13.0.0", CUFFT_12),
+        record("13.1.1", CUFILE_0),
+        record("cu13", binary("libnccl.so.2")),
+    ]
 )
 
 
@@ -90,7 +85,7 @@ def test_every_file_opens_with_the_banner():
 
 
 def test_order_of_the_evidence_changes_nothing():
-    assert generate(CATALOG, dict(reversed(EVIDENCE.items()))) == generate(CATALOG, EVIDENCE)
+    assert generate(CATALOG, Evidence(reversed(list(EVIDENCE)))) == generate(CATALOG, EVIDENCE)
 
 
 def test_majors_and_projects_come_from_the_evidence():
@@ -129,7 +124,7 @@ def test_bad_package_name_is_refused(package):
     "catalog", [Catalog(()), Catalog((replace(CUFFT, linux_sonames=("x" * 50,) * 5), CUFILE))]
 )
 def test_output_is_as_ruff_would_leave_it(tmp_path, catalog):
-    write_files(generate(catalog, {}), tmp_path)
+    write_files(generate(catalog, Evidence()), tmp_path)
     for command in (["format", "--check"], ["check"]):
         subprocess.run(
             [sys.executable, "-m", "ruff", *command, "--no-cache", "."], cwd=tmp_path, check=True
@@ -151,7 +146,8 @@ def test_legacy_tables_are_oldest_first_and_split_by_packaging():
 
 def test_legacy_tables_agree_with_the_peers_in_name_type_and_order():
     script = "from cuda.pathfinder._dynamic_libs import supported_nvidia_libs as m\n"
-    script += "print({k: v for k, v in vars(m).items() if k.isupper() and k[0] != '_' and k != 'DESCRIPTOR_CATALOG'})"
+    script += "print({k: v for k, v in vars(m).items() if k.isupper()"
+    script += " and k[0] != '_' and k != 'DESCRIPTOR_CATALOG'})"
     folder = downloads.unpacked("cuda-pathfinder==1.4.1")
     theirs = ast.literal_eval(
         subprocess.check_output([sys.executable, "-B", "-c", script], cwd=folder, text=True)
@@ -183,7 +179,7 @@ def test_legacy_tables_agree_with_the_peers_in_name_type_and_order():
     ],
 )
 def test_lookalike_dlls_are_suppressed(dll, suppressed):
-    tables = executed(generate(CATALOG, {})["ctk_loader/supported_nvidia_libs.py"])
+    tables = executed(generate(CATALOG, Evidence())["ctk_loader/supported_nvidia_libs.py"])
     assert tables["is_suppressed_dll_file"](dll) is suppressed
 
 
@@ -199,7 +195,7 @@ def test_support_table_gives_ranges_and_breaks_them_at_a_gap():
 def test_bump_changes_only_the_support_rows_of_what_it_renames_or_drops():
     old, new = (
         support_rows(),
-        support_rows(evidence=EVIDENCE | record((12, 9, 2), "libcufile.so.0")),
+        support_rows(evidence=Evidence([*EVIDENCE, record("12.9.2", CUFILE_0)])),
     )
     assert [row for row in new if row not in old] == [
         "| `cufft` | `libcufft.so.12` 13.0.0 | `libcufft.so.11` 12.8.0 to 12.9.1 |",
@@ -211,15 +207,13 @@ def test_support_table_never_calls_the_unscanned_empty():
     rows = support_rows()
     assert "| `nccl` | `libnccl.so.2` | not scanned |" in rows
     assert rows[rows.index("## windows-x86_64") + 2] == "This platform was not scanned."
-    assert (
-        "| 12.9.0 | scanned, without `nvidia-cufile-cu12==1.14` | not scanned | not scanned | not scanned |"
-        in rows
-    )
+    partly = "scanned, without `nvidia-cufile-cu12==1.14`"
+    assert f"| 12.9.0 | {partly} | not scanned | not scanned | not scanned |" in rows
 
 
 def test_names_stay_text_in_source_and_markdown():
     catalog = Catalog((replace(CUFFT, site_packages_linux=(HOSTILE,)),))
-    evidence = record((13, 0, 0), "libcufft.so.12", unread=(HOSTILE,))
+    evidence = Evidence([record("13.0.0", CUFFT_12, unread=(Pin("pin", HOSTILE),))])
     files = generate(catalog, evidence)
     assert list(linux_libraries(files)["cufft"]["wheel_folders"]) == [HOSTILE]
     assert executed(files["ctk_loader/supported_nvidia_libs.py"])[

@@ -99,7 +99,8 @@ def test_dependency_from_outside_the_toolkit_does_not_count(tmp_path, monkeypatc
 
 def test_library_that_crashes_as_it_loads_fails_alone(tmp_path):
     put(tmp_path / "lib64/libcudart.so.13", cudart())
-    source = b"#include <signal.h>\n__attribute__((constructor)) static void crash(void) { raise(SIGKILL); }"
+    source = b"#include <signal.h>\n"
+    source += b"__attribute__((constructor)) static void crash(void) { raise(SIGKILL); }"
     command = ["gcc", "-shared", "-fPIC", "-o", tmp_path / "lib64/libcublas.so.13", "-xc", "-"]
     subprocess.run(command, input=source, check=True)
     output = run(tmp_path, code=1)

@@ -4,24 +4,24 @@ import shutil
 import pytest
 from click.testing import CliRunner
 
-from ctk_catalog import evidence, releases
 from ctk_catalog.arch import nvrtc
 from ctk_catalog.arch.toolkits import Toolkits
 from ctk_catalog.cli.arch import arch
-from ctk_catalog.evidence import Record
-from ctk_catalog.workspace import Workspace
+from ctk_catalog.model.release import Release
+from ctk_catalog.workspace import Workspace, evidence_files
 from support import downloads
+from support.model import record
 
-NVRTC = {(12, 9, 1): "nvidia-cuda-nvrtc-cu12==12.9.86", (13, 1, 1): "nvidia-cuda-nvrtc==13.1.115"}
+NVRTC = {"12.9.1": "nvidia-cuda-nvrtc-cu12==12.9.86", "13.1.1": "nvidia-cuda-nvrtc==13.1.115"}
 # The other releases of the scratch workspace borrow a real list, less the targets that came after them.
 BORROWED = {
-    (12, 6, 3): ((12, 9, 1), lambda target: target.startswith(("10", "12"))),
-    (12, 8, 1): (
-        (12, 9, 1),
+    "12.6.3": ("12.9.1", lambda target: target.startswith(("10", "12"))),
+    "12.8.1": (
+        "12.9.1",
         lambda target: target.startswith(("103", "121")) or target.endswith("f"),
     ),
-    (13, 0, 2): ((13, 1, 1), lambda target: False),
-    (13, 2, 0): ((13, 1, 1), lambda target: False),
+    "13.0.2": ("13.1.1", lambda target: False),
+    "13.2.0": ("13.1.1", lambda target: False),
 }
 
 
@@ -29,8 +29,10 @@ def _make_workspace(folder, records):
     catalog = folder / "catalog"
     (catalog / "releases").mkdir(parents=True)
     shutil.copy(downloads.REPO / "catalog/descriptor_catalog.py", catalog)
-    for record in records:
-        (catalog / "releases" / record.file_name).write_bytes(evidence.dump(record))
+    for each in records:
+        (catalog / "releases" / evidence_files.file_name(each)).write_bytes(
+            evidence_files.dump(each)
+        )
     return catalog / "descriptor_catalog.py"
 
 
@@ -43,16 +45,14 @@ def _run(catalog, command, *arguments):
 def shared_catalog(tmp_path_factory):
     """A workspace whose targets for 12.9.1 and 13.1.1 are the answers of the real nvrtc. Do not write to it."""
     real = {
-        release: nvrtc.targets(downloads.unpacked(pin), release) for release, pin in NVRTC.items()
+        release: nvrtc.targets(downloads.unpacked(pin), Release.parse(release))
+        for release, pin in NVRTC.items()
     }
     borrowed = {
         release: tuple(target for target in real[lender] if not is_later(target))
         for release, (lender, is_later) in BORROWED.items()
     }
-    records = [
-        Record(release, "linux-x86_64", targets=targets)
-        for release, targets in (real | borrowed).items()
-    ]
+    records = [record(release, targets=targets) for release, targets in (real | borrowed).items()]
     return _make_workspace(tmp_path_factory.mktemp("arch"), records)
 
 
@@ -91,10 +91,7 @@ class Scratch:
     """A workspace of a test's own."""
 
     def __init__(self, folder, *records):
-        records = [
-            Record(releases.parse(each), "linux-x86_64") if isinstance(each, str) else each
-            for each in records
-        ]
+        records = [record(each) if isinstance(each, str) else each for each in records]
         self.catalog = _make_workspace(folder, records)
 
     def run(self, *arguments):
@@ -104,7 +101,7 @@ class Scratch:
         return Workspace.open(self.catalog).evidence
 
     def targets(self, release):
-        return evidence.targets(self.evidence(), releases.parse(release))
+        return self.evidence().targets(Release.parse(release))
 
     def files(self):
         return {

@@ -1,16 +1,14 @@
-from ctk_catalog.evidence import Record
+from support.model import record
 
 
 def test_releases_with_the_same_targets_share_a_line(scratch):
     targets = {
-        (12, 0, 0): ("80",),
-        (12, 1, 0): ("80",),
-        (12, 2, 0): (),
-        (13, 0, 0): ("100", "90a", "90"),
+        "12.0.0": ("80",),
+        "12.1.0": ("80",),
+        "12.2.0": (),
+        "13.0.0": ("100", "90a", "90"),
     }
-    workspace = scratch(
-        *(Record(release, "linux-x86_64", targets=names) for release, names in targets.items())
-    )
+    workspace = scratch(*(record(release, targets=names) for release, names in targets.items()))
     assert workspace.run("list").stdout.splitlines() == [
         "CUDA              Targets",
         "12.0.0 to 12.1.0  80",

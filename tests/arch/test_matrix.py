@@ -3,8 +3,8 @@ import tomllib
 
 import pytest
 
-from ctk_catalog.evidence import Record
 from support import downloads
+from support.model import record
 
 
 def row(cuda="13.0", torch="2.9.1", python='["3.12"]', more="", header="row"):
@@ -76,7 +76,7 @@ def test_pytorchs_list_depends_on_the_torch_version_too(matrix):
 
 
 def test_a_workspace_may_keep_its_own_table_of_pytorchs_lists(scratch, tmp_path):
-    workspace = scratch(Record((13, 0, 0), "linux-x86_64", targets=("80", "90")))
+    workspace = scratch(record("13.0.0", targets=("80", "90")))
     table = '[[build]]\ncuda = "13.0"\ntorch = ["2.9"]\narchs = "9.0"\nsource = "our fork"\n'
     workspace.catalog.with_name("pytorch_archs.toml").write_text(table)
     (tmp_path / "grid.toml").write_text(row() + package())

@@ -13,21 +13,22 @@ import pytest
 from ctk_catalog.arch import coverage, lists, nvrtc
 from ctk_catalog.arch.targets import Code, Target, assembles
 from ctk_catalog.errors import Error
+from ctk_catalog.model.release import Release
 from support import downloads
 
 # The wheel with ptxas, the wheel with nvrtc, and the PTX version of each release.
 RELEASES = {
-    (12, 9, 1): ("nvidia-cuda-nvcc-cu12==12.9.86", "nvidia-cuda-nvrtc-cu12==12.9.86", "8.8"),
-    (13, 1, 1): ("nvidia-cuda-nvcc==13.1.115", "nvidia-cuda-nvrtc==13.1.115", "9.1"),
-    (13, 2, 0): ("nvidia-cuda-nvcc==13.2.51", "nvidia-cuda-nvrtc==13.2.51", "9.2"),
-    (13, 4, 1): ("nvidia-cuda-nvcc==13.4.59", "nvidia-cuda-nvrtc==13.4.59", "9.4"),
+    Release(12, 9, 1): ("nvidia-cuda-nvcc-cu12==12.9.86", "nvidia-cuda-nvrtc-cu12==12.9.86", "8.8"),
+    Release(13, 1, 1): ("nvidia-cuda-nvcc==13.1.115", "nvidia-cuda-nvrtc==13.1.115", "9.1"),
+    Release(13, 2, 0): ("nvidia-cuda-nvcc==13.2.51", "nvidia-cuda-nvrtc==13.2.51", "9.2"),
+    Release(13, 4, 1): ("nvidia-cuda-nvcc==13.4.59", "nvidia-cuda-nvrtc==13.4.59", "9.4"),
 }
 NVCC_WHEELS = [f"nvidia-{name}==13.1.115" for name in ("cuda-nvcc", "nvvm", "cuda-crt")]
 NVCC_WHEELS += ["nvidia-cuda-runtime==13.1.80"]
 
 
 def release_param(release, *marks):
-    return pytest.param(release, id=".".join(map(str, release)), marks=marks)
+    return pytest.param(release, id=str(release), marks=marks)
 
 
 class Tools:
@@ -72,9 +73,9 @@ class Tools:
 @pytest.mark.parametrize(
     "release",
     [
-        release_param((12, 9, 1)),
-        release_param((13, 1, 1)),
-        release_param((13, 4, 1), pytest.mark.full),
+        release_param(Release(12, 9, 1)),
+        release_param(Release(13, 1, 1)),
+        release_param(Release(13, 4, 1), pytest.mark.full),
     ],
 )
 def test_ptx_runs_on_exactly_the_gpus_that_ptxas_assembles_it_for(release, tmp_path):
@@ -88,7 +89,9 @@ def test_ptx_runs_on_exactly_the_gpus_that_ptxas_assembles_it_for(release, tmp_p
 
 
 @pytest.mark.full
-@pytest.mark.parametrize("release", [release_param((12, 9, 1)), release_param((13, 1, 1))])
+@pytest.mark.parametrize(
+    "release", [release_param(Release(12, 9, 1)), release_param(Release(13, 1, 1))]
+)
 def test_a_gencode_pair_is_valid_exactly_where_ptxas_takes_it(release, tmp_path):
     tools = Tools(release, tmp_path)
     pairs = list(product(tools.targets, repeat=2))
@@ -96,7 +99,7 @@ def test_a_gencode_pair_is_valid_exactly_where_ptxas_takes_it(release, tmp_path)
 
 
 @pytest.mark.full
-@pytest.mark.parametrize("release", [release_param(each) for each in RELEASES if each >= (13,)])
+@pytest.mark.parametrize("release", [release_param(each) for each in RELEASES if each.major >= 13])
 def test_machine_code_runs_on_exactly_the_gpus_that_nvlink_links_it_for(release, tmp_path):
     """CUDA 12's wheels have no nvlink."""
     tools = Tools(release, tmp_path)

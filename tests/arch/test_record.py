@@ -7,20 +7,19 @@ from pathlib import Path
 
 import pytest
 
-from ctk_catalog import evidence
-from ctk_catalog.arch import nvrtc, record
-from ctk_catalog.evidence import Binary, Record
-from ctk_catalog.workspace import Workspace
+from ctk_catalog.arch import nvrtc
+from ctk_catalog.arch.record import save
+from ctk_catalog.model.release import Release
+from ctk_catalog.workspace import Workspace, evidence_files
 from support import downloads
 from support.binaries import tree
+from support.model import binary, record
 from support.workspaces import run
 
 CUDA_13 = (
     "75 80 86 87 88 89 90 90a 100 100a 100f 103 103a 103f 110 110a 110f 120 120a 120f 121 121a 121f"
 )
-CUDART = Binary(
-    "libcudart.so.13", "libcudart.so.13", "lib64", "toolkit", "x86_64", (), "an installer"
-)
+CUDART = binary("libcudart.so.13", source="an installer")
 # A made-up CUDA 14.0 with 9.0, 9.0a and 14.0. It chatters on stdout, as any library may.
 STAND_IN = r"""
 #include <stdio.h>
@@ -70,21 +69,21 @@ def index(tmp_path, monkeypatch):
 
 
 def test_a_real_wheel_without_a_runpath_gives_its_targets_and_is_not_loaded_here(scratch):
-    workspace = scratch(Record((13, 0, 2), "linux-x86_64", (CUDART,)))
+    workspace = scratch(record("13.0.2", CUDART))
     result = workspace.run(
         "record", "13.0", "--from", downloads.wheel("nvidia-cuda-nvrtc==13.0.88")
     )
     assert result.stdout == f"13.0.2  {CUDA_13}\nEvidence files changed: 1.\n"
-    assert list(workspace.evidence().values()) == [
-        Record((13, 0, 2), "linux-x86_64", (CUDART,), targets=tuple(CUDA_13.split()))
-    ]
+    assert list(workspace.evidence()) == [record("13.0.2", CUDART, targets=tuple(CUDA_13.split()))]
     assert "ctk-catalog-nvrtc" not in Path("/proc/self/maps").read_text()
 
 
 def test_with_no_release_those_that_lack_targets_are_asked_and_one_without_a_wheel_is_a_warning(
     scratch, index
 ):
-    workspace = scratch(Record((13, 1, 1), "windows-x86_64", targets=("75",)), "14.0.0", "14.0.1")
+    workspace = scratch(
+        record("13.1.1", platform="windows-x86_64", targets=("75",)), "14.0.0", "14.0.1"
+    )
     result = workspace.run("record")
     assert result.exit_code == 0
     assert [workspace.targets(each) for each in ("13.1.1", "14.0.0", "14.0.1")] == [
@@ -105,7 +104,7 @@ def test_a_named_release_without_a_wheel_is_an_error_and_nothing_is_written(scra
 
 
 def test_with_nothing_to_ask_it_says_so(scratch):
-    result = scratch(Record((13, 1, 1), "linux-x86_64", targets=("75",))).run("record")
+    result = scratch(record("13.1.1", targets=("75",))).run("record")
     assert (result.exit_code, result.stdout) == (0, "No recorded release lacks its targets.\n")
 
 
@@ -152,9 +151,9 @@ def test_another_hosts_nvrtc_is_passed_over_and_a_stub_is_never_run(scratch, tmp
 
 
 def test_a_release_known_only_from_another_platform_gets_a_file_for_this_one(scratch, tmp_path):
-    workspace = scratch(Record((14, 0, 0), "windows-x86_64"))
+    workspace = scratch(record("14.0.0", platform="windows-x86_64"))
     workspace.run("record", "14.0.0", "--from", build(tmp_path / "lib").parent)
-    assert {platform: each.targets for (_, platform), each in workspace.evidence().items()} == {
+    assert {each.platform: each.targets for each in workspace.evidence()} == {
         "linux-x86_64": STAND_IN_TARGETS,
         "windows-x86_64": (),
     }
@@ -184,11 +183,11 @@ def test_targets_asked_before_a_bump_are_in_its_report_and_count_as_no_scan(cata
 def test_libraries_recorded_while_nvrtc_was_asked_are_kept(scratch):
     scratch_space = scratch("13.1.1")
     workspace = Workspace.open(scratch_space.catalog)
-    [earlier] = workspace.evidence.values()
+    [earlier] = workspace.evidence
     later = earlier.extended([CUDART])
-    (workspace.releases_folder / later.file_name).write_bytes(evidence.dump(later))
-    record.save(workspace, {(13, 1, 1): ("75",)}, write=True)
-    assert list(scratch_space.evidence().values()) == [replace(later, targets=("75",))]
+    workspace.path_of(later).write_bytes(evidence_files.dump(later))
+    save(workspace, {Release(13, 1, 1): ("75",)}, write=True)
+    assert list(scratch_space.evidence()) == [replace(later, targets=("75",))]
 
 
 @pytest.mark.parametrize(

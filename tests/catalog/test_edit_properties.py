@@ -8,10 +8,9 @@ from hypothesis import strategies as st
 
 from ctk_catalog.catalog.edit import edit
 from ctk_catalog.catalog.read import read
-from ctk_catalog.evidence import Binary
-from ctk_catalog.extract.scan import Scan
-from ctk_catalog.plan import record
+from ctk_catalog.model.evidence import Evidence
 from ctk_catalog.plan.merge import merge
+from support.model import binary, record
 
 seeded = settings(derandomize=True, database=None, deadline=None, max_examples=150)
 versions = st.lists(st.integers(10, 25), unique=True, max_size=7)
@@ -23,7 +22,7 @@ def soname(version):
 
 @st.composite
 def bracketed(draw, items, indent, is_tuple=False):
-    """Each item is its text and a tag. Its comments carry the tag, and none is put where it could be another's."""
+    """Each item is a text and a tag. Its comments carry the tag, and stand only by that item."""
     text, starts_line = "(", False
     for index, (item, tag) in enumerate(items):
         if starts_line or draw(st.booleans()):
@@ -62,13 +61,8 @@ def catalogs(draw):
 
 def updated(source, shipped):
     catalog = read(source, "catalog.py")
-    binaries = {
-        version: Binary(soname(version), "f", "lib64", "toolkit", "x86_64", (), "s")
-        for version in shipped
-    }
-    scans = [Scan("s", ((version, 0, 0),), (binary,), ()) for version, binary in binaries.items()]
-    seen = [sighting for scan in scans for sighting in record.dated(catalog, scan)]
-    return edit(source, catalog, merge(catalog, record.recorded({}, seen)).catalog, "catalog.py")
+    evidence = Evidence(record(f"{version}.0.0", binary(soname(version))) for version in shipped)
+    return edit(source, catalog, merge(catalog, evidence).catalog, "catalog.py")
 
 
 def sonames(source):

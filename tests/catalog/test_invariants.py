@@ -3,11 +3,11 @@ from dataclasses import asdict
 
 import pytest
 
-from ctk_catalog import evidence, outputs
 from ctk_catalog.catalog import check
 from ctk_catalog.catalog.read import read
 from ctk_catalog.errors import Error
-from ctk_catalog.workspace import Workspace
+from ctk_catalog.operations import changes, soundness
+from ctk_catalog.workspace import Workspace, evidence_files
 from support.binaries import tree
 from support.downloads import REPO
 from support.workspaces import REAL_CATALOG, catalog_source, run, snapshot
@@ -60,12 +60,13 @@ def test_real_catalog_keeps(invariant, real):
 
 def test_real_catalog_has_all_that_the_evidence_shows(real):
     assert real.evidence
-    assert list(outputs.evidence_is_in_the_catalog(real.catalog, real.evidence)) == []
+    assert list(soundness.evidence_is_in_the_catalog(real.catalog, real.evidence)) == []
 
 
 def test_real_generated_folder_is_fresh(real):
     assert [
-        change.path for change in outputs.generated(real.catalog, real.evidence, REPO / "generated")
+        change.path
+        for change in changes.to_generated(real.catalog, real.evidence, REPO / "generated")
     ] == []
 
 
@@ -77,7 +78,7 @@ def test_real_catalog_reads_as_python_runs_it(real):
 
 
 def test_every_recorded_library_has_a_descriptor_or_a_reason(real):
-    names = {binary.name for _, binary in evidence.sightings(real.evidence)}
+    names = {binary.name for _, binary in real.evidence.sightings()}
     assert [
         name
         for name in names
@@ -133,9 +134,9 @@ def test_file_that_was_put_into_the_generated_package_fails_the_check(catalog):
 
 def test_evidence_of_format_1_opens_whole():
     path = REPO / "fixtures/evidence-format-1/13.1.1-windows-x86_64.json"
-    record = evidence.parse(path.read_bytes(), path.name)
-    assert (record.release, record.targets, record.unread) == (
-        (13, 1, 1),
+    record = evidence_files.parse(path.read_bytes(), path.name)
+    assert (str(record.label), record.targets, tuple(map(str, record.unread))) == (
+        "13.1.1",
         ("90", "90a"),
         ("nvidia-npp==13.0.3.3.*",),
     )
@@ -150,4 +151,4 @@ def test_evidence_of_format_1_opens_whole():
 )
 def test_evidence_that_cannot_be_read_is_refused(data, message):
     with pytest.raises(Error, match=message):
-        evidence.parse(data, "13.1.1-linux-x86_64.json")
+        evidence_files.parse(data, "13.1.1-linux-x86_64.json")

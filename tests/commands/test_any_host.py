@@ -1,4 +1,4 @@
-"""The tool on whichever system runs it, Windows included: these tests need real wheels, but no compiler."""
+"""The tool on any system, Windows included: these tests need real wheels, but no compiler."""
 
 import shutil
 

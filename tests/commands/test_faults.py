@@ -13,7 +13,9 @@ import time
 import psutil
 import pytest
 
-from ctk_catalog import operations
+from ctk_catalog.catalog import edit
+from ctk_catalog.operations.sources import Sources
+from ctk_catalog.operations.update import update
 from support.binaries import tree
 from support.workspaces import entry, run, snapshot
 
@@ -21,7 +23,7 @@ COMMAND = [sys.executable, "-c", "from ctk_catalog.cli import main; main()"]
 
 
 def run_killed_at(step, arguments):
-    """Run in a forked child that is killed just before its nth sync, rename or deletion. True if it got that far."""
+    """Tell whether a forked run got as far as its nth sync, rename or deletion, and was killed."""
     if pid := os.fork():
         return os.WIFSIGNALED(os.waitpid(pid, 0)[1])
     steps = iter(range(step))
@@ -97,12 +99,12 @@ def test_runs_at_once_lose_no_addition(catalog, tmp_path):
 
 
 def test_hand_edit_during_the_scan_is_kept(catalog, tmp_path):
-    class EditedMeanwhile(operations.Sources):
+    class EditedMeanwhile(Sources):
         def read(self):
             catalog.write_text(catalog.read_text().replace("# the runtime", "# edited by hand"))
             return super().read()
 
-    operations.update(None, EditedMeanwhile([str(tree(tmp_path / "13.1.1", "libcudart.so.13"))]))
+    update(None, EditedMeanwhile([str(tree(tmp_path / "13.1.1", "libcudart.so.13"))]))
     assert '("libcudart.so.13", "libcudart.so.12"),  # edited by hand' in catalog.read_text()
 
 
@@ -124,3 +126,36 @@ def test_ctrl_c_ends_the_run_and_its_workers(catalog, tmp_path):
         process.send_signal(signal.SIGINT)
         assert (process.communicate()[1], process.returncode) == ("Interrupted.\n", 130)
     assert snapshot(catalog.parents[1]) == before
+
+
+def test_hand_edit_while_the_files_are_staged_stops_the_write(catalog, tmp_path, monkeypatch):
+    edited = catalog.read_text().replace("# the runtime", "# edited by hand")
+    monkeypatch.setattr(os, "fsync", lambda descriptor: catalog.write_text(edited))
+    result = run("update", tree(tmp_path / "13.1.1", "libcudart.so.13"), code=2)
+    assert "was edited during this run" in result.stderr
+    assert snapshot(catalog.parents[1]) == {"catalog/descriptor_catalog.py": edited.encode()}
+
+
+def test_edit_that_does_not_read_back_as_planned_is_not_written(catalog, tmp_path, monkeypatch):
+    monkeypatch.setattr(edit, "python_string", lambda text, quote: '"libcudart.so.99"')
+    before = snapshot(catalog.parents[1])
+    result = run("update", tree(tmp_path / "13.1.1", "libcudart.so.13"), code=2)
+    assert "would not read as planned" in result.stderr
+    assert snapshot(catalog.parents[1]) == before
+
+
+def test_lock_of_a_killed_run_is_released_and_leaves_no_file(catalog, tmp_path):
+    holder = (
+        "import pathlib\n"
+        "from ctk_catalog.workspace.lock import locked\n"
+        "with locked(pathlib.Path('catalog')): print(flush=True); input()"
+    )
+    pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE}
+    with subprocess.Popen([sys.executable, "-c", holder], **pipes) as process:
+        process.stdout.readline()
+        with subprocess.Popen([*COMMAND, "generate"], stdout=subprocess.DEVNULL) as waiting:
+            with pytest.raises(subprocess.TimeoutExpired):
+                waiting.wait(timeout=1.5)
+            process.kill()
+    assert waiting.returncode == 0
+    assert os.listdir("catalog") == ["descriptor_catalog.py"]

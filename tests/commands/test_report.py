@@ -125,3 +125,9 @@ def test_diff_does_not_take_a_listing_for_a_loss_of_dependencies(catalog, tmp_pa
         put(tmp_path / "cuda_13.1.1.txt", b"....A 42 libcublas/cublas/bin/cublas64_13.dll\n"),
     )
     assert "cublasLt" not in run("diff", "12.9", "13").stdout
+
+
+def test_wheel_that_could_not_be_downloaded_is_not_taken_for_a_dropped_library():
+    printed = run("diff", "--catalog", REAL_CATALOG, "13.5.0", "13.5.1").stdout
+    assert "nvidia-npp==" in printed.partition("partly scanned for 13.5.1")[2]
+    assert "nppc" not in printed

@@ -273,3 +273,12 @@ def test_init_and_generate_replace_nothing_that_is_not_theirs(catalog, tmp_path)
         in run("generate", "--out", own.parents[1], "--package", "myproj", code=2).stderr
     )
     assert snapshot(own.parents[1]) == {"myproj/__init__.py": b"mine"}
+
+
+def test_driver_library_is_left_as_it_was_authored(catalog, tmp_path):
+    driver = 'DescriptorSpec(name="nvoptix", packaged_with="driver"),\n    # The driver'
+    catalog.write_text(catalog.read_text().replace("# The driver", driver))
+    before = catalog.read_text()
+    needed = {"libnvoptix.so.1": ["libcudart.so.12"]}
+    run("update", tree(tmp_path / "12.9.1", "lib64/libnvoptix.so.1", needed=needed))
+    assert catalog.read_text() == before

@@ -11,6 +11,7 @@ from ctk_catalog.extract.inputs import extract
 from support.binaries import SMALL_WHEELS, put, shared_object, tree
 from support.downloads import unpacked, wheel
 from support.installers import linux_tree, makeself, seven_zip, windows_installer, windows_tree
+from support.model import labels
 
 LINUX = {
     ("libcudart.so.13", "lib64"),
@@ -140,9 +141,9 @@ def test_wheel_takes_its_release_from_the_cuda_toolkit_that_pins_it():
         wheel(RUNTIME),
         wheel(SMALL_WHEELS["12.9.1"]["cudart"]),
     ]
-    assert [scan.releases for scan in extract(list(map(str, wheels))) if scan.binaries] == [
-        ((13, 1, 1),),
-        (),
+    assert [labels(scan) for scan in extract(list(map(str, wheels))) if scan.binaries] == [
+        ["13.1.1"],
+        [],
     ]
 
 

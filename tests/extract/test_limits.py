@@ -11,8 +11,8 @@ import zipfile
 import py7zr
 import pytest
 
-from ctk_catalog.extract import listing
-from ctk_catalog.extract.member import MAX_MEMBER_BYTES, MAX_MEMBERS
+from ctk_catalog.extract.containers import listing
+from ctk_catalog.extract.limits import MAX_MEMBER_BYTES, MAX_MEMBERS
 
 
 def header(name, size=0, kind=tarfile.REGTYPE):

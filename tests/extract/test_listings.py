@@ -3,6 +3,7 @@ import pytest
 from ctk_catalog.errors import Error
 from ctk_catalog.extract.inputs import extract
 from support.binaries import put
+from support.model import labels
 from support.workspaces import LISTINGS
 
 DLLS = {
@@ -58,7 +59,7 @@ def test_bad_listing_is_refused_with_its_cause(name, cause):
 )
 def test_listing_is_read_as_people_save_it(tmp_path, data):
     (scan,) = extract([str(put(tmp_path / "saved.txt", data))])
-    assert ({binary.name for binary in scan.binaries}, scan.releases) == (DLLS, ((12, 9, 1),))
+    assert ({binary.name for binary in scan.binaries}, labels(scan)) == (DLLS, ["12.9.1"])
 
 
 def test_architecture_comes_from_the_folders(tmp_path):

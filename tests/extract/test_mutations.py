@@ -8,11 +8,11 @@ from pathlib import Path
 
 import pytest
 
-from ctk_catalog import evidence
 from ctk_catalog.catalog import check
 from ctk_catalog.catalog.read import read
 from ctk_catalog.errors import Error
 from ctk_catalog.extract.inputs import extract
+from ctk_catalog.workspace import evidence_files
 from support.binaries import put, real_dll, shared_object, tree
 from support.downloads import REPO, wheel
 from support.installers import makeself, seven_zip
@@ -117,7 +117,7 @@ def test_damaged_catalog_gives_faults_or_an_error():
 def test_damaged_evidence_gives_a_record_or_an_error():
     assert (
         count_errors(
-            lambda data: evidence.dump(evidence.parse(data, RECORD.name)),
+            lambda data: evidence_files.dump(evidence_files.parse(data, RECORD.name)),
             mutants(RECORD.read_bytes()),
         )
         > 0

@@ -6,6 +6,7 @@ import pytest
 
 from ctk_catalog.errors import Error
 from ctk_catalog.extract.inputs import extract
+from ctk_catalog.model.release import Release
 from support.binaries import put, real_dll, real_library, shared_object, tree
 from support.installers import linux_tree, windows_tree
 
@@ -28,7 +29,7 @@ def test_unpacked_installer_gives_each_library_once_with_its_installed_folder(tm
         ("libcupti.so.13", "extras/CUPTI/lib64/libcupti.so.13.1.1", "x86_64"),
         ("libnvfatbin.so.13", "lib64/libnvfatbin.so.13.1.1", "x86_64"),
     ]
-    assert found.releases == ((13, 1, 1),)
+    assert found.releases == (Release(13, 1, 1),)
 
 
 def test_installed_toolkit_is_read_through_its_links(tmp_path):
@@ -143,10 +144,10 @@ def test_unpacked_windows_toolkit_is_read_with_its_imports(tmp_path):
 @pytest.mark.parametrize(
     ("folder", "version", "flag", "release"),
     [
-        ("13.1.1_590.48.01", "12.0.0", None, (13, 1, 1)),
-        ("cuda_13.4.1_linux", None, None, (13, 4, 1)),
-        ("13.1.1_590.48.01", None, (13, 2, 0), (13, 2, 0)),
-        ("cuda-12.9", "12.9.1", None, (12, 9, 1)),
+        ("13.1.1_590.48.01", "12.0.0", None, Release(13, 1, 1)),
+        ("cuda_13.4.1_linux", None, None, Release(13, 4, 1)),
+        ("13.1.1_590.48.01", None, Release(13, 2, 0), Release(13, 2, 0)),
+        ("cuda-12.9", "12.9.1", None, Release(12, 9, 1)),
         ("cuda", "11.8.20220929", None, None),
     ],
 )
@@ -164,15 +165,15 @@ def test_version_file_is_read_as_windows_saves_it(tmp_path, encoding):
         tree(tmp_path, "libcudart.so.13") / "version.json",
         '{\r\n"cuda": {"version": "13.1.1"}}\r\n'.encode(encoding),
     )
-    assert scan(tmp_path).releases == ((13, 1, 1),)
+    assert scan(tmp_path).releases == (Release(13, 1, 1),)
 
 
 def test_glob_that_the_shell_left_alone_is_expanded(tmp_path):
     for release in ("12.9.1", "13.1.1"):
         tree(tmp_path / "a [b]" / release, f"libcudart.so.{release[:2]}")
     assert [each.releases for each in extract([f"{tmp_path}/a [b]/*"])] == [
-        ((12, 9, 1),),
-        ((13, 1, 1),),
+        (Release(12, 9, 1),),
+        (Release(13, 1, 1),),
     ]
 
 

@@ -1,16 +1,14 @@
 """NVIDIA's wheels that the tests load. Run as a module, it caches the inputs of the Windows tests."""
 
 import json
-import platform
 import sys
-import sysconfig
 
+from ctk_catalog.model.platform import Platform
 from support import downloads
 
 from . import made_up
 
-_IS_ARM = sysconfig.get_platform() == "win-arm64" or platform.machine() == "aarch64"
-PLATFORM = f"{made_up.SYSTEM}-{'aarch64' if _IS_ARM else 'x86_64'}"
+PLATFORM = Platform.host()
 
 PINS = {
     ("cudart", 12): "nvidia-cuda-runtime-cu12==12.9.79",

@@ -10,9 +10,10 @@ import sys
 from pathlib import Path
 from typing import NamedTuple
 
-from ctk_catalog.catalog.model import Catalog, Descriptor
-from ctk_catalog.evidence import Binary, Record
+from ctk_catalog.model.catalog import Catalog, Descriptor
+from ctk_catalog.model.evidence import Evidence
 from support import downloads
+from support.model import binary, record
 
 SYSTEM = "windows" if sys.platform == "win32" else "linux"
 
@@ -130,25 +131,17 @@ def _descriptor(library):
 
 
 def _record(major, system):
-    binaries = tuple(
-        Binary(
-            name,
-            name,
-            build.wheel_folder(system),
-            "wheel",
-            "x86_64",
-            (),
-            f"nvidia_{build.library}_cu{major}-1.whl",
-        )
-        for build in _RECORDED
-        if build.major == major and (name := build.name(system))
-    )
-    return Record((major, 0, 0), f"{system}-x86_64", binaries)
+    binaries = []
+    for build in _RECORDED:
+        if build.major == major:
+            wheel = f"nvidia_{build.library}_cu{major}-1-py3-none-any.whl"
+            binaries.append(binary(build.name(system), build.wheel_folder(system), wheel))
+    return record(f"{major}.0.0", *binaries, platform=f"{system}-x86_64")
 
 
 CATALOG = Catalog(tuple(map(_descriptor, _POLICY)))
 _RECORDS = [_record(major, system) for major in (12, 13) for system in ("linux", "windows")]
-EVIDENCE = {(record.release, record.platform): record for record in _RECORDS}
+EVIDENCE = Evidence(_RECORDS)
 
 
 def _source(key, build):

@@ -83,7 +83,7 @@ def put(path, data):
 
 
 def tree(root, *paths, needed=None):
-    """A folder with a library at each path, named as its file is. *needed* maps a file name to what it links."""
+    """Put a library at each path, named as its file is. *needed* says what each name links."""
     for path in paths:
         name = path.rpartition("/")[2]
         is_dll = name.lower().endswith(".dll")

@@ -28,7 +28,7 @@ TAGS = {
 
 
 def cached(name, fill):
-    """The folder CACHE/name, which fill(folder) makes the first time. Parallel test workers may race for it."""
+    """Return CACHE/name, which fill(folder) makes the first time. Test workers may race for it."""
     folder = CACHE / name
     if not folder.exists():
         folder.parent.mkdir(parents=True, exist_ok=True)
@@ -64,7 +64,7 @@ def wheel(pin, platform="linux-x86_64"):
 
 
 def unpacked(pin, platform="linux-x86_64"):
-    """That wheel as a site-packages folder of its own. It is shared between tests: do not write to it."""
+    """Return that wheel as a site-packages folder. Tests share it, so do not write to it."""
 
     def unpack(folder):
         with zipfile.ZipFile(wheel(pin, platform)) as archive:

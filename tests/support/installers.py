@@ -1,4 +1,4 @@
-"""NVIDIA's real libraries, laid out and packed as its installers are. No real installer can be downloaded in a test."""
+"""NVIDIA's real libraries, laid out and packed as its installers are, which no test can get."""
 
 import json
 import os
@@ -84,7 +84,7 @@ def seven_zip(*arguments, cwd=None):
 
 
 def windows_installer(folder, path):
-    """A real PE file, then a 7z archive with the BCJ2 filter, then bytes where the signature would be."""
+    """Join a real PE file, a 7z archive with the BCJ2 filter, and bytes for the signature."""
     archive = path.with_suffix(".7z")
     seven_zip("a", "-mx=1", "-mf=BCJ2", archive, ".", cwd=folder)
     false_start = b"7z\xbc\xaf\x27\x1c" + bytes(40)

@@ -47,7 +47,8 @@ DescriptorSpec(name="cuda", packaged_with="driver", linux_sonames=("libcuda.so.1
 
 def catalog_source(entries=ENTRIES):
     body = textwrap.indent(textwrap.dedent(entries).strip("\n"), "    ")
-    left_out = 'LEFT_OUT = {"checkpoint": "a helper", "nvperf_*": "a helper", "pcsamplingutil": "a helper"}'
+    helpers = dict.fromkeys(("checkpoint", "nvperf_*", "pcsamplingutil"), "a helper")
+    left_out = f"LEFT_OUT = {helpers}"
     return f"{HEADER}\n\n\nDESCRIPTOR_CATALOG = (\n{body}\n)\n{left_out}\n"
 
 

@@ -2,4 +2,4 @@
 
 
 class Error(Exception):
-    """Bad input or usage. Each argument is one line; together they name the file, the cause and the fix."""
+    """Bad input or usage. Each argument is one line; together they name file, cause and fix."""

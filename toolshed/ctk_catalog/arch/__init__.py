@@ -1,1 +1,1 @@
-"""GPU architectures: the targets of each release, what an arch list covers, and the build grid."""
+"""GPU architectures: the targets of each release, and what an arch list covers."""

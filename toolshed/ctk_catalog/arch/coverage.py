@@ -3,7 +3,6 @@
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 
-from ..releases import label
 from .entry import Entry
 from .gpus import TEGRA
 from .targets import Code, Target
@@ -79,9 +78,9 @@ def hint(target: Target, toolkit: Toolkit, toolkits: Toolkits) -> str:
         return f"; it calls that GPU {renumbered.dotted}"
     able = [other.release for other in toolkits.recorded if target in other.targets]
     if later := [release for release in able if release > toolkit.release]:
-        return f"; the next recorded release that can is {label(later[0])}"
+        return f"; the next recorded release that can is {later[0]}"
     return (
-        f"; the last recorded release that can is {label(able[-1])}"
+        f"; the last recorded release that can is {able[-1]}"
         if able
         else "; no recorded release can"
     )

@@ -6,15 +6,17 @@ from dataclasses import replace
 from functools import partial
 from pathlib import Path
 
-from .. import disk, evidence, releases
 from ..errors import Error
-from ..evidence import Record
-from ..extract import containers, jobs, pypi
-from ..releases import Release, label
-from ..workspace import Workspace
+from ..extract import jobs, pip, pypi
+from ..extract.containers.folder import own_name
+from ..model.evidence import Record
+from ..model.platform import Platform
+from ..model.release import Prefix, Release, matching
+from ..workspace import Workspace, disk, evidence_files
+from ..workspace.lock import locked
 from . import nvrtc
 
-_NVRTC_PIN = re.compile(r"nvidia-cuda-nvrtc(-cu[0-9]+)?==")
+_NVRTC_PROJECT = re.compile(r"nvidia-cuda-nvrtc(-cu[0-9]+)?")
 
 Targets = Mapping[Release, tuple[str, ...]]
 
@@ -23,14 +25,12 @@ def ask(
     workspace: Workspace, wanted: Sequence[str], source: Path | None
 ) -> tuple[Targets, list[str]]:
     """The targets of the wanted releases, else of those that lack them; and a warning for each one left out."""
-    known = evidence.toolkit_releases(workspace.evidence)
+    known = workspace.evidence.releases()
     named = sorted({release for text in wanted for release in _meant(text, known)})
     if source:
         release = _release_of(source, named)
         return {release: nvrtc.targets(source, release)}, []
-    chosen = named or [
-        release for release in known if not evidence.targets(workspace.evidence, release)
-    ]
+    chosen = named or [release for release in known if not workspace.evidence.targets(release)]
     results = dict(
         zip(
             chosen,
@@ -48,8 +48,8 @@ def ask(
 
 def save(workspace: Workspace, found: Targets, write: bool) -> list[disk.Change]:
     """Each file is read again under the lock, so that what another run has added to it meanwhile stays."""
-    with disk.locked(workspace.path.parent):
-        changes = disk.compare(_updated(workspace.releases_folder, *item) for item in found.items())
+    with locked(workspace.path.parent):
+        changes = disk.compare(dict(_updated(workspace, *item) for item in found.items()))
         if write:
             disk.write(changes)
     return changes
@@ -58,13 +58,13 @@ def save(workspace: Workspace, found: Targets, write: bool) -> list[disk.Change]
 def _meant(text: str, known: Sequence[Release]) -> list[Release]:
     """A release need not be recorded yet: asked before its bump, its targets are in that bump's report."""
     if text.lower() == pypi.LATEST:
-        return [pypi.latest()]
-    release = releases.parse(text)
-    return [release] if releases.is_toolkit(release) else releases.matching(text, known)
+        return [pypi.toolkit(None).release]
+    release = Prefix.parse(text).release
+    return [release] if release else matching(text, known)
 
 
 def _release_of(source: Path, named: Sequence[Release]) -> Release:
-    if not named and (release := releases.in_name(containers.own_name(source))):
+    if not named and (release := Release.in_name(own_name(source))):
         return release
     if len(named) != 1:
         raise Error(
@@ -75,24 +75,27 @@ def _release_of(source: Path, named: Sequence[Release]) -> Release:
 
 def _from_wheel(release: Release, advance: jobs.Advance) -> tuple[str, ...] | str:
     """The targets, or why there is no wheel to ask."""
-    host = nvrtc.host()
-    fix = f"Pass the toolkit itself: `ctk-catalog arch record {label(release)} --from INPUT`."
+    host = Platform.host()
+    fix = f"Pass the toolkit itself: `ctk-catalog arch record {release} --from INPUT`."
     try:
-        pin = next(filter(_NVRTC_PIN.match, pypi.pins(release).get(host, ())), None)
+        pins = pypi.toolkit(release).pins.get(host, [])
     except Error as error:
         return f"{error.args[0].rstrip('.')}. {fix}"
+    pin = next((pin for pin in pins if _NVRTC_PROJECT.fullmatch(pin.project)), None)
     if pin is None:
-        return f"CUDA {label(release)} pins no nvrtc wheel for {host}. {fix}"
+        return f"CUDA {release} pins no nvrtc wheel for {host}. {fix}"
     try:
-        with pypi.downloaded(pin, host, advance) as wheel:
+        with pip.downloaded(str(pin), host, advance) as wheel:
             return nvrtc.targets(wheel, release)
-    except pypi.Unobtainable as error:
+    except pip.Unobtainable as error:
         return f"pip cannot get {pin}: {str(error).rstrip('.')}. {fix}"
 
 
-def _updated(folder: Path, release: Release, targets: tuple[str, ...]) -> tuple[Path, bytes]:
-    record = Record(release, nvrtc.host())
-    path = folder / record.file_name
+def _updated(
+    workspace: Workspace, release: Release, targets: tuple[str, ...]
+) -> tuple[Path, bytes]:
+    record = Record(release, Platform.host())
+    path = workspace.path_of(record)
     if (data := disk.content(path)) is not None:
-        record = evidence.parse(data, path.name)
-    return path, evidence.dump(replace(record, targets=targets))
+        record = evidence_files.parse(data, path.name)
+    return path, evidence_files.dump(replace(record, targets=targets))

@@ -4,12 +4,11 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 from itertools import groupby
 
 from ..errors import Error
-from ..releases import Release, label
+from ..model.release import Release
 from ..text import columns
 from .coverage import Coverage, hint
 from .entry import Style, spell
 from .gpus import PRODUCTS, dotted
-from .matrix import Matrix
 from .targets import Code, Target
 from .toolkits import Toolkit, Toolkits
 
@@ -21,7 +20,7 @@ def all_releases(toolkits: Toolkits) -> list[str]:
     rows = [("CUDA", "Targets")]
     targets_of = dict(toolkits.recorded)
     for targets, same in groupby(toolkits.releases, key=targets_of.get):
-        labels = [label(release) for release in same]
+        labels = [str(release) for release in same]
         span = " to ".join(dict.fromkeys((labels[0], labels[-1])))
         rows.append((span, " ".join(map(str, targets)) if targets else "not recorded"))
     return columns(rows)
@@ -42,36 +41,18 @@ def coverage(result: Coverage, style: Style, toolkits: Toolkits) -> list[str]:
     ]
     notes = [*result.problems, *_suggestions(result, style, toolkits)]
     if any(code and code.is_ptx for code in result.chosen.values()):
-        notes.append(f"JIT needs a driver for CUDA {label(result.toolkit.release[:2])} or newer.")
-    return _paragraphs(columns([("GPU", "Products", f"Built with {result.toolkit}"), *rows]), notes)
-
-
-def cells(matrix: Matrix) -> list[str]:
-    rows = [
-        (
-            cell.package,
-            cell.row.cuda,
-            cell.row.torch,
-            cell.source,
-            cell.arch_list,
-            _gpus(cell.coverage.gaps),
-        )
-        for cell in matrix.cells
-    ]
-    table = columns(
-        [("Package", "CUDA", "torch", "List from", "Arch list", "Nothing to run on"), *rows]
-    )
-    return _paragraphs(table, matrix.problems)
+        notes.append(f"JIT needs a driver for CUDA {result.toolkit.release.series} or newer.")
+    return paragraphs(columns([("GPU", "Products", f"Built with {result.toolkit}"), *rows]), notes)
 
 
 def recorded(found: Mapping[Release, Sequence[str]], changed_files: int) -> list[str]:
     if not found:
         return ["No recorded release lacks its targets."]
-    table = columns((label(release), " ".join(targets)) for release, targets in found.items())
+    table = columns((str(release), " ".join(targets)) for release, targets in found.items())
     return [*table, f"Evidence files changed: {changed_files}."]
 
 
-def _paragraphs(table: list[str], notes: list[str]) -> list[str]:
+def paragraphs(table: list[str], notes: list[str]) -> list[str]:
     return [*table, "", *notes] if notes else table
 
 
@@ -94,7 +75,7 @@ def _suggestions(result: Coverage, style: Style, toolkits: Toolkits) -> Iterator
         if not any(gpu in closed for closed in additions.values()):
             yield f"{result.toolkit} can build nothing for {dotted(gpu)}{hint(Target(gpu), result.toolkit, toolkits)}."
     for code, closed in additions.items():
-        yield f"Add {spell([code], style)} to cover {_gpus(closed)}."
+        yield f"Add {spell([code], style)} to cover {gpu_list(closed)}."
     # PTX of a target that is built anyway can stand in for several cubins.
     ptx = result.ptx_for(result.gaps[-1]) if result.gaps else None
     if (
@@ -102,8 +83,8 @@ def _suggestions(result: Coverage, style: Style, toolkits: Toolkits) -> Iterator
         and Code(ptx.target) in result.built
         and sum(code.target >= ptx.target for code in additions) > 1
     ):
-        yield f"Or add {spell([ptx], style)} alone to cover {_gpus(result.closed_by(ptx))} by JIT."
+        yield f"Or add {spell([ptx], style)} alone to cover {gpu_list(result.closed_by(ptx))} by JIT."
 
 
-def _gpus(gpus: Iterable[int]) -> str:
+def gpu_list(gpus: Iterable[int]) -> str:
     return ", ".join(map(dotted, gpus))

@@ -4,7 +4,7 @@ import re
 from typing import NamedTuple
 
 from ..errors import Error
-from ..releases import Release
+from ..model.release import Release
 from .gpus import TEGRA, dotted
 
 _TARGET = re.compile(r"([1-9][0-9]?)\.?([0-9])([af]?)")
@@ -44,7 +44,7 @@ class Code(NamedTuple):
             return assembles(self.target, Target(gpu, "a"))
         if self.target.suffix == "a":
             return gpu == self.target.gpu
-        fits = _in_major if release >= _TEGRA_JOINS_ITS_MAJOR else _in_family
+        fits = _in_major if release.numbers >= _TEGRA_JOINS_ITS_MAJOR else _in_family
         return fits(gpu, self.target.gpu)
 
 

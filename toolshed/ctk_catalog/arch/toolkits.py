@@ -2,10 +2,9 @@
 
 from typing import NamedTuple
 
-from .. import evidence, releases
 from ..errors import Error
-from ..evidence import Evidence
-from ..releases import Release
+from ..model.evidence import Evidence
+from ..model.release import Release, matching
 from .gpus import OTHER_NUMBER, PRODUCTS
 from .targets import Target
 
@@ -15,7 +14,7 @@ class Toolkit(NamedTuple):
     targets: tuple[Target, ...]  # ascending
 
     def __str__(self) -> str:
-        return f"CUDA {releases.label(self.release)}"
+        return f"CUDA {self.release}"
 
     @property
     def gpus(self) -> list[int]:
@@ -29,8 +28,8 @@ class Toolkit(NamedTuple):
 
 class Toolkits:
     def __init__(self, records: Evidence) -> None:
-        self.releases = evidence.toolkit_releases(records)
-        found = ((release, evidence.targets(records, release)) for release in self.releases)
+        self.releases = records.releases()
+        found = ((release, records.targets(release)) for release in self.releases)
         self.recorded = [
             Toolkit(release, tuple(sorted(map(Target.parse, names))))
             for release, names in found
@@ -40,10 +39,10 @@ class Toolkits:
 
     def newest(self, text: str) -> Toolkit:
         """The newest release that begins with the numbers in *text* and has its targets recorded."""
-        matches = releases.matching(text, self.releases)
+        matches = matching(text, self.releases)
         if found := [toolkit for toolkit in self.recorded if toolkit.release in matches]:
             return found[-1]
-        label = releases.label(matches[-1])
+        label = matches[-1]
         raise Error(
             f"The GPU targets of CUDA {label} are not recorded. Run `ctk-catalog arch record {label}`."
         )

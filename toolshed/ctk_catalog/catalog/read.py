@@ -1,26 +1,25 @@
-"""Parse a catalog's bytes. The standard library's parser does it, so only a run that edits pays for libcst."""
+"""Parse a catalog's bytes with `ast`, so that only a run that edits pays for libcst's import."""
 
 import ast
 import codecs
 import dataclasses
 import difflib
 import warnings
-from typing import Any
+from typing import Any, NamedTuple
 
 from ..errors import Error
-from .model import Catalog, Descriptor, keyword_path
+from ..model.catalog import Catalog, Descriptor
+from . import dialects
 
 MAX_BYTES = 16 * 2**20
-_TYPES = {
-    field.name: field.type if field.type in (str, bool) else tuple
-    for field in dataclasses.fields(Descriptor)
-    if field.compare
-}
+
 _EXPECTED = {
     str: "a string",
     bool: "True or False",
     tuple: 'a tuple of strings, like ("a",) or ("a", "b")',
 }
+
+Assignments = dict[str, ast.expr | None]
 
 
 class _Fault(Exception):
@@ -28,12 +27,17 @@ class _Fault(Exception):
         super().__init__(f"line {node.lineno}: {cause}")
 
 
+class _Found(NamedTuple):
+    node: ast.expr | None
+    # False where an expression stands in the way to a nested field. `node` is then that expression.
+    is_the_field: bool
+
+
 def read(data: bytes, path: str) -> Catalog:
+    """Return the catalog that *data* declares. *path* is for messages."""
     module = _parse(data, path)
     try:
-        return _Reader(
-            module, is_peer=b"NVIDIA CORPORATION" in data[:400] or _imports_peer(module)
-        ).catalog(path)
+        return _Reader(data, module).catalog(path)
     except _Fault as fault:
         raise Error(f"{path}, {fault}.") from fault
     except RecursionError as error:
@@ -54,15 +58,21 @@ def _parse(data: bytes, path: str) -> ast.Module:
         raise Error(f"{path} does not parse: {error}.") from error
 
 
-def _imports_peer(module: ast.Module) -> bool:
-    return any(
-        isinstance(node, ast.ImportFrom) and "cuda.pathfinder" in (node.module or "")
-        for node in module.body
-    )
+def _field_types() -> dict[str, type]:
+    """Return str, bool or tuple for each field of a descriptor that a file may set."""
+    types: dict[str, type] = {}
+    for field in dataclasses.fields(Descriptor):
+        if field.compare:
+            types[field.name] = field.type if field.type in (str, bool) else tuple
+    return types
 
 
-def _assignments(body: list[ast.stmt]) -> dict[str, ast.expr | None]:
-    found: dict[str, ast.expr | None] = {}
+_TYPES = _field_types()
+
+
+def _assignments(body: list[ast.stmt]) -> Assignments:
+    """Return the last value assigned to each plain name in a module or a class."""
+    found: Assignments = {}
     for statement in body:
         match statement:
             case ast.AnnAssign(ast.Name(name), value=value) | ast.Assign([ast.Name(name)], value):
@@ -72,27 +82,25 @@ def _assignments(body: list[ast.stmt]) -> dict[str, ast.expr | None]:
     return found
 
 
-def _literal(node: ast.expr, kind: type) -> Any:
-    """The value of *node* if it is a literal of that kind, else None."""
-    if kind is not tuple:
-        return node.value if isinstance(node, ast.Constant) and type(node.value) is kind else None
-    if not isinstance(node, ast.Tuple):
-        return None
-    values = tuple(_literal(element, str) for element in node.elts)
-    return None if None in values else values
+def _literal(node: ast.expr | None, kind: type) -> Any:
+    """Return the value of *node* if it is a literal of that kind, and otherwise None."""
+    if kind is tuple and isinstance(node, ast.Tuple):
+        values = tuple(_literal(element, str) for element in node.elts)
+        return None if None in values else values
+    if isinstance(node, ast.Constant) and type(node.value) is kind:
+        return node.value
+    return None
 
 
 class _Reader:
-    def __init__(self, module: ast.Module, is_peer: bool) -> None:
-        self.is_peer = is_peer
+    def __init__(self, data: bytes, module: ast.Module) -> None:
         self.constants = _assignments(module.body)
-        self.defaults = {
-            node.name: _assignments(node.body)
-            for node in module.body
-            if isinstance(node, ast.ClassDef)
-        }
-        self.keywords = tuple(self.defaults.get("DescriptorSpec", _TYPES))
-        self.is_nested = is_peer and "linux" in self.keywords
+        self.class_defaults: dict[str, Assignments] = {}
+        for statement in module.body:
+            if isinstance(statement, ast.ClassDef):
+                self.class_defaults[statement.name] = _assignments(statement.body)
+        self.keywords = tuple(self.class_defaults.get("DescriptorSpec", _TYPES))
+        self.dialect = dialects.recognise(data, module, self.keywords)
 
     def catalog(self, path: str) -> Catalog:
         entries = self.constants.get("DESCRIPTOR_CATALOG")
@@ -100,32 +108,34 @@ class _Reader:
             raise Error(f"{path} is not a catalog: it does not assign DESCRIPTOR_CATALOG.")
         if not isinstance(entries, ast.Tuple):
             raise _Fault(entries, "DESCRIPTOR_CATALOG must be a tuple of DescriptorSpec(...) calls")
-        descriptors = tuple(map(self._descriptor, entries.elts))
         return Catalog(
-            descriptors,
-            self._left_out(),
-            self.is_peer,
-            self.is_nested,
-            self.keywords,
-            self._defaults(),
+            descriptors=tuple(self._descriptor(entry) for entry in entries.elts),
+            left_out=self._left_out(),
+            dialect=self.dialect,
+            keywords=self.keywords,
+            defaults=self._defaults(),
         )
 
     def _defaults(self) -> Descriptor:
-        platforms = "linux=LinuxLib(), windows=WindowsLib()" if self.is_nested else ""
-        return self._descriptor(
-            ast.parse(f"DescriptorSpec(name='', packaged_with='', {platforms})", mode="eval").body
-        )
+        """Return the descriptor that a call with no optional argument stands for."""
+        nested = "linux=LinuxLib(), windows=WindowsLib()" if self.dialect.nested_keywords else ""
+        call = ast.parse(f"DescriptorSpec(name='', packaged_with='', {nested})", mode="eval")
+        return self._descriptor(call.body)
 
     def _left_out(self) -> dict[str, str]:
-        node = self.constants.get("LEFT_OUT") or ast.Dict([], [])
-        if isinstance(node, ast.Dict):
-            pairs = zip(node.keys, node.values, strict=True)
-            left_out: dict[Any, Any] = {
-                key and _literal(key, str): _literal(value, str) for key, value in pairs
-            }
-            if all(left_out) and all(left_out.values()):
-                return left_out
-        raise _Fault(node, 'LEFT_OUT must be a dict of literal "stem": "reason" pairs')
+        node = self.constants.get("LEFT_OUT")
+        if node is None:
+            return {}
+        fault = _Fault(node, 'LEFT_OUT must be a dict of literal "stem": "reason" pairs')
+        if not isinstance(node, ast.Dict):
+            raise fault
+        left_out = {}
+        for key, value in zip(node.keys, node.values, strict=True):
+            pattern, reason = _literal(key, str), _literal(value, str)
+            if not (pattern and reason):
+                raise fault
+            left_out[pattern] = reason
+        return left_out
 
     def _descriptor(self, entry: ast.expr) -> Descriptor:
         if not isinstance(entry, ast.Call) or ast.unparse(entry.func) != "DescriptorSpec":
@@ -134,26 +144,25 @@ class _Reader:
         fields: dict[str, Any] = {}
         opaque = {}
         for field, kind in _TYPES.items():
-            node, reachable = self._find(entry, keyword_path(field, self.is_nested))
-            if node is not None and reachable and (value := _literal(node, kind)) is not None:
+            node, is_the_field = self._find(entry, self.dialect.keyword_path(field))
+            if node is None:
+                if kind is str:
+                    raise _Fault(entry, f"this descriptor has no {field}")
+                continue
+            value = _literal(node, kind) if is_the_field else None
+            is_expression = kind is not str and not isinstance(node, ast.Constant)
+            if value is not None:
                 fields[field] = value
-            elif kind is str and node is None:
-                raise _Fault(entry, f"this descriptor has no {field}")
-            elif (
-                node is not None
-                and self.is_peer
-                and kind is not str
-                and not isinstance(node, ast.Constant)
-            ):
+            elif is_expression and self.dialect.allows_expressions:
                 opaque[field] = ast.unparse(node)
-            elif node is not None:
+            else:
                 raise _Fault(node, f"{field} must be {_EXPECTED[kind]}")
         return Descriptor(**fields, line=entry.lineno, opaque=opaque)
 
     def _check_keywords(self, call: ast.Call) -> None:
-        seen = set()
         if call.args:
             raise _Fault(call, "give every field of a descriptor by keyword")
+        seen = set()
         for keyword in call.keywords:
             if keyword.arg not in self.keywords:
                 nearest = difflib.get_close_matches(keyword.arg or "", self.keywords, 1)
@@ -163,17 +172,17 @@ class _Reader:
                 raise _Fault(keyword, f"{keyword.arg} is given twice")
             seen.add(keyword.arg)
 
-    def _find(self, call: ast.Call, path: tuple[str, ...]) -> tuple[ast.expr | None, bool]:
-        """The value at a path of keywords, or its default; else the expression in the way, marked unreachable."""
+    def _find(self, call: ast.Call, path: tuple[str, ...]) -> _Found:
+        """Follow a path of keywords into a call, to the value that is given or else the default."""
         class_name = call.func.id if isinstance(call.func, ast.Name) else ""
         given = next((keyword.value for keyword in call.keywords if keyword.arg == path[0]), None)
-        node = given or self.defaults.get(class_name, {}).get(path[0])
+        node = given or self.class_defaults.get(class_name, {}).get(path[0])
         if len(path) == 1:
-            return node, True
-        if (
-            isinstance(given, ast.Call)
-            and ast.unparse(given.func) in self.defaults
-            and not given.args
-        ):
+            return _Found(node, is_the_field=True)
+        if isinstance(given, ast.Call) and self._is_plain_constructor(given):
             return self._find(given, path[1:])
-        return node, False
+        return _Found(node, is_the_field=False)
+
+    def _is_plain_constructor(self, call: ast.Call) -> bool:
+        """Tell whether *call* makes one of the file's own classes, from keywords alone."""
+        return ast.unparse(call.func) in self.class_defaults and not call.args

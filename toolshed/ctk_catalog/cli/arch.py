@@ -4,7 +4,9 @@ from pathlib import Path
 
 import click
 
-from .common import Command, catalog_option, check_option, show, warn
+from . import options
+from .command import Command
+from .printing import show, show_diff, warn
 
 
 @click.group()
@@ -14,7 +16,7 @@ def arch() -> None:
 
 @arch.command("list", cls=Command)
 @click.argument("release", required=False)
-@catalog_option
+@options.catalog
 def list_targets(release: str | None, catalog: Path | None) -> None:
     """Show the GPU targets of every release, or of one."""
     from ..arch import report
@@ -40,7 +42,7 @@ def list_targets(release: str | None, catalog: Path | None) -> None:
     multiple=True,
     help="A compute capability that must have code, like 8.6. Repeatable.",
 )
-@catalog_option
+@options.catalog
 def check(
     words: tuple[str, ...], release: str, gpus: tuple[str, ...], catalog: Path | None
 ) -> None:
@@ -68,16 +70,17 @@ def check(
     is_flag=True,
     help="Print a table instead; exit 1 if a toolkit cannot build its list.",
 )
-@catalog_option
+@options.catalog
 def matrix(path: Path, check: bool, catalog: Path | None) -> None:
     """Resolve a build grid into a GitHub Actions matrix."""
-    from ..arch import grid, pytorch, report
-    from ..arch.matrix import resolve
     from ..arch.toolkits import Toolkits
+    from ..grid import pytorch, report
+    from ..grid.matrix import resolve
+    from ..grid.read import read
     from ..workspace import Workspace
 
     workspace = Workspace.for_lookup(catalog)
-    resolved = resolve(grid.read(path), Toolkits(workspace.evidence), pytorch.read(workspace))
+    resolved = resolve(read(path), Toolkits(workspace.evidence), pytorch.read(workspace))
     if check:
         show(report.cells(resolved))
         warn(resolved.warnings)
@@ -95,8 +98,8 @@ def matrix(path: Path, check: bool, catalog: Path | None) -> None:
     type=click.Path(path_type=Path),
     help="Ask the nvrtc in this folder, wheel, redist archive or .run installer instead of the pinned wheel's.",
 )
-@check_option
-@catalog_option
+@options.check
+@options.catalog
 def record(
     releases: tuple[str, ...], source: Path | None, check: bool, catalog: Path | None
 ) -> None:
@@ -115,6 +118,6 @@ def record(
     changes = save(workspace, found, write=not check)
     warn(warnings)
     if check and changes:
-        show(line for change in changes for line in change.diff(workspace.root))
+        show_diff(changes, workspace.root)
         raise SystemExit(1)
     show(report.recorded(found, len(changes)))

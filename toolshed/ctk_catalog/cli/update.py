@@ -4,13 +4,15 @@ from pathlib import Path
 
 import click
 
-from .common import Command, catalog_option, check_option, conclude, release_option, windows_option
+from . import options
+from .command import Command
+from .printing import conclude
 
 
 @click.command(cls=Command, context_settings={"help_option_names": ["-h", "--help"]})
 @click.argument("inputs", nargs=-1, metavar="INPUT...")
-@windows_option
-@release_option
+@options.windows
+@options.release
 @click.option(
     "--pypi",
     multiple=True,
@@ -23,8 +25,8 @@ from .common import Command, catalog_option, check_option, conclude, release_opt
     metavar="FILE.md",
     help="Write the pull request's body.",
 )
-@catalog_option
-@check_option
+@options.catalog
+@options.check
 def update(
     inputs: tuple[str, ...],
     windows: bool,
@@ -36,19 +38,16 @@ def update(
 ) -> None:
     """Add what the inputs ship to the catalog, record the evidence, and regenerate the loader.
 
-    An INPUT is an unpacked or installed toolkit, a .run, .exe or .7z installer, the text of `7z l`, a wheel, a
-    redist archive, a folder of downloads, or site-packages. Nothing in it is executed, and nothing is removed from
-    the catalog.
+    An INPUT is an unpacked or installed toolkit, a .run, .exe or .7z installer, the text of
+    `7z l`, a wheel, a redist archive, a folder of downloads, or site-packages. Nothing in it is
+    executed, and nothing is removed from the catalog.
     """
     if not (inputs or pypi):
         raise click.UsageError("Give an INPUT, or --pypi RELEASE.")
     if release and not inputs:
         raise click.UsageError("--release is for an INPUT; --pypi names its own.")
-    from .. import operations
+    from ..operations.sources import Sources
+    from ..operations.update import update
 
-    conclude(
-        operations.update(
-            catalog, operations.Sources(inputs, pypi, release, windows), check, report
-        ),
-        check,
-    )
+    sources = Sources(inputs, pypi, release, windows)
+    conclude(update(catalog, sources, check, report), check)

@@ -1,4 +1,5 @@
 """Turn whatever NVIDIA ships into scans. Nothing that is read here is executed.
 
-inputs.py recognises a container, the container's module yields members, and scan.py makes a Scan of them.
+inputs.py finds the inputs, containers/ opens each and yields its members, and scan.py makes a Scan
+of them: decoys.py says which to drop, and binaries/ reads the rest.
 """

@@ -8,11 +8,11 @@ from concurrent.futures import ThreadPoolExecutor, wait
 from contextlib import contextmanager
 from typing import TypeVar
 
-T = TypeVar("T")
-# Told what further fraction of a job is done. It raises once the result is no longer wanted.
+Result = TypeVar("Result")
+# Is told what further fraction of a job is done. It raises once the result is no longer wanted.
 Advance = Callable[[float], None]
 
-# Inflating, writing and pip all run outside the GIL, so threads do; and unlike processes, none can be orphaned.
+# Inflating and pip run outside the GIL, so threads do. Unlike processes, they cannot be orphaned.
 WORKERS = min(4, os.cpu_count() or 1)
 
 
@@ -20,12 +20,16 @@ class _Cancelled(BaseException):
     pass
 
 
-def run(jobs: Sequence[Callable[[Advance], T]], title: str) -> list[T]:
-    """The results in order. The first error, or Ctrl-C, stops the other jobs at their next read."""
+def unwatched(fraction: float) -> None:
+    """The `Advance` for work whose progress nobody follows."""
+
+
+def run(jobs: Sequence[Callable[[Advance], Result]], title: str) -> list[Result]:
+    """Return the results in order. The first error, or Ctrl-C, stops the rest at the next read."""
     stop = threading.Event()
     done = [0.0] * len(jobs)
 
-    def work(index: int) -> T:
+    def work(index: int) -> Result:
         def advance(fraction: float) -> None:
             if stop.is_set():
                 raise _Cancelled
@@ -42,8 +46,9 @@ def run(jobs: Sequence[Callable[[Advance], T]], title: str) -> list[T]:
             pending = set(futures)
             while pending:
                 finished, pending = wait(pending, timeout=0.1)
-                for future in filter(finished.__contains__, futures):
-                    future.result()
+                for future in futures:
+                    if future in finished:
+                        future.result()  # raises the job's error
                 show(sum(done))
             return [future.result() for future in futures]
         finally:
@@ -52,8 +57,8 @@ def run(jobs: Sequence[Callable[[Advance], T]], title: str) -> list[T]:
 
 @contextmanager
 def _progress_bar(title: str, total: int) -> Iterator[Callable[[float], None]]:
-    if not sys.stderr.isatty():
-        yield lambda completed: None
+    if not (sys.stderr and sys.stderr.isatty()):
+        yield unwatched
         return
     from rich.console import Console
     from rich.progress import Progress

@@ -1,144 +1,93 @@
-"""The wheels that cuda-toolkit pins for a release, through pip and so through the user's own index settings."""
+"""Scan the wheels that the cuda-toolkit distribution pins for a release."""
 
-import os
 import re
-import subprocess
-import sys
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
-from contextlib import contextmanager, suppress
+from collections.abc import Sequence
 from dataclasses import replace
 from functools import partial
-from pathlib import Path
+from typing import NamedTuple
 
-from .. import releases
 from ..errors import Error
-from ..releases import Release
-from ..scratch import scratch_folder
-from . import containers, jobs, wheels
-from .scan import Missing, Scan
+from ..model.package import Pin
+from ..model.platform import Platform, System
+from ..model.release import Release
+from ..model.scan import Missing, Scan
+from . import jobs, pip
+from .scan import read, read_toolkit
+from .wheels import Toolkit
 
 LATEST = "latest"
 # Known to hold only headers, static libraries, stubs or programs. A new component is always read.
 _NO_LIBRARIES = re.compile(
-    r"nvidia-(cuda-(cccl|crt|culibos|cuobjdump|cuxxfilt|nvdisasm|profiler-api|tileiras)|nvml-dev|nvptxcompiler)"
-    r"(-cu[0-9]+)?=="
+    r"nvidia-(cuda-(cccl|crt|culibos|cuobjdump|cuxxfilt|nvdisasm|profiler-api|tileiras)"
+    r"|nvml-dev|nvptxcompiler)(-cu[0-9]+)?"
 )
 
 
-class Unobtainable(Exception):
-    """pip could not get a wheel; the argument is its reason."""
+class _Wheel(NamedTuple):
+    pin: Pin
+    platform: Platform
 
 
 def extract(wanted: Sequence[str], windows: bool = False) -> tuple[list[Scan], list[Missing]]:
-    """Scan each release's wheels, one at a time per worker. A wheel that several releases pin is read once."""
-    toolkits = [
-        _toolkit(None if text.lower() == LATEST else releases.parse_exact(text)) for text in wanted
-    ]
-    served: dict[tuple[str, str], set[Release]] = defaultdict(set)
-    for toolkit in toolkits:
-        for platform, platform_pins in toolkit.pins.items():
-            for pin in platform_pins:
-                if not _NO_LIBRARIES.match(pin) and (platform.startswith("windows") or not windows):
-                    served[pin, platform].add(toolkit.release)
+    """Return the scans of each release's wheels, and the wheels that could not be had.
+
+    A worker holds one wheel at a time, and one that several releases pin is read once.
+    """
+    toolkits = []
+    for text in wanted:
+        toolkits.append(toolkit(None if text.lower() == LATEST else Release.parse(text)))
+    releases_of = _wheels_to_read(toolkits, windows)
+    results = jobs.run([partial(_fetch, wheel) for wheel in releases_of], "Fetching wheels")
     scans, missing = [], []
-    results = jobs.run([partial(_fetch, *key) for key in served], "Fetching wheels")
-    for ((pin, platform), pinned_by), result in zip(served.items(), results, strict=True):
+    for wheel, result in zip(releases_of, results, strict=True):
+        releases = tuple(sorted(releases_of[wheel]))
         if isinstance(result, Scan):
-            scans.append(replace(result, releases=tuple(sorted(pinned_by)), path=""))
+            scans.append(replace(result, releases=releases, path=""))
         else:
-            missing += [Missing(release, platform, pin, result) for release in sorted(pinned_by)]
-    for toolkit in toolkits:
-        if not any(toolkit.release in scan.releases and scan.binaries for scan in scans):
-            reason = next(
-                (pin.reason for pin in missing if pin.release == toolkit.release), "it pins none"
-            )
-            raise Error(
-                f"No wheel of CUDA {releases.label(toolkit.release)} could be downloaded: {reason}"
-            )
+            missing += [Missing(each, wheel.platform, wheel.pin, result) for each in releases]
+    for each in toolkits:
+        _refuse_if_nothing_was_read(each.release, scans, missing)
     return scans, missing
 
 
-def latest() -> Release:
-    return _toolkit(None).release
-
-
-def pins(release: Release) -> dict[str, list[str]]:
-    return _toolkit(release).pins
-
-
-@contextmanager
-def downloaded(
-    pin: str, platform: str, advance: jobs.Advance = lambda fraction: None
-) -> Iterator[Path]:
-    with scratch_folder("pip") as scratch:
-        command = [
-            sys.executable,
-            "-P",
-            "-m",
-            "pip",
-            "download",
-            "--quiet",
-            "--no-deps",
-            "--only-binary=:all:",
-        ]
-        command += [
-            "--no-cache-dir",
-            "--no-input",
-            "--disable-pip-version-check",
-            "--dest",
-            scratch,
-        ]
-        command += [*(f"--platform={tag}" for tag in _tags(platform)), pin]
-        with subprocess.Popen(
-            command,
-            stdout=subprocess.DEVNULL,
-            stderr=subprocess.PIPE,
-            env={**os.environ, "TMPDIR": scratch},
-        ) as pip:
-            complaints = _wait(pip, advance)
-        if pip.returncode or (wheel := next(Path(scratch).glob("*.whl"), None)) is None:
-            raise Unobtainable(complaints.strip().rpartition("\n")[2].removeprefix("ERROR: "))
-        yield wheel
-
-
-def _wait(pip: "subprocess.Popen[bytes]", advance: jobs.Advance) -> str:
+def toolkit(release: Release | None) -> Toolkit:
+    """Return the pins of a release, or else those of the newest that the index has."""
+    requirement = f"cuda-toolkit=={release}" if release else "cuda-toolkit"
     try:
-        while True:
-            advance(0)
-            with suppress(subprocess.TimeoutExpired):
-                return pip.communicate(timeout=0.1)[1].decode(errors="replace")
-    finally:
-        pip.kill()
-        pip.wait()
+        with pip.downloaded(requirement, Platform.LINUX_X86_64) as wheel:
+            return read_toolkit(wheel)
+    except pip.Unobtainable as error:
+        fix = "`pip index versions cuda-toolkit` lists the releases."
+        raise Error(f"pip cannot get {requirement}: {error}", fix) from error
 
 
-def _tags(platform: str) -> list[str]:
-    system, _, arch = platform.partition("-")
-    if system == "windows":
-        return ["win_amd64" if arch == "x86_64" else "win_arm64"]
-    # pip matches each tag exactly, so every glibc that a wheel may name has to be asked for.
-    return [
-        f"manylinux{glibc}_{arch}"
-        for glibc in ("1", "2010", "2014", *(f"_2_{minor}" for minor in range(5, 60)))
-    ]
+def _wheels_to_read(toolkits: Sequence[Toolkit], windows: bool) -> dict[_Wheel, set[Release]]:
+    releases_of = defaultdict(set)
+    for each in toolkits:
+        for platform, pins in each.pins.items():
+            if windows and platform.system is not System.WINDOWS:
+                continue
+            for pin in pins:
+                if not _NO_LIBRARIES.fullmatch(pin.project):
+                    releases_of[_Wheel(pin, platform)].add(each.release)
+    return releases_of
 
 
-def _toolkit(release: Release | None) -> wheels.Toolkit:
-    pin = f"cuda-toolkit=={releases.label(release)}" if release else "cuda-toolkit"
+def _fetch(wheel: _Wheel, advance: jobs.Advance) -> Scan | str:
+    """Return the wheel's scan, or pip's reason why there is none."""
     try:
-        with downloaded(pin, "linux-x86_64") as wheel:
-            return containers.toolkit(wheel)
-    except Unobtainable as error:
-        raise Error(
-            f"pip cannot get {pin}: {error}",
-            "`pip index versions cuda-toolkit` lists the releases.",
-        ) from error
-
-
-def _fetch(pin: str, platform: str, advance: jobs.Advance) -> Scan | str:
-    try:
-        with downloaded(pin, platform, advance) as wheel:
-            return containers.read(wheel, advance)[0]
-    except Unobtainable as error:
+        with pip.downloaded(str(wheel.pin), wheel.platform, advance) as path:
+            return read(path, advance)[0]
+    except pip.Unobtainable as error:
         return str(error)
+
+
+def _refuse_if_nothing_was_read(
+    release: Release, scans: Sequence[Scan], missing: Sequence[Missing]
+) -> None:
+    if any(release in scan.releases and scan.binaries for scan in scans):
+        return
+    reasons = [each.reason for each in missing if each.release == release]
+    reason = reasons[0] if reasons else "it pins none"
+    raise Error(f"No wheel of CUDA {release} could be downloaded: {reason}")

@@ -1,138 +1,120 @@
 """Make a Scan of any container's members: drop the decoys and read the rest."""
 
 import json
-import re
-from collections.abc import Iterable
-from dataclasses import dataclass
-from typing import IO, NamedTuple
+from pathlib import Path
 
-from .. import names, releases
-from ..evidence import Binary
-from ..releases import Release
+from ..model import names
+from ..model.binary import Binary
+from ..model.platform import System
+from ..model.release import Release
+from ..model.scan import MALFORMED_NAME, Scan, Skipped
 from ..text import decode
-from . import decoys, layout
-from .member import MAX_METADATA_BYTES, Header, Member, Skip, Unreadable
+from . import binaries, containers, decoys, layout
+from .binaries.header import Header
+from .containers.member import Bundle, Member
+from .faults import Skip, Unreadable, naming
+from .jobs import Advance, unwatched
+from .limits import MAX_METADATA_BYTES
+from .wheels import Toolkit
 
-EMPTY, BROKEN_LINK, NOT_A_BINARY = "an empty file", "a broken link", "not an ELF or PE file"
-# Installers do hold such files. Whether one is a harm depends on whose name it has, which the plan knows.
-DAMAGED = (EMPTY, BROKEN_LINK, NOT_A_BINARY)
-MALFORMED_NAME = "not a well-formed library name"
-VERSION_FILE = re.compile(r"(builds/|CUDAToolkit/)?version\.json")
-_LINKER_SCRIPT = re.compile(rb"\A\s*/\*|\b(INPUT|GROUP|OUTPUT_FORMAT)\s*\(")
-
-
-@dataclass(frozen=True)
-class Scan:
-    source: str  # the input's name, without its folder
-    releases: tuple[
-        Release, ...
-    ]  # several where one wheel serves several; none where it cannot be told
-    binaries: tuple[Binary, ...]
-    skipped: tuple[tuple[str, str], ...]  # path and reason
-    path: str = ""  # as the user gave it, for messages
+# Each library's header, by its path in the container. One that is only listed has none.
+_Headers = dict[str, Header | None]
 
 
-class Missing(NamedTuple):
-    """A pinned wheel that could not be downloaded."""
-
-    release: Release
-    platform: str
-    pin: str
-    reason: str
+def read(path: Path, advance: Advance = unwatched) -> list[Scan]:
+    """Return a scan for each bundle in a file or folder, with the release that it states."""
+    with naming(path):
+        return [_scan(bundle, path) for bundle in containers.bundles(path, advance)]
 
 
-def scan(
-    source: str, members: Iterable[Member], in_wheel: bool = False, archive_name: str = ""
-) -> Scan:
-    headers: dict[str, Header | None] = {}
-    skipped: dict[str, str] = {}
-    release = releases.in_name(archive_name)
-    for member in members:
-        if VERSION_FILE.fullmatch(member.path):
+def read_toolkit(wheel: Path) -> Toolkit:
+    """Return the pins of a cuda-toolkit wheel."""
+    with naming(wheel):
+        metadata = [bundle.wheel_metadata for bundle in containers.bundles(wheel)]
+        return Toolkit.parse(metadata[0])
+
+
+def _scan(bundle: Bundle, input_path: Path) -> Scan:
+    headers: _Headers = {}
+    skipped = {each.path: each for each in bundle.skipped}
+    release = Release.in_name(bundle.archive_name)
+    for member in bundle.members:
+        if layout.VERSION_FILE.fullmatch(member.path):
             release = _release_in_version_file(member) or release
-        elif not (
-            member.path.endswith("/") or names.is_library_file(member.path.rpartition("/")[2])
-        ):
+        elif member.name and not names.is_library_file(member.name):
             continue
         elif decoy := decoys.find(member.path):
-            skipped[decoy[0]] = decoy[1]
+            skipped[decoy.path] = decoy
         else:
             try:
-                headers[member.path] = _read(member)
+                headers[member.path] = _read_library(member)
             except Skip as skip:
-                skipped[member.path] = str(skip)
-    dlls = (path for path in (*headers, *skipped) if names.system_of(path) == "windows")
-    for path, top in decoys.outside_components(dlls).items():
+                skipped[member.path] = Skipped(member.path, str(skip))
+    dlls = [path for path in (*headers, *skipped) if names.is_dll(path)]
+    for path, top_folder in decoys.outside_components(dlls).items():
         headers.pop(path, None)
         skipped.pop(path, None)
-        skipped[top] = "not a toolkit component"
-    binaries = _binaries(headers, source, in_wheel, archive_name or source)
-    return Scan(source, (release,) if release else (), binaries, tuple(sorted(skipped.items())))
-
-
-def _read(member: Member) -> Header | None:
-    file_name = member.path.rpartition("/")[2]
-    system = names.system_of(file_name)
-    if member.open is None and system == "linux":
-        raise Skip("only listed, and a SONAME has to be read")
-    header = None
-    if member.open:
-        with member.open() as file:
-            try:
-                header = _header(file, system)
-            except Unreadable as error:
-                fix = "Download or unpack it again."
-                raise Unreadable(f"has a corrupt library, {member.path}: {error}.", fix) from error
-    name = header.soname or file_name if header else file_name
-    if names.stem(name) is None or names.system_of(name) != system:
-        raise Skip(
-            MALFORMED_NAME if name == file_name else f"{MALFORMED_NAME}: its SONAME is {name}"
-        )
-    if name != file_name and (decoy := decoys.find(name)):
-        raise Skip(decoy[1])
-    return header
-
-
-def _header(file: IO[bytes], system: str) -> Header:
-    start = file.read(512)
-    if system == "linux":
-        from . import elf
-
-        if start.startswith(elf.MAGIC):
-            return elf.read(file)
-    else:
-        from . import pe
-
-        if start.startswith(pe.MAGIC):
-            return pe.read(file)
-    raise Skip(
-        "a linker script" if _LINKER_SCRIPT.search(start) else NOT_A_BINARY if start else EMPTY
+        skipped[top_folder.path] = top_folder
+    return Scan(
+        source=bundle.source,
+        binaries=_binaries(headers, bundle),
+        skipped=tuple(sorted(skipped.values())),
+        releases=(release,) if release else bundle.releases,
+        path=str(input_path),
     )
 
 
-def _binaries(
-    headers: dict[str, Header | None], source: str, in_wheel: bool, archive_name: str
-) -> tuple[Binary, ...]:
-    places = {}
+def _read_library(member: Member) -> Header | None:
+    system = names.system_of(member.name)
+    header = _header(member, system)
+    name = member.name
+    if header and header.soname:
+        name = header.soname
+    if names.stem(name) is None or names.system_of(name) != system:
+        detail = "" if name == member.name else f": its SONAME is {name}"
+        raise Skip(MALFORMED_NAME + detail)
+    if name != member.name and (decoy := decoys.find(name)):
+        raise Skip(decoy.reason)
+    return header
+
+
+def _header(member: Member, system: System) -> Header | None:
+    if member.open is None:
+        if system is System.LINUX:
+            raise Skip("only listed, and a SONAME has to be read")
+        return None
+    with member.open() as file:
+        try:
+            return binaries.read_header(file, system)
+        except Unreadable as error:
+            cause = f"has a corrupt library, {member.path}: {error}."
+            raise Unreadable(cause, "Download or unpack it again.") from error
+
+
+def _binaries(headers: _Headers, bundle: Bundle) -> tuple[Binary, ...]:
+    installed_folders = {}
+    installed_paths = set()
     for path in headers:
         folder, _, file = path.rpartition("/")
-        places[path] = (*layout.place(folder, names.system_of(file), in_wheel), file)
-    installed = {f"{folder}/{file}".lower() for folder, _, file in places.values()}
-    binaries: dict[tuple[str, str, str], Binary] = {}
-    for path, (folder, kind, file) in sorted(places.items()):
+        folder = layout.installed_folder(folder, names.system_of(file), bundle.layout)
+        installed_folders[path] = folder
+        installed_paths.add(f"{folder}/{file}".lower())
+    found: dict[tuple[str, str, str], Binary] = {}
+    for path, folder in sorted(installed_folders.items()):
+        packed_folder, _, file = path.rpartition("/")
         if header := headers[path]:
+            name, arch = header.soname or file, header.arch
             needed = tuple(sorted(set(header.needed)))
-            binary = Binary(header.soname or file, file, folder, kind, header.arch, needed, source)
         else:
-            arch = layout.listed_arch(
-                path, archive_name, layout.has_x64_twin(folder, file, installed)
-            )
-            binary = Binary(file, file, folder, kind, arch, None, source)
-        # A wheel has copies where a toolkit has links. The one with the library's own name stands for them all.
-        key = (binary.name, binary.folder, binary.arch)
-        if key not in binaries or binary.file == binary.name:
-            binaries[key] = binary
-    return tuple(binaries[key] for key in sorted(binaries))
+            has_x64_twin = f"{folder}/x64/{file}".lower() in installed_paths
+            archive_name = bundle.archive_name or bundle.source
+            name, arch = file, layout.listed_arch(packed_folder, archive_name, has_x64_twin)
+            needed = None
+        # A wheel has copies where a toolkit has links. The one with the library's name is kept.
+        if (name, folder, arch) not in found or file == name:
+            binary = Binary(name, file, folder, bundle.layout, arch, needed, bundle.source)
+            found[name, folder, arch] = binary
+    return tuple(found[key] for key in sorted(found))
 
 
 def _release_in_version_file(member: Member) -> Release | None:
@@ -142,10 +124,9 @@ def _release_in_version_file(member: Member) -> Release | None:
         text = decode(file.read(MAX_METADATA_BYTES))
     try:
         # Some toolkits give a date here, like 11.8.20220929, which names no release.
-        return releases.in_name(json.loads(text)["cuda"]["version"])
+        return Release.in_name(json.loads(text)["cuda"]["version"])
     except (KeyError, TypeError):
         return None
     except (ValueError, RecursionError) as error:
-        raise Unreadable(
-            f"has a {member.path} that is not JSON: {error}.", "Unpack it again."
-        ) from error
+        cause = f"has a {member.path} that is not JSON: {error}."
+        raise Unreadable(cause, "Unpack it again.") from error

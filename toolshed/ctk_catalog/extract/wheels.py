@@ -1,29 +1,22 @@
-"""What a wheel's metadata says, packed or installed: whose it is, and which toolkit release pins it."""
+"""What a wheel's metadata says: whose it is, and which wheels a toolkit release pins."""
 
-import csv
 import re
-import zipfile
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Iterable
 from dataclasses import dataclass
-from pathlib import Path
+from typing import TYPE_CHECKING
 
-from .. import releases
-from ..releases import Release
-from ..text import decode
-from . import tree
-from .member import MAX_METADATA_BYTES, Member, Unreadable
+from ..model.package import Package, Pin, wheel_named
+from ..model.platform import Platform
+from ..model.release import Release
+from .faults import Unreadable
 
-_METADATA = re.compile(r"[^/]+\.dist-info/METADATA")
+if TYPE_CHECKING:
+    from packaging.markers import Marker
+
 _BY_NVIDIA = re.compile(
     r"^(name: *nvidia|(author|maintainer)(-email)?:.*nvidia)", re.IGNORECASE | re.MULTILINE
 )
-_MARKERS = {
-    "linux-x86_64": {"sys_platform": "linux", "platform_machine": "x86_64"},
-    "linux-aarch64": {"sys_platform": "linux", "platform_machine": "aarch64"},
-    "windows-x86_64": {"sys_platform": "win32", "platform_machine": "AMD64"},
-    "windows-aarch64": {"sys_platform": "win32", "platform_machine": "ARM64"},
-}
 
 
 @dataclass(frozen=True)
@@ -31,102 +24,57 @@ class Toolkit:
     """One version of the cuda-toolkit distribution, which holds nothing but pins."""
 
     release: Release
-    pins: dict[str, list[str]]  # by platform; like nvidia-cublas==13.2.1.1.*
+    pins: dict[Platform, list[Pin]]
 
     @classmethod
     def parse(cls, metadata: str) -> "Toolkit":
         from packaging.requirements import InvalidRequirement, Requirement
 
-        if (release := releases.in_name("".join(_fields(metadata, "Version")))) is None:
+        release = Release.in_name("".join(_fields(metadata, "Version")))
+        if release is None:
             raise Unreadable("has cuda-toolkit metadata that names no release.")
         try:
             requirements = [Requirement(line) for line in _fields(metadata, "Requires-Dist")]
         except InvalidRequirement as error:
             raise Unreadable("has cuda-toolkit metadata whose pins do not parse.") from error
-        extras = ("", *_fields(metadata, "Provides-Extra"))
-        pins: dict[str, set[str]] = defaultdict(set)
+        extras = ["", *_fields(metadata, "Provides-Extra")]
+        pins: dict[Platform, set[Pin]] = defaultdict(set)
         for requirement in requirements:
             # Where a range is allowed, the release's own version is its lower bound.
-            versions = [
-                specifier.version
-                for specifier in requirement.specifier
-                if specifier.operator in ("==", ">=")
-            ]
-            marker = requirement.marker
-            for platform, environment in _MARKERS.items():
-                # Markers from before Windows on Arm say only "win32".
-                if platform == "windows-aarch64" and "ARM64" not in str(marker):
-                    continue
-                if not marker or any(
-                    marker.evaluate({**environment, "extra": extra}) for extra in extras
-                ):
-                    pins[platform].update(f"{requirement.name}=={version}" for version in versions)
-        return cls(
-            release, {platform: sorted(pins[platform]) for platform in _MARKERS if pins[platform]}
-        )
+            bounds = [each for each in requirement.specifier if each.operator in ("==", ">=")]
+            for platform in Platform:
+                if _applies(requirement.marker, platform, extras):
+                    pins[platform].update(Pin(requirement.name, each.version) for each in bounds)
+        return cls(release, {each: sorted(pins[each], key=str) for each in Platform if pins[each]})
 
-    def has_pinned(self, source: str) -> bool:
-        """Whether the wheel or .dist-info folder of that name belongs to this release."""
-        project, version, *_ = (*source.removesuffix(".dist-info").split("-"), "")
-        pin = f"{project.replace('_', '-').lower()}=={version}."
-        return any(
-            pin.startswith(own.removesuffix(".*") + ".")
-            for pins in self.pins.values()
-            for own in pins
-        )
+    def has_pinned(self, package: Package) -> bool:
+        for pins in self.pins.values():
+            if any(pin.allows(package) for pin in pins):
+                return True
+        return False
 
 
-def metadata(archive: zipfile.ZipFile) -> str | None:
-    """None unless the archive is a wheel."""
-    for name in filter(_METADATA.fullmatch, archive.namelist()):
-        with archive.open(name) as file:
-            return decode(file.read(MAX_METADATA_BYTES))
-    return None
+def releases_that_pin(source: str, toolkits: Iterable[Toolkit]) -> tuple[Release, ...]:
+    """Return the releases to which the wheel or .dist-info folder of that name belongs."""
+    package = wheel_named(source)
+    if package is None:
+        return ()
+    return tuple(sorted({each.release for each in toolkits if each.has_pinned(package)}))
 
 
 def is_nvidias(metadata: str) -> bool:
-    """Other projects' wheels carry private copies, whose folders must not become places to search."""
-    return _BY_NVIDIA.search(metadata.partition("\n\n")[0]) is not None
+    """Other projects' wheels carry private copies, whose folders are no places to search."""
+    headers = metadata.partition("\n\n")[0]
+    return _BY_NVIDIA.search(headers) is not None
 
 
-def site_packages(folder: Path) -> Path | None:
-    """The site-packages that *folder* is, stands for as a virtual environment, or lies in as nvidia/."""
-    if (folder / "pyvenv.cfg").is_file():
-        return [*folder.glob("lib/*/site-packages"), *folder.glob("Lib/site-packages"), folder][0]
-    if _is_site_packages(folder):
-        return folder
-    parent = folder.resolve().parent
-    return parent if folder.resolve().name == "nvidia" and _is_site_packages(parent) else None
-
-
-def installed_toolkits(folder: Path) -> list[Toolkit]:
-    return [
-        Toolkit.parse(decode(file.read_bytes()))
-        for file in folder.glob("cuda_toolkit-*.dist-info/METADATA")
-    ]
-
-
-def installed(folder: Path) -> Iterator[tuple[str | None, list[Member]]]:
-    """NVIDIA's files in a site-packages folder, by the .dist-info that owns them."""
-    owners = {}
-    for record in sorted(folder.glob("*.dist-info/RECORD")):
-        description = record.with_name("METADATA")
-        if description.is_file() and is_nvidias(decode(description.read_bytes())):
-            rows = csv.reader(decode(record.read_bytes()).splitlines())
-            owners.update({row[0]: record.parent.name for row in rows if row})
-    groups = defaultdict(list)
-    for top in sorted({"nvidia", *(path.partition("/")[0] for path in owners)}):
-        if top.isidentifier() and (folder / top).is_dir():
-            for member in tree.members(folder / top, f"{top}/"):
-                groups[owners.get(member.path)].append(member)
-    yield from groups.items()
-
-
-def _is_site_packages(folder: Path) -> bool:
-    entries = [entry.name for entry in folder.iterdir()]
-    by_name = folder.resolve().name in ("site-packages", "dist-packages")
-    is_unzipped = entries == ["nvidia"] and any(folder.glob("nvidia/*/*/"))
-    return by_name or is_unzipped or any(name.endswith(".dist-info") for name in entries)
+def _applies(marker: "Marker | None", platform: Platform, extras: list[str]) -> bool:
+    # Markers from before Windows on Arm say only "win32".
+    if platform is Platform.WINDOWS_AARCH64 and "ARM64" not in str(marker):
+        return False
+    if marker is None:
+        return True
+    return any(marker.evaluate({**platform.marker_environment, "extra": each}) for each in extras)
 
 
 def _fields(metadata: str, name: str) -> list[str]:

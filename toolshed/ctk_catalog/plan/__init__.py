@@ -1,1 +1,1 @@
-"""Decide what the catalog and the evidence are to become. Everything here is pure."""
+"""Decide what the catalog and the evidence are to become. Nothing here reads or writes."""

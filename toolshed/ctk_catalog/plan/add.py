@@ -1,22 +1,30 @@
-"""A new descriptor's policy, as far as its binaries tell it. The merge then adds names, folders and dependencies."""
+"""Write a new descriptor's policy, as far as its files tell it. The merge then adds the rest."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from dataclasses import replace
 from difflib import get_close_matches
-from typing import Any
+from typing import Any, NamedTuple
 
-from .. import names, releases
-from ..catalog.model import ANCHOR_FIELDS, PACKAGINGS, Catalog
 from ..errors import Error
-from ..evidence import Binary, Evidence, sightings
-from ..extract.scan import Scan
+from ..model import names
+from ..model.binary import Binary, Layout
+from ..model.catalog import ANCHOR_FIELDS, PACKAGINGS, Catalog, Descriptor
+from ..model.evidence import Evidence
+from ..model.release import Release
+from ..model.scan import Scan
+
+
+class _Candidate(NamedTuple):
+    binary: Binary
+    came_with_toolkit: bool
 
 
 def library_name(file_name: str) -> str:
-    """What a descriptor for this file would be called."""
+    """Return what a descriptor for this file would be called."""
     stem = names.stem(file_name) or ""
-    spelt = file_name[: len(stem)] if names.system_of(file_name) == "windows" else stem
-    name = spelt.replace("-", "_").replace("+", "_")
+    if names.is_dll(file_name):
+        stem = file_name[: len(stem)]  # with its letter case
+    name = stem.replace("-", "_").replace("+", "_")
     return name if name.isidentifier() else f"lib{name}"
 
 
@@ -27,65 +35,86 @@ def with_descriptor(
     name: str,
     packaged_with: str | None,
 ) -> Catalog:
-    """The catalog with an entry for *name* at the end of its section."""
-    if taken := next((other for other in catalog.by_name if other.lower() == name.lower()), None):
-        raise Error(f"{taken} is already in the catalog.", "`update-catalog` adds its new names.")
-    # Each binary without a descriptor, and whether it came with the toolkit.
-    candidates = [
-        (binary, _is_toolkit(catalog, scan)) for scan in scans for binary in scan.binaries
-    ]
-    candidates += [
-        (binary, releases.is_toolkit(release)) for release, binary in sightings(evidence)
-    ]
-    candidates = [each for each in candidates if catalog.owner(each[0].name) is None]
-    found = [each for each in candidates if library_name(each[0].name).lower() == name.lower()]
-    if not found:
-        nearest = get_close_matches(
-            name, {library_name(binary.name) for binary, _ in candidates}, 1
-        )
-        hint = f"The nearest is {nearest[0]}." if nearest else "Pass its files with --from."
-        raise Error(f"Neither the inputs nor the evidence have a library called {name}.", hint)
-    binaries = [binary for binary, _ in found]
-    packaging = packaged_with or ("ctk" if any(in_toolkit for _, in_toolkit in found) else "other")
-    policy = _anchors(catalog, binaries)
-    if (
-        policy and packaging == "ctk" and "cudart" in catalog.by_name
-    ):  # it lies off the linker's path
+    """Return the catalog with an entry for *name* at the end of its section."""
+    for taken in catalog.by_name:
+        if taken.lower() == name.lower():
+            fix = "`update-catalog` adds its new names."
+            raise Error(f"{taken} is already in the catalog.", fix)
+    found = _files_of(name, _candidates(catalog, evidence, scans))
+    binaries = [each.binary for each in found]
+    if packaged_with is None:
+        packaged_with = "ctk" if any(each.came_with_toolkit for each in found) else "other"
+    policy = _unusual_anchors(catalog, binaries)
+    lies_off_the_linkers_path = bool(policy)
+    if lies_off_the_linkers_path and packaged_with == "ctk" and "cudart" in catalog.by_name:
         policy["ctk_root_canary_anchor_libnames"] = ("cudart",)
-    stems = {names.stem(each.name) for each in binaries} - {name, None}
-    stems -= {name.lower()} - {names.stem(each.name) for each in binaries if each.system == "linux"}
     new = replace(
         catalog.defaults,
         name=name,
-        packaged_with=packaging,
-        file_stems=tuple(sorted(map(str, stems))),
+        packaged_with=packaged_with,
+        file_stems=_other_stems(name, binaries),
         **policy,
     )
-    earlier = PACKAGINGS[: PACKAGINGS.index(packaging) + 1]
     descriptors = list(catalog.descriptors)
-    section = [
-        index for index, each in enumerate(descriptors, 1) if each.packaged_with == packaging
-    ]
-    section = section or [
-        index for index, each in enumerate(descriptors, 1) if each.packaged_with in earlier
-    ]
-    descriptors.insert(max(section, default=0), new)
+    descriptors.insert(_end_of_section(descriptors, packaged_with), new)
     return replace(catalog, descriptors=tuple(descriptors))
 
 
+def _candidates(catalog: Catalog, evidence: Evidence, scans: Sequence[Scan]) -> list[_Candidate]:
+    """Return every library in the scans and the evidence that has no descriptor."""
+    candidates = []
+    for scan in scans:
+        is_toolkit = _is_toolkit(catalog, scan)
+        candidates += [_Candidate(binary, is_toolkit) for binary in scan.binaries]
+    for label, binary in evidence.sightings():
+        candidates.append(_Candidate(binary, isinstance(label, Release)))
+    return [each for each in candidates if catalog.owner(each.binary.name) is None]
+
+
+def _files_of(name: str, candidates: list[_Candidate]) -> list[_Candidate]:
+    found = [each for each in candidates if library_name(each.binary.name).lower() == name.lower()]
+    if not found:
+        known = {library_name(each.binary.name) for each in candidates}
+        nearest = get_close_matches(name, known, 1)
+        hint = f"The nearest is {nearest[0]}." if nearest else "Pass its files with --from."
+        raise Error(f"Neither the inputs nor the evidence have a library called {name}.", hint)
+    return found
+
+
 def _is_toolkit(catalog: Catalog, scan: Scan) -> bool:
-    owners = (catalog.owner(binary.name) for binary in scan.binaries)
-    return bool(scan.releases) or any(owner.packaged_with == "ctk" for owner in owners if owner)
+    owners = [catalog.owner(binary.name) for binary in scan.binaries]
+    return bool(scan.releases) or any(owner and owner.in_toolkit for owner in owners)
 
 
-def _anchors(catalog: Catalog, binaries: Iterable[Binary]) -> dict[str, Any]:
-    """The anchor fields whose default would not find these files."""
+def _other_stems(name: str, binaries: Sequence[Binary]) -> tuple[str, ...]:
+    """Return the stems of the files that *name* alone would not match."""
+    stems = set()
+    for binary in binaries:
+        stem = names.stem(binary.name)
+        own = name.lower() if names.is_dll(binary.name) else name
+        if stem and stem not in (own, name):
+            stems.add(stem)
+    return tuple(sorted(stems))
+
+
+def _unusual_anchors(catalog: Catalog, binaries: Sequence[Binary]) -> dict[str, Any]:
+    """Return the anchor fields whose default would not find these files."""
     fields = {}
+    in_toolkit = [binary for binary in binaries if binary.layout is Layout.TOOLKIT]
     for system, field in ANCHOR_FIELDS.items():
         default = catalog.defaults.values(field)
-        folders = {
-            each.folder for each in binaries if each.system == system and each.layout == "toolkit"
-        }
-        if unusual := sorted(folders - {"", *default}):
+        folders = {binary.folder for binary in in_toolkit if binary.system is system}
+        unusual = sorted(folders - {"", *default})
+        if unusual:
             fields[field] = (*unusual, *default)
     return fields
+
+
+def _end_of_section(descriptors: Sequence[Descriptor], packaged_with: str) -> int:
+    """Return the place after the last entry of that packaging, or else of an earlier section."""
+    earlier = PACKAGINGS[: PACKAGINGS.index(packaged_with)]
+    for section in ([packaged_with], earlier):
+        for place in range(len(descriptors), 0, -1):
+            if descriptors[place - 1].packaged_with in section:
+                return place
+    return 0

@@ -1,19 +1,20 @@
 """Add to a catalog whatever the evidence and the scans show and it lacks."""
 
 from collections import defaultdict
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
-from itertools import chain
 from typing import Any
 
-from ..catalog.model import Catalog, Descriptor, folded
-from ..evidence import Evidence, sightings
-from .facts import Fact, Key, Sighting, gather
+from ..model.catalog import MERGED_FIELDS, Catalog
+from ..model.evidence import Evidence, Sighting
+from ..model.facts import Fact, Key, gather
 from .order import Order
 
 
 @dataclass(frozen=True)
 class Plan:
+    """What the catalog and the evidence are to become."""
+
     catalog: Catalog
     evidence: Evidence
     added: Sequence[Fact] = ()
@@ -26,8 +27,11 @@ def merge(
     undated: Sequence[Sighting] = (),
     hints: Evidence | None = None,
 ) -> Plan:
-    """*hints* add nothing, but tell the age of names where the catalog has no evidence of its own."""
-    facts = gather(catalog, chain(sightings(evidence), undated))
+    """Return the plan that adds every fact of *evidence* and *undated*.
+
+    *hints* add nothing, but tell the age of names where the catalog has no evidence of its own.
+    """
+    facts = gather(catalog, [*evidence.sightings(), *undated])
     added, unplaced = [], []
     for fact in lacking(catalog, facts):
         expression = catalog.by_name[fact.library].opaque.get(fact.field)
@@ -37,46 +41,42 @@ def merge(
             unplaced.append(fact)
     history = facts
     if added and hints:
-        dated = sorted(
-            chain(sightings(hints), sightings(evidence)), key=lambda sighting: sighting[0]
-        )
-        history = gather(catalog, chain(dated, undated))
+        dated = []
+        for record in sorted([*hints, *evidence], key=lambda record: record.label):
+            dated += record.sightings()
+        history = gather(catalog, [*dated, *undated])
     return Plan(_extended(catalog, added, Order(catalog, history)), evidence, added, unplaced)
 
 
 def lacking(catalog: Catalog, facts: Mapping[Key, Fact]) -> list[Fact]:
-    """The facts that their descriptor does not have, in the catalog's order."""
-    present = {
-        Key(library, field, folded(field, value))
-        for library, field in {key[:2] for key in facts}
-        for value in _declared(catalog.by_name[library], field)
-    }
+    """Return the facts that their descriptor does not have, in the catalog's order."""
     position = {name: index for index, name in enumerate(catalog.by_name)}
-    return [
-        facts[key]
-        for key in sorted(facts.keys() - present, key=lambda key: (position[key.library], key))
-    ]
+    absent = facts.keys() - declared(catalog)
+    return [facts[key] for key in sorted(absent, key=lambda key: (position[key.library], key))]
 
 
-def _declared(descriptor: Descriptor, field: str) -> tuple[str, ...]:
-    return descriptor.values(field) + (
-        descriptor.optional_dependencies if field == "dependencies" else ()
-    )
+def declared(catalog: Catalog) -> set[Key]:
+    """Return a key for each value in the fields that the tool adds to."""
+    keys = set()
+    for descriptor in catalog.descriptors:
+        for field in MERGED_FIELDS:
+            for value in descriptor.values(field):
+                keys.add(Key.of(descriptor.name, field, value))
+        for name in descriptor.optional_dependencies:
+            keys.add(Key.of(descriptor.name, "dependencies", name))
+    return keys
 
 
-def _extended(catalog: Catalog, added: Iterable[Fact], order: Order) -> Catalog:
-    new: dict[tuple[str, str], list[str]] = defaultdict(list)
+def _extended(catalog: Catalog, added: Sequence[Fact], order: Order) -> Catalog:
+    new_values: dict[tuple[str, str], list[str]] = defaultdict(list)
     for fact in added:
-        new[fact.library, fact.field].append(fact.value)
+        new_values[fact.library, fact.field].append(fact.value)
     changed: dict[str, dict[str, Any]] = defaultdict(dict)
-    for (library, field), values in new.items():
+    for (library, field), values in new_values.items():
         old = catalog.by_name[library].values(field)
-        changed[library][field] = (
-            (*old, *values)
-            if field == "dependencies"
-            else order.merged(library, field, old, values)
-        )
-    return replace(
-        catalog,
-        descriptors=tuple(replace(each, **changed[each.name]) for each in catalog.descriptors),
-    )
+        if field == "dependencies":
+            changed[library][field] = (*old, *values)
+        else:
+            changed[library][field] = order.merged(library, field, old, values)
+    descriptors = tuple(replace(each, **changed[each.name]) for each in catalog.descriptors)
+    return replace(catalog, descriptors=descriptors)

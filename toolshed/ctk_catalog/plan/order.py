@@ -2,85 +2,96 @@
 
 import re
 from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
 from functools import cache
 from itertools import pairwise
 
-from ..catalog.model import NAME_FIELDS, WHEEL_FOLDER_FIELDS, Catalog, folded
-from ..releases import is_toolkit
+from ..model.catalog import NAME_FIELDS, WHEEL_FOLDER_FIELDS, Catalog
+from ..model.facts import Fact, Key
+from ..model.release import BuiltFor, Label
 from ..text import natural
-from .facts import Fact, Key
 
 _NUMBER = re.compile(r"[0-9]+")
 _VERSION = re.compile(r"[0-9]+(?:\.[0-9]+)+")
 
 
-def age(fact: Fact) -> tuple[object, ...]:
-    """Sorts oldest first. What came with no release is the newest; among equals, the input's own version decides."""
-    version = natural(match[0] if (match := _VERSION.search(fact.proof.source)) else "")
-    # A separately packaged library is renamed by its own releases, whichever CUDA majors they are built for.
-    is_separate_name = (
-        fact.first and not is_toolkit(fact.first) and fact.field in NAME_FIELDS.values()
-    )
-    releases = (fact.first or (), fact.last or ())
-    return (
-        fact.first is None,
-        version if is_separate_name else [],
-        releases,
-        version,
-        natural(fact.value),
-    )
+@dataclass(frozen=True, order=True)
+class Age:
+    """How new a fact is. Ages sort oldest first, and each field decides ties in those above it."""
+
+    is_undated: bool  # what came with no release counts as the newest
+    # A separately packaged library is renamed by its own releases, whatever they are built for.
+    own_version: list[int | str]
+    first_and_last_seen: tuple[Label, ...]
+    version_of_input: list[int | str]
+    spelling: list[int | str]
+
+    @classmethod
+    def of(cls, fact: Fact) -> "Age":
+        match = _VERSION.search(fact.proof.source)
+        version = natural(match[0] if match else "")
+        is_separate_name = isinstance(fact.first, BuiltFor) and fact.field in NAME_FIELDS.values()
+        return cls(
+            is_undated=fact.first is None,
+            own_version=version if is_separate_name else [],
+            first_and_last_seen=(fact.first, fact.last) if fact.first and fact.last else (),
+            version_of_input=version,
+            spelling=natural(fact.value),
+        )
 
 
 class Order:
     def __init__(self, catalog: Catalog, history: Mapping[Key, Fact]) -> None:
-        self._catalog, self._history = catalog, history
+        self._catalog = catalog
+        self._history = history
         self._file_direction = cache(self._direction_of_file)
 
     def merged(
         self, library: str, field: str, values: Sequence[str], new: Sequence[str]
     ) -> tuple[str, ...]:
-        """*values*, unmoved, with each new one after the last that is known to be newer."""
-        direction = 1
-        if (
-            self._catalog.is_peer
-        ):  # it changed direction between releases, and not in every tuple at once
-            direction = self._direction(library, field, values) or self._file_direction(
-                field in NAME_FIELDS.values()
-            )
-        step = -1 if direction < 0 else 1
-        merged = list(values[::step])
-        for value in sorted(
-            new, key=lambda value: age(self._history[Key(library, field, folded(field, value))])
-        ):
-            newer = (
-                index
-                for index, other in enumerate(merged, 1)
-                if self._compare(library, field, other, value) > 0
-            )
-            merged.insert(max(newer, default=0), value)
-        return tuple(merged[::step])
+        """Return *values*, unmoved, with each new one after the last that is known to be newer."""
+        is_oldest_first = self._is_oldest_first(library, field, values)
+        merged = list(reversed(values) if is_oldest_first else values)
+        facts = [self._history[Key.of(library, field, value)] for value in new]
+        for fact in sorted(facts, key=Age.of):
+            place = 0
+            for index, other in enumerate(merged):
+                if self._compare(library, field, other, fact.value) > 0:
+                    place = index + 1
+            merged.insert(place, fact.value)
+        return tuple(reversed(merged) if is_oldest_first else merged)
 
     def _compare(self, library: str, field: str, one: str, other: str) -> int:
-        """1 if *one* is the newer, -1 if *other* is, 0 if nothing tells."""
-        first, second = (
-            self._history.get(Key(library, field, folded(field, value))) for value in (one, other)
-        )
-        if first and second:
-            return 1 if age(first) > age(second) else -1
-        # With no evidence for a name, its numbers still tell, but only against a name of the same pattern.
-        if (second is None or second.first) and _NUMBER.sub("0", one) == _NUMBER.sub("0", other):
+        """Return 1 if *one* is the newer, -1 if *other* is, and 0 if nothing tells."""
+        fact = self._history.get(Key.of(library, field, one))
+        other_fact = self._history.get(Key.of(library, field, other))
+        if fact and other_fact:
+            return 1 if Age.of(fact) > Age.of(other_fact) else -1
+        if other_fact and other_fact.first is None:
+            return 0
+        # With no evidence for a name its numbers still tell, but only against one of its pattern.
+        if _NUMBER.sub("0", one) == _NUMBER.sub("0", other):
             return 1 if natural(one) > natural(other) else -1
         return 0
 
+    def _is_oldest_first(self, library: str, field: str, values: Sequence[str]) -> bool:
+        if self._catalog.dialect.is_always_newest_first:
+            return False
+        direction = self._direction(library, field, values)
+        if direction == 0:
+            direction = self._file_direction(field in NAME_FIELDS.values())
+        return direction < 0
+
     def _direction(self, library: str, field: str, values: Sequence[str]) -> int:
-        """Above zero for newest first."""
-        return sum(self._compare(library, field, *pair) for pair in pairwise(values))
+        """Return 1 if a tuple is mostly newest first, -1 if oldest first, and otherwise 0."""
+        votes = sum(self._compare(library, field, one, other) for one, other in pairwise(values))
+        return max(-1, min(1, votes))
 
     def _direction_of_file(self, of_names: bool) -> int:
-        fields = (NAME_FIELDS if of_names else WHEEL_FOLDER_FIELDS).values()
-        tuples = (
-            (each.name, field, each.values(field))
-            for each in self._catalog.descriptors
-            for field in fields
-        )
-        return sum(max(-1, min(1, self._direction(*each))) for each in tuples)
+        """Let all tuples of names, or all of folders, vote on their direction."""
+        fields = NAME_FIELDS if of_names else WHEEL_FOLDER_FIELDS
+        votes = 0
+        for descriptor in self._catalog.descriptors:
+            for field in fields.values():
+                votes += self._direction(descriptor.name, field, descriptor.values(field))
+        return votes

@@ -1,1 +1,1 @@
-"""Tell what a run or a release changed. Each story is a list of sections, for the terminal or for Markdown."""
+"""Tell what a run or a release changed, as a list of sections for the terminal or for Markdown."""

@@ -2,14 +2,18 @@
 
 import re
 from collections import defaultdict
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from typing import NamedTuple
 
-from ..catalog.model import NAME_FIELDS, Catalog
-from ..evidence import PLATFORMS, Binary, Evidence, Record, scanned, targets
-from ..plan.facts import Fact, Key, gather
-from ..releases import Release, label
-from .sections import KINDS, Row, Section
+from ..model.binary import Binary, Layout
+from ..model.catalog import NAME_FIELDS, Catalog
+from ..model.evidence import Evidence, Record
+from ..model.facts import Fact, gather
+from ..model.package import Pin
+from ..model.platform import Platform
+from ..model.release import Label, Release
+from .facts import KINDS, rank
+from .sections import Row, Section
 
 _MAJOR_SUFFIX = re.compile(r"-cu[0-9]+$")
 
@@ -22,62 +26,72 @@ class Difference(NamedTuple):
     unscanned: Section
 
 
+class _Side:
+    """One release on one platform, ready to be compared."""
+
+    def __init__(self, catalog: Catalog, record: Record) -> None:
+        self.record = record
+        self.facts = gather(catalog, record.sightings())
+        self.files: dict[str, list[Binary]] = {}  # by library
+        for binary in record.binaries:
+            if owner := catalog.owner(binary.name):
+                self.files.setdefault(owner.name, []).append(binary)
+
+
+_Sides = dict[Platform, _Side]
+
+
 def compare(
-    catalog: Catalog, evidence: Evidence, old: Mapping[str, Release], new: Release
+    catalog: Catalog, evidence: Evidence, old: Mapping[Platform, Release], new: Release
 ) -> Difference:
-    """*old* gives the release to compare with on each platform."""
-    pairs: list[tuple[Record, Record]] = []
+    """Compare *new* with the release that *old* gives for each platform."""
+    before: _Sides = {}
+    after: _Sides = {}
     unscanned: list[Row] = []
-    records = scanned(evidence)
-    for platform in PLATFORMS:
-        if missing := [each for each in (old[platform], new) if (each, platform) not in records]:
-            unscanned.append(
-                (platform, f"not scanned for {' or '.join(map(label, dict.fromkeys(missing)))}", [])
-            )
+    scanned = evidence.scanned()
+    for platform in Platform:
+        records = {release: scanned.get(release, platform) for release in (old[platform], new)}
+        old_record, new_record = records[old[platform]], records[new]
+        if old_record and new_record:
+            before[platform] = _Side(catalog, old_record)
+            after[platform] = _Side(catalog, new_record)
         else:
-            pairs.append((records[old[platform], platform], records[new, platform]))
-    backwards = [(after, before) for before, after in pairs]
-    for record, other in sorted(
-        (*pairs, *backwards), key=lambda pair: PLATFORMS.index(pair[0].platform)
-    ):
-        if pins := [
-            pin
-            for pin in record.unread
-            if any(_may_hold(pin, each) for each in other.binaries if catalog.owner(each.name))
-        ]:
-            unscanned.append((record.platform, f"partly scanned for {label(record.release)}", pins))
-    gained, lost = _only_in_first(catalog, backwards), _only_in_first(catalog, pairs)
-    shipped = {after.platform: _libraries(catalog, after) for _, after in pairs}
-    absent = [fact for fact in lost if fact.library not in shipped[fact.proof.platform]]
-    previous = sorted({before.release for before, _ in pairs} or old.values())
-    since = " or ".join(map(label, previous))
+            missing = [str(release) for release, record in records.items() if record is None]
+            unscanned.append((platform, f"not scanned for {' or '.join(missing)}", []))
+    for platform in before:
+        unscanned += _partly_scanned(before[platform], after[platform])
+        unscanned += _partly_scanned(after[platform], before[platform])
+    lost, absent = [], []
+    for fact in _only_in(before, after):
+        if fact.library in after[fact.proof.platform].files:
+            lost.append((fact.library, fact.value))
+        else:
+            absent.append((fact.proof.platform.value, fact.library))
+    previous = sorted({old[platform] for platform in before or old})
+    since = " or ".join(map(str, previous))
     return Difference(
-        Section(
-            f"In {label(new)} and not in {since}",
+        gained=Section(
+            f"In {new} and not in {since}",
             ("Library", "Kind", "Value", "File"),
-            _each_fact(gained),
+            _fact_rows(_only_in(after, before)),
         ),
-        Section(
-            f"In {since} and not in {label(new)}",
+        lost=Section(
+            f"In {since} and not in {new}",
             ("Library", "Names, folders and dependencies"),
-            _grouped(
-                (fact.library, fact.value)
-                for fact in lost
-                if fact.library in shipped[fact.proof.platform]
-            ),
+            _grouped(lost),
         ),
-        Section(
-            f"Libraries in {since} that were not seen in {label(new)}",
+        absent=Section(
+            f"Libraries in {since} that were not seen in {new}",
             ("Platform", "Libraries"),
-            _grouped((fact.proof.platform, fact.library) for fact in absent),
+            _grouped(absent),
             "Either NVIDIA dropped them, or the inputs were only a part of the release.",
         ),
-        Section(
-            f"GPU targets since {label(previous[-1])}",
+        targets=Section(
+            f"GPU targets since {previous[-1]}",
             ("Change", "Targets"),
-            list(_targets(evidence, previous[-1], new)),
+            _target_rows(evidence, previous[-1], new),
         ),
-        Section(
+        unscanned=Section(
             f"Not compared with {since}",
             ("Platform", "Why", "Wheels that could not be had"),
             unscanned,
@@ -85,69 +99,73 @@ def compare(
     )
 
 
-def _only_in_first(catalog: Catalog, pairs: Sequence[tuple[Record, Record]]) -> list[Fact]:
-    """One fact for each platform that shows it."""
-    others = {other.platform: _facts(catalog, other) for _, other in pairs}
+def _partly_scanned(side: _Side, other: _Side) -> list[Row]:
+    """Return a row if *side* lacks wheels that may hold libraries which *other* has."""
+    pins = []
+    for pin in side.record.unread:
+        if any(_may_hold(pin, fact.proof) for fact in other.facts.values()):
+            pins.append(str(pin))
+    if not pins:
+        return []
+    return [(side.record.platform, f"partly scanned for {side.record.label}", pins)]
+
+
+def _only_in(sides: _Sides, others: _Sides) -> list[Fact]:
+    """Return the facts of *sides* that *others* would show and do not, once for each platform."""
     found = []
-    for record, other in pairs:
-        shipped = _libraries(catalog, other)
-        for key, fact in _facts(catalog, record).items():
-            counterparts = shipped.get(fact.library, [])
-            if not counterparts:
-                differs = not any(_may_hold(pin, fact.proof) for pin in other.unread)
-            elif (
-                fact.field == "dependencies"
-            ):  # they are one field for all platforms, and a listing shows none
-                was_read = any(binary.needed is not None for binary in counterparts)
-                differs = was_read and not any(key in facts for facts in others.values())
-            else:  # an installer shows no wheel folders
-                is_shown = fact.field in NAME_FIELDS.values() or any(
-                    each.layout == "wheel" for each in counterparts
-                )
-                differs = is_shown and key not in others[other.platform]
-            if differs:
+    for platform, side in sides.items():
+        for fact in side.facts.values():
+            if _is_missing(fact, others[platform], others.values()):
                 found.append(fact)
-    return sorted(found, key=lambda fact: (fact.library, list(KINDS).index(fact.field), fact.value))
+    return sorted(found, key=lambda fact: (fact.library, rank(fact), fact.value))
 
 
-def _facts(catalog: Catalog, record: Record) -> dict[Key, Fact]:
-    return gather(catalog, ((record.release, binary) for binary in record.binaries))
+def _is_missing(fact: Fact, other: _Side, on_any_platform: Iterable[_Side]) -> bool:
+    files = other.files.get(fact.library)
+    if not files:
+        return not any(_may_hold(pin, fact.proof) for pin in other.record.unread)
+    if fact.field == "dependencies":
+        # They are one field for all platforms, and a listing shows none.
+        was_read = any(binary.was_read for binary in files)
+        return was_read and not any(fact.key in side.facts for side in on_any_platform)
+    if fact.field not in NAME_FIELDS.values():
+        # An installer shows no wheel folders.
+        has_wheel = any(binary.layout is Layout.WHEEL for binary in files)
+        return has_wheel and fact.key not in other.facts
+    return fact.key not in other.facts
 
 
-def _libraries(catalog: Catalog, record: Record) -> dict[str, list[Binary]]:
-    libraries = defaultdict(list)
-    for binary in record.binaries:
-        if owner := catalog.owner(binary.name):
-            libraries[owner.name].append(binary)
-    return dict(libraries)
+def _may_hold(pin: Pin, binary: Binary) -> bool:
+    """Tell whether the pinned wheel may be where another release keeps this library."""
+    if binary.project is None:
+        return True
+    return _MAJOR_SUFFIX.sub("", pin.project) == _MAJOR_SUFFIX.sub("", binary.project)
 
 
-def _may_hold(pin: str, binary: Binary) -> bool:
-    projects = (pin.partition("==")[0], binary.project or "")
-    return not binary.project or len({_MAJOR_SUFFIX.sub("", project) for project in projects}) == 1
-
-
-def _each_fact(facts: Iterable[Fact]) -> list[Row]:
-    rows: dict[tuple[str, ...], Row] = {}
+def _fact_rows(facts: Iterable[Fact]) -> list[Row]:
+    rows: dict[tuple[str, str, str], Row] = {}
     for fact in facts:
-        rows.setdefault(
-            fact[:3], ([fact.library], KINDS[fact.field], [fact.value], [fact.proof.path])
-        )
+        row = ([fact.library], KINDS[fact.field], [fact.value], [fact.proof.path])
+        rows.setdefault((fact.library, fact.field, fact.value), row)
     return list(rows.values())
 
 
-def _grouped(pairs: Iterable[tuple[str, str]]) -> list[Row]:
+def _grouped(pairs: Sequence[tuple[str, str]]) -> list[Row]:
+    """Return a row for each first element of *pairs*, with all that it is paired with."""
     groups = defaultdict(list)
     for key, value in dict.fromkeys(pairs):
         groups[key].append(value)
     return [([key], values) for key, values in groups.items()]
 
 
-def _targets(evidence: Evidence, old: Release, new: Release) -> Iterator[Row]:
-    before, after = targets(evidence, old), targets(evidence, new)
-    if missing := [label(release) for release, found in ((old, before), (new, after)) if not found]:
-        yield "not recorded; to ask nvrtc, run", [f"ctk-catalog arch record {' '.join(missing)}"]
-        return
-    for change, one, other in (("gained", after, before), ("lost", before, after)):
-        if only := [target for target in one if target not in other]:
-            yield change, only
+def _target_rows(evidence: Evidence, old: Label, new: Label) -> list[Row]:
+    missing = [str(release) for release in (old, new) if not evidence.targets(release)]
+    if missing:
+        command = f"ctk-catalog arch record {' '.join(missing)}"
+        return [("not recorded; to ask nvrtc, run", [command])]
+    before, after = evidence.targets(old), evidence.targets(new)
+    changes = {
+        "gained": [target for target in after if target not in before],
+        "lost": [target for target in before if target not in after],
+    }
+    return [(change, targets) for change, targets in changes.items() if targets]

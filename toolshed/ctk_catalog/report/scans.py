@@ -1,32 +1,28 @@
 """What `ctk-catalog scan` prints."""
 
-import json
 from collections.abc import Iterable, Iterator
 
-from ..extract.scan import Scan
-from ..releases import label
+from ..model.scan import Scan
 from ..text import columns
 
 
 def lines(scans: Iterable[Scan]) -> Iterator[str]:
     for scan in scans:
-        yield f"{scan.source}: release {', '.join(map(label, scan.releases)) or 'not known'}"
-        rows = [
-            (each.name, each.platform, each.path, " ".join(each.needed or ()))
-            for each in scan.binaries
-        ]
-        yield from (f"  {line}" for line in columns(rows))
-        yield from (f"  skipped {path}: {reason}" for path, reason in scan.skipped)
+        releases = ", ".join(map(str, scan.releases)) or "not known"
+        yield f"{scan.source}: release {releases}"
+        rows = []
+        for binary in scan.binaries:
+            rows.append((binary.name, binary.platform, binary.path, " ".join(binary.needed or ())))
+        for line in columns(rows):
+            yield f"  {line}"
+        for skipped in scan.skipped:
+            yield f"  skipped {skipped.path}: {skipped.reason}"
 
 
-def json_lines(scans: Iterable[Scan]) -> list[str]:
-    documents = [
-        {
-            "source": scan.source,
-            "releases": list(map(label, scan.releases)),
-            "libraries": [binary._asdict() for binary in scan.binaries],
-            "skipped": [{"path": path, "reason": reason} for path, reason in scan.skipped],
-        }
-        for scan in scans
-    ]
-    return json.dumps(documents, indent=2).splitlines()
+def as_json(scan: Scan) -> dict[str, object]:
+    return {
+        "source": scan.source,
+        "releases": [str(release) for release in scan.releases],
+        "libraries": [binary._asdict() for binary in scan.binaries],
+        "skipped": [skipped._asdict() for skipped in scan.skipped],
+    }

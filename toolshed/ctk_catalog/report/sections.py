@@ -1,7 +1,7 @@
-"""A titled table, and its two renderings."""
+"""A titled table, and its renderings."""
 
 from collections.abc import Iterable, Iterator, Sequence
-from typing import NamedTuple
+from dataclasses import dataclass
 
 from ..text import columns, markdown_code
 
@@ -9,17 +9,10 @@ from ..text import columns, markdown_code
 Cell = str | list[str]
 Row = tuple[Cell, ...]
 
-KINDS = {
-    "linux_sonames": "SONAME",
-    "windows_dlls": "DLL",
-    "dependencies": "dependency",
-    "site_packages_linux": "Linux folder",
-    "site_packages_windows": "Windows folder",
-}
 
-
-class Section(NamedTuple):
-    """Left out when it has no rows."""
+@dataclass(frozen=True)
+class Section:
+    """One table of a report. It is left out when it has no rows."""
 
     title: str
     heading: tuple[str, ...]
@@ -31,40 +24,40 @@ class Section(NamedTuple):
 
 
 def terminal(sections: Iterable[Section]) -> Iterator[str]:
+    """Yield the lines of the sections, with an empty one after each."""
     for section in sections:
-        if section.rows and not section.is_folded:
-            yield f"{'To decide: ' if section.is_decision else ''}{section.title}"
-            if section.note:
-                yield f"  {section.note}"
-            rows = (
-                [", ".join(cell) if isinstance(cell, list) else cell for cell in row]
-                for row in section.rows
-            )
-            yield from (
-                f"  {line}" for line in columns(row[: section.terminal_columns] for row in rows)
-            )
-            yield ""
+        if not section.rows or section.is_folded:
+            continue
+        yield f"To decide: {section.title}" if section.is_decision else section.title
+        if section.note:
+            yield f"  {section.note}"
+        rows = [map(_plain_cell, row[: section.terminal_columns]) for row in section.rows]
+        for line in columns(rows):
+            yield f"  {line}"
+        yield ""
 
 
-def markdown(section: Section, level: int) -> Iterator[str]:
+def markdown(section: Section, level: int) -> list[str]:
+    """Return the paragraphs of a section whose title has that level."""
     if not section.rows:
-        return
+        return []
+    lines = [_markdown_line(section.heading), _markdown_line(["---"] * len(section.heading))]
+    lines += [_markdown_line(map(_markdown_cell, row)) for row in section.rows]
+    body = [section.note] if section.note else []
+    body.append("\n".join(lines))
     if section.is_folded:
-        yield f"<details>\n<summary>{section.title} ({len(section.rows)})</summary>"
-    else:
-        yield f"{'#' * level} {section.title}"
-    if section.note:
-        yield section.note
-    lines = [
-        section.heading,
-        ("---",) * len(section.heading),
-        *(map(_markdown_cell, row) for row in section.rows),
-    ]
-    yield "\n".join(f"| {' | '.join(line)} |" for line in lines)
-    if section.is_folded:
-        yield "</details>"
+        summary = f"<summary>{section.title} ({len(section.rows)})</summary>"
+        return [f"<details>\n{summary}", *body, "</details>"]
+    return [f"{'#' * level} {section.title}", *body]
+
+
+def _plain_cell(cell: Cell) -> str:
+    return ", ".join(cell) if isinstance(cell, list) else cell
 
 
 def _markdown_cell(cell: Cell) -> str:
-    text = ", ".join(map(markdown_code, cell)) if isinstance(cell, list) else cell
-    return text.replace("|", "\\|")  # a bar ends the cell even inside a code span
+    return ", ".join(map(markdown_code, cell)) if isinstance(cell, list) else cell
+
+
+def _markdown_line(cells: Iterable[str]) -> str:
+    return f"| {' | '.join(cells)} |"

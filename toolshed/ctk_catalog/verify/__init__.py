@@ -4,54 +4,43 @@ import os
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
-from .. import names
-from ..catalog.model import Catalog
 from ..errors import Error
-from ..evidence import Evidence
+from ..extract.scratch import scratch_folder
 from ..generate import generate
-from ..scratch import scratch_folder
-from ..text import columns
-from .toolkit import SYSTEM, lay_out
-from .trial import Outcome, Trial
+from ..model import names
+from ..model.catalog import Catalog
+from ..model.evidence import Evidence
+from ..model.platform import Platform
+from .toolkit import lay_out
+from .trial import Trial
+from .verdict import Outcome, Verdict
 
 
-def verify(toolkit: Path, catalog: Catalog, evidence: Evidence) -> list[Outcome]:
+def verify(toolkit: Path, catalog: Catalog, evidence: Evidence) -> Verdict:
     with scratch_folder("verify") as scratch:
-        root, files = lay_out(toolkit, catalog, Path(scratch, "wheels"))
-        owners = (catalog.owner(file) for file in files if names.system_of(file) == SYSTEM)
-        present = {owner.name for owner in owners if owner}
+        laid_out = lay_out(toolkit, catalog, Path(scratch, "wheels"))
+        present = _libraries_among(laid_out.file_names, catalog)
         if not present:
-            raise Error(
-                f"{toolkit} holds no catalogued library for this machine.",
-                "Is it for another platform?",
-            )
+            cause = f"{toolkit} holds no catalogued library for this machine."
+            raise Error(cause, "Is it for another platform?")
         for path, data in generate(catalog, evidence).items():
             Path(scratch, path).parent.mkdir(exist_ok=True)
             Path(scratch, path).write_bytes(data)
-        trial = Trial(Path(scratch), root.resolve())
+        trial = Trial(loader=Path(scratch), root=laid_out.root.resolve())
+        outcomes: list[Outcome] = []
         with ThreadPoolExecutor(os.cpu_count()) as pool:
-            libraries = (name for name in catalog.by_name if name in present)
-            return [
-                outcome for outcomes in pool.map(trial.outcomes, libraries) for outcome in outcomes
-            ]
+            for found in pool.map(trial.outcomes, present):
+                outcomes += found
+    in_toolkit = [each.name for each in catalog.descriptors if each.in_toolkit]
+    return Verdict(outcomes, absent=[name for name in in_toolkit if name not in present])
 
 
-def report(outcomes: list[Outcome], catalog: Catalog) -> list[str]:
-    rows = [(each.library, str(each.major or "-"), each.result, each.path) for each in outcomes]
-    lines = columns([("Library", "CUDA", "Result", "File"), *rows])
-    failures = [each for each in outcomes if each.result == "FAILED"]
-    for failure in failures:
-        lines += ["", *failure.reason.split("\n")]
-    tried = {each.library for each in outcomes}
-    absent = [
-        entry.name
-        for entry in catalog.descriptors
-        if entry.packaged_with == "ctk" and entry.name not in tried
-    ]
-    lines += ["", f"Not in this toolkit: {', '.join(absent)}."] if absent else [""]
-    untested = sum(each.result == "needs the driver" for each in outcomes)
-    driver = f", {untested} could not be tried without the driver" if untested else ""
-    return [
-        *lines,
-        f"{len(outcomes) - len(failures) - untested} passed, {len(failures)} failed{driver}.",
-    ]
+def _libraries_among(file_names: list[str], catalog: Catalog) -> list[str]:
+    """Return the libraries that have a file for this machine, in the catalog's order."""
+    system = Platform.host().system
+    present = set()
+    for name in file_names:
+        owner = catalog.owner(name)
+        if owner and names.system_of(name) is system:
+            present.add(owner.name)
+    return [name for name in catalog.by_name if name in present]

@@ -6,122 +6,107 @@ import subprocess
 import sys
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Literal, NamedTuple
+from typing import NamedTuple
+
+from .verdict import Outcome, Result
 
 _TIMEOUT_SECONDS = 120
 # The toolkit comes last in sys.path, so that wheels are found in it but it can replace no module.
 _PRELUDE = "import os, sys; sys.path.append(os.environ['CTK_LOADER_ROOT'])\n"
 _REPORT = "import runpy; runpy.run_module('ctk_loader', run_name='__main__')"
+_START_OF_REPORT = '{\n  "python"'
 _COMPILER = "nvrtc"
 _COMPILE = """
 import ctypes
 from ctk_loader import load_nvidia_dynamic_lib
+
 loaded = load_nvidia_dynamic_lib("nvrtc")
-nvrtc, program = ctypes.CDLL(loaded.abs_path, handle=loaded._handle_uint), ctypes.c_void_p()
+nvrtc = ctypes.CDLL(loaded.abs_path, handle=loaded._handle_uint)
+program = ctypes.c_void_p()
+
 def fetch(what):
     size = ctypes.c_size_t()
     getattr(nvrtc, f"nvrtcGet{what}Size")(program, ctypes.byref(size))
     text = ctypes.create_string_buffer(size.value)
     getattr(nvrtc, f"nvrtcGet{what}")(program, text)
     return text.value.decode(errors="replace")
-nvrtc.nvrtcCreateProgram(ctypes.byref(program), b"__global__ void twice(int *n) { *n *= 2; }", b"k.cu", 0, None, None)
+
+kernel = b"__global__ void twice(int *n) { *n *= 2; }"
+nvrtc.nvrtcCreateProgram(ctypes.byref(program), kernel, b"k.cu", 0, None, None)
 if nvrtc.nvrtcCompileProgram(program, 0, None) or ".entry" not in fetch("PTX"):
     sys.exit(" ".join(fetch("ProgramLog").split()) or "nvrtc gave no PTX")
 """
 
 
-Result = Literal["loads", "compiles", "needs the driver", "FAILED"]
-
-
-class Outcome(NamedTuple):
-    library: str
-    result: Result
-    major: int | None = None
-    path: str = ""  # below the toolkit
-    reason: str = ""
+class _Child(NamedTuple):
+    output: str
+    complaint: str  # why it failed; empty if it did not
 
 
 @dataclass(frozen=True)
 class Trial:
-    loader: Path
+    loader: Path  # the folder that holds the generated package
     root: Path
 
     def outcomes(self, library: str, major: int | None = None) -> list[Outcome]:
-        """One for each CUDA major of the library that the toolkit holds."""
-        output, complaint = self._python(major, _REPORT, "--json", library)
+        """Return one outcome for each CUDA major of the library that the toolkit holds."""
+        child = self._python(major, _REPORT, "--json", library)
         try:
-            # A library may print as it loads.
-            (row,) = json.JSONDecoder().raw_decode(output, output.index('{\n  "python"'))[0][
-                "libraries"
-            ]
+            start = child.output.index(_START_OF_REPORT)  # a library may print as it loads
+            report, _ = json.JSONDecoder().raw_decode(child.output, start)
         except ValueError:
-            return [
-                Outcome(
-                    library,
-                    "FAILED",
-                    major,
-                    reason=f"{library} ended the process: {complaint or 'exit'}",
-                )
-            ]
-        if error := row["error"]:
-            result: Result = "needs the driver" if _lacks_only_the_driver(error) else "FAILED"
-            return [Outcome(library, result, major, reason=error)]
+            reason = f"{library} ended the process: {child.complaint or 'exit'}"
+            return [Outcome(library, Result.FAILED, major, reason=reason)]
+        (row,) = report["libraries"]
+        if row["error"]:
+            result = Result.NEEDS_DRIVER if row["error_kind"] == "no-driver" else Result.FAILED
+            return [Outcome(library, result, major, reason=row["error"])]
         outcomes = [self._judge(library, Path(row["path"]), row["cuda_major"])]
-        for copy in row["other_majors"]:
-            if major is None and Path(copy["path"]).is_relative_to(self.root):
-                outcomes += self.outcomes(library, copy["cuda_major"])
+        if major is None:
+            for copy in row["other_majors"]:
+                if Path(copy["path"]).is_relative_to(self.root):
+                    outcomes += self.outcomes(library, copy["cuda_major"])
         return outcomes
 
     def _judge(self, library: str, path: Path, major: int | None) -> Outcome:
         if not path.is_relative_to(self.root):  # the root confines only the toolkit's own libraries
-            return Outcome(
-                library,
-                "FAILED",
-                major,
-                str(path),
-                f"{library} was loaded from outside the toolkit.",
-            )
+            reason = f"{library} was loaded from outside the toolkit."
+            return Outcome(library, Result.FAILED, major, str(path), reason)
         file = path.relative_to(self.root).as_posix()
         if library != _COMPILER:
-            return Outcome(library, "loads", major, file)
-        if complaint := self._python(major, _COMPILE)[1]:
-            return Outcome(
-                library,
-                "FAILED",
-                major,
-                file,
-                f"{library} loads but cannot compile a kernel: {complaint}",
-            )
-        return Outcome(library, "compiles", major, file)
+            return Outcome(library, Result.LOADS, major, file)
+        complaint = self._python(major, _COMPILE).complaint
+        if complaint:
+            reason = f"{library} loads but cannot compile a kernel: {complaint}"
+            return Outcome(library, Result.FAILED, major, file, reason)
+        return Outcome(library, Result.COMPILES, major, file)
 
-    def _python(self, major: int | None, code: str, *arguments: str) -> tuple[str, str]:
-        """What the child printed, and why it failed if it did."""
-        env = {
+    def _python(self, major: int | None, code: str, *arguments: str) -> _Child:
+        """Run *code* with the loader confined to the toolkit, and pinned to *major* if given."""
+        environment = {
             **os.environ,
             "PYTHONPATH": str(self.loader),
             "CTK_LOADER_CUDA_MAJOR": str(major or ""),
+            "CTK_LOADER_ROOT": str(self.root),
+            "CTK_LOADER_PATH": "",
+            "CUDA_PATH": str(self.root),
+            "CUDA_HOME": str(self.root),
+            "CONDA_PREFIX": "",
         }
-        env |= dict.fromkeys(("CTK_LOADER_ROOT", "CUDA_PATH", "CUDA_HOME"), str(self.root)) | {
-            "CONDA_PREFIX": ""
-        }
-        command = [sys.executable, "-S", "-P", "-c", _PRELUDE + code, *arguments]
         try:
             done = subprocess.run(
-                command,
-                env=env,
+                [sys.executable, "-S", "-P", "-c", _PRELUDE + code, *arguments],
+                env=environment,
                 input="",
                 capture_output=True,
                 errors="replace",
                 timeout=_TIMEOUT_SECONDS,
             )
         except subprocess.TimeoutExpired:
-            return "", f"no answer in {_TIMEOUT_SECONDS} s"
+            return _Child("", f"no answer in {_TIMEOUT_SECONDS} s")
         if done.returncode < 0:
-            return "", f"signal {-done.returncode}"
-        last_words = done.stderr.strip().rpartition("\n")[2] or f"exit code {done.returncode}"
-        return done.stdout, last_words if done.returncode else ""
-
-
-def _lacks_only_the_driver(error: str) -> bool:
-    missing = [line.strip() for line in error.split("\n") if " was not found" in line]
-    return bool(missing) and all(line.startswith("The NVIDIA driver's") for line in missing)
+            return _Child("", f"signal {-done.returncode}")
+        if done.returncode:
+            last_line = done.stderr.strip().rpartition("\n")[2]
+            return _Child(done.stdout, last_line or f"exit code {done.returncode}")
+        return _Child(done.stdout, "")

@@ -1,0 +1,22 @@
+"""The options that several commands take."""
+
+from pathlib import Path
+
+import click
+
+catalog = click.option(
+    "--catalog",
+    type=click.Path(path_type=Path, dir_okay=False),
+    help="The catalog. Default: catalog/descriptor_catalog.py, or a cuda-python checkout's, "
+    "here or above.",
+)
+check = click.option(
+    "--check", is_flag=True, help="Write nothing; print the diff and exit 1 if there is one."
+)
+release = click.option(
+    "--release", metavar="RELEASE", help="The inputs' release, where they do not tell it."
+)
+windows = click.option(
+    "--windows", is_flag=True, help="The inputs are for Windows; refuse a Linux one."
+)
+as_json = click.option("--json", "as_json", is_flag=True, help="Print JSON, for scripts.")

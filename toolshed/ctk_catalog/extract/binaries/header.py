@@ -1,0 +1,11 @@
+"""What the ELF and PE readers return."""
+
+from typing import NamedTuple
+
+from ...model.platform import Arch
+
+
+class Header(NamedTuple):
+    soname: str | None  # a DLL has none
+    arch: Arch
+    needed: tuple[str, ...]  # the system's own libraries aside

@@ -1,0 +1,168 @@
+"""The text that `7z l` prints, with or without -ba and -slt."""
+
+import re
+from collections.abc import Iterator
+from typing import NamedTuple
+
+from ...model.binary import Layout
+from ...model.release import Release
+from ...text import decode
+from .. import limits
+from ..faults import Unreadable
+from .input_file import InputFile
+from .member import Bundle, Member, clean
+
+MAX_BYTES = 32 * 2**20  # a real one has under 2 MB, or 6 MB with -slt
+
+_LINE = re.compile(r"([^\r\n]*)(?:\r*\n|\r|\Z)")
+_ARCHIVE = re.compile(r"listing archive:\s*(.*)", re.IGNORECASE)
+_HEADING = re.compile(r"date\s+time\s+attr\s", re.IGNORECASE)
+_RULE = re.compile(r"-{10,}\s+-{5}\s.*")
+# Sizes too wide for their columns shift the name, and the date and either size may be blank.
+_ENTRY = re.compile(
+    r"(?:[-0-9]{10}\s+[:.0-9]+\s+)?(?P<kind>[D.])[R.][H.][S.][A.]\s+(?:[0-9]+\s+){0,2}(?P<path>.+)",
+    re.IGNORECASE,
+)
+_WHOLE_NAME = re.compile(r"\.(dll|(?!dl?$)[a-z]+)$", re.IGNORECASE)
+_PROPERTY = re.compile(r"([A-Za-z][A-Za-z ]{0,40}?) =(?: (.*))?")
+_FAILURE = re.compile(r"(?:open )?errors?:(?! *[0-9]+$)(.*)", re.IGNORECASE)
+_FIRST_BLOCK = "-" * 10
+_MOST_LINES_FOR_A_MEMBER = 12  # with -slt
+_AGAIN = "Run `7z l` again, or pass the .exe itself."
+
+
+class _Line(NamedTuple):
+    number: int
+    text: str
+
+
+class _Section(NamedTuple):
+    """The lines about one archive."""
+
+    archive_name: str
+    lines: list[_Line]
+
+
+def bundles(file: InputFile) -> Iterator[Bundle]:
+    if file.size > MAX_BYTES:
+        limit = f"the limit of {MAX_BYTES >> 20} MB for a listing"
+        raise Unreadable(f"is no installer or archive, and is over {limit}.")
+    text = decode(file.read(0, file.size))
+    sections = _sections(text)
+    # Where one file lists several releases, its own name can speak for none of them.
+    releases = {Release.in_name(section.archive_name) for section in sections} - {None}
+    for section in sections:
+        paths = _paths(section, is_terminated=text.endswith(("\n", "\r")))
+        limits.check_count(len(paths))
+        source = section.archive_name if len(releases) > 1 else file.name
+        yield listed(source, section.archive_name, [clean(path) for path in paths])
+
+
+def listed(source: str, archive_name: str, paths: list[str]) -> Bundle:
+    """Return the bundle of an archive of which only the names are known."""
+    is_wheel = archive_name.endswith(".whl") or any(path.startswith("nvidia/") for path in paths)
+    layout = Layout.WHEEL if is_wheel else Layout.TOOLKIT
+    return Bundle(source, map(Member, paths), layout, archive_name)
+
+
+def _sections(text: str) -> list[_Section]:
+    sections = [_Section("", [])]
+    for number, match in enumerate(_LINE.finditer(text), 1):
+        line = match[1].strip().lstrip("\ufeff")
+        if not line:
+            continue
+        if archive := _ARCHIVE.fullmatch(line):
+            sections.append(_Section(clean(archive[1]).rpartition("/")[2], []))
+        sections[-1].lines.append(_Line(number, line))
+        limits.check_count(len(sections[-1].lines) // _MOST_LINES_FOR_A_MEMBER)
+    # What stands above the first archive's name is a banner or a prompt.
+    return sections[1:] or sections
+
+
+def _paths(section: _Section, is_terminated: bool) -> list[str]:
+    lines = section.lines
+    _refuse_failure(lines)
+    if any(_HEADING.match(line.text) for line in lines):
+        return _table(lines)
+    if any(_ENTRY.fullmatch(line.text) for line in lines):
+        return _bare(lines, is_terminated)
+    if paths := _blocks(lines):
+        return paths
+    if section.archive_name:
+        raise _incomplete(lines, "before the first file")
+    raise Unreadable(
+        "is not a 7z listing, nor an installer, archive or wheel.", "See `update-catalog --help`."
+    )
+
+
+def _refuse_failure(lines: list[_Line]) -> None:
+    """Given a cut installer, 7-Zip lists its stub's sections, under a footer that looks fine."""
+    for index, line in enumerate(lines):
+        failure = _FAILURE.fullmatch(line.text)
+        if failure is None:
+            continue
+        cause = failure[1].strip()
+        if not cause and index + 1 < len(lines):
+            cause = lines[index + 1].text
+        raise Unreadable(
+            f'lists an incomplete or damaged archive: 7-Zip says "{cause}" at line {line.number}.',
+            "Download the installer again.",
+        )
+
+
+def _table(lines: list[_Line]) -> list[str]:
+    """Read the default form, whose entries stand between two rules."""
+    paths = []
+    rules_to_come = 0
+    for line in lines:
+        if _HEADING.match(line.text):
+            rules_to_come = 2
+        elif not rules_to_come:
+            continue
+        elif _RULE.fullmatch(line.text):
+            rules_to_come -= 1
+        elif entry := _ENTRY.fullmatch(line.text):
+            if entry["kind"] == ".":
+                paths.append(entry["path"])
+        elif line is not lines[-1]:
+            cause = f"has no file entry at line {line.number}; a console may have wrapped it."
+            raise Unreadable(cause, _AGAIN)
+    if rules_to_come:
+        raise _incomplete(lines, "before the closing rule")
+    return paths
+
+
+def _bare(lines: list[_Line], is_terminated: bool) -> list[str]:
+    """Read the -ba form. It has no footer, so only a last line that stops short shows a cut."""
+    if not is_terminated and not _WHOLE_NAME.search(lines[-1].text):
+        raise _incomplete(lines, "in the middle of a name")
+    paths = []
+    for line in lines:
+        entry = _ENTRY.fullmatch(line.text)
+        if entry and entry["kind"] == ".":
+            paths.append(entry["path"])
+    return paths
+
+
+def _blocks(lines: list[_Line]) -> list[str]:
+    """Read the -slt form, which has a block of properties for each entry."""
+    blocks: list[dict[str, str]] = []
+    for line in lines:
+        if line.text == _FIRST_BLOCK:
+            blocks.clear()
+        elif match := _PROPERTY.fullmatch(line.text):
+            key, value = match[1].lower(), match[2] or ""
+            if key == "path":
+                blocks.append({})
+            if blocks:
+                blocks[-1][key] = value
+    if not blocks or any("type" in block for block in blocks):
+        return []  # these describe the archive, not its files
+    if blocks[0].keys() - blocks[-1].keys() or "size" not in blocks[-1]:
+        raise _incomplete(lines, "in the middle of an entry")
+    return [block["path"] for block in blocks if not block.get("attributes", "").startswith("D")]
+
+
+def _incomplete(lines: list[_Line], where: str) -> Unreadable:
+    cause = f"stops at line {lines[-1].number}, {where}, so the listing is incomplete."
+    return Unreadable(cause, _AGAIN)

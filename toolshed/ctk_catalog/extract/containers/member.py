@@ -1,0 +1,68 @@
+"""What every container yields."""
+
+import shutil
+import tempfile
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import AbstractContextManager, contextmanager
+from dataclasses import dataclass
+from typing import IO, NamedTuple
+
+from ...model.binary import Layout
+from ...model.release import Release
+from ...model.scan import Skipped
+
+CHUNK = 2**20
+
+Opener = Callable[[], AbstractContextManager[IO[bytes]]]
+
+
+class Member(NamedTuple):
+    """One file in a container."""
+
+    path: str  # relative, with forward slashes; a folder that was not walked ends in one
+    # Gives a seekable file, until the next member is asked for. None where only names are listed.
+    open: Opener | None = None
+
+    @property
+    def folder(self) -> str:
+        return self.path.rpartition("/")[0]
+
+    @property
+    def name(self) -> str:
+        return self.path.rpartition("/")[2]
+
+
+@dataclass(frozen=True)
+class Bundle:
+    """Members that were shipped together.
+
+    Most inputs are one bundle. A listing has one for each archive in it, and site-packages has one
+    for each installed wheel.
+    """
+
+    source: str  # what the evidence will call it
+    members: Iterable[Member] = ()
+    layout: Layout = Layout.TOOLKIT
+    archive_name: str = ""  # that of the archive that was listed
+    wheel_metadata: str = ""
+    releases: tuple[Release, ...] = ()  # where the container itself knows them
+    skipped: tuple[Skipped, ...] = ()
+
+
+def clean(path: str) -> str:
+    """Return a member's path as an archive or listing spelt it, made relative and free of `..`."""
+    parts = path.replace("\\", "/").split("/")
+    return "/".join(part for part in parts if part not in ("", ".", ".."))
+
+
+def open_file(path: str) -> IO[bytes]:
+    return open(path, "rb")
+
+
+@contextmanager
+def spooled(open_stream: Opener) -> Iterator[IO[bytes]]:
+    """Inflate a member into a file with no name, since each seek back would inflate it again."""
+    with open_stream() as stream, tempfile.TemporaryFile() as spool:
+        shutil.copyfileobj(stream, spool, CHUNK)
+        spool.seek(0)
+        yield spool

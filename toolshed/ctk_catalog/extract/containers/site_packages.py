@@ -1,0 +1,66 @@
+"""Installed wheels. Only NVIDIA's are read, each as a bundle of its own."""
+
+import csv
+from collections import defaultdict
+from collections.abc import Iterator
+from pathlib import Path
+
+from ...model.binary import Layout
+from ...text import decode
+from .. import wheels
+from . import tree
+from .member import Bundle, Member
+
+
+def find(folder: Path) -> Path | None:
+    """Return the site-packages that *folder* is, holds as an environment, or lies in as nvidia/."""
+    if (folder / "pyvenv.cfg").is_file():
+        inside = [*folder.glob("lib/*/site-packages"), *folder.glob("Lib/site-packages")]
+        return inside[0] if inside else folder
+    if _is_site_packages(folder):
+        return folder
+    real = folder.resolve()
+    if real.name == "nvidia" and _is_site_packages(real.parent):
+        return real.parent
+    return None
+
+
+def bundles(folder: Path, input_name: str) -> Iterator[Bundle]:
+    """Yield each wheel's files, and under *input_name* those in nvidia/ that no wheel owns."""
+    toolkits = []
+    for metadata in folder.glob("cuda_toolkit-*.dist-info/METADATA"):
+        toolkits.append(wheels.Toolkit.parse(decode(metadata.read_bytes())))
+    for owner, members in _members_by_owner(folder).items():
+        releases = wheels.releases_that_pin(owner, toolkits)
+        yield Bundle(owner or input_name, members, Layout.WHEEL, releases=releases)
+
+
+def _members_by_owner(folder: Path) -> dict[str, list[Member]]:
+    owners = _owners(folder)
+    top_folders = {"nvidia", *(path.partition("/")[0] for path in owners)}
+    members = defaultdict(list)
+    for top in sorted(top_folders):
+        if top.isidentifier() and (folder / top).is_dir():
+            for member in tree.members(folder / top, f"{top}/"):
+                members[owners.get(member.path, "")].append(member)
+    return members
+
+
+def _owners(folder: Path) -> dict[str, str]:
+    """Return the name of the .dist-info folder that owns each of NVIDIA's files."""
+    owners = {}
+    for record in sorted(folder.glob("*.dist-info/RECORD")):
+        metadata = record.with_name("METADATA")
+        if metadata.is_file() and wheels.is_nvidias(decode(metadata.read_bytes())):
+            for row in csv.reader(decode(record.read_bytes()).splitlines()):
+                if row:
+                    owners[row[0]] = record.parent.name
+    return owners
+
+
+def _is_site_packages(folder: Path) -> bool:
+    if folder.resolve().name in ("site-packages", "dist-packages"):
+        return True
+    entries = [entry.name for entry in folder.iterdir()]
+    is_unzipped_wheel = entries == ["nvidia"] and any(folder.glob("nvidia/*/*/"))
+    return is_unzipped_wheel or any(name.endswith(".dist-info") for name in entries)

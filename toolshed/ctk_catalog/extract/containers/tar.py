@@ -1,0 +1,99 @@
+"""A tar archive, in one forward pass: a redist archive, or the payload of a .run installer."""
+
+import bz2
+import io
+import lzma
+import tarfile
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from functools import partial
+from typing import IO, Any, cast
+
+from isal import igzip, isal_zlib
+
+from ...model import names
+from .. import limits
+from ..faults import DOWNLOAD_AGAIN, Unreadable
+from .input_file import InputFile
+from .member import CHUNK, Bundle, Member, clean, spooled
+
+_DECOMPRESSORS: dict[bytes, Callable[[IO[bytes]], Any]] = {
+    b"\x1f\x8b": igzip.open,
+    b"\xfd7zXZ": lzma.open,
+    b"BZh": bz2.open,
+}
+_DAMAGE = (
+    tarfile.TarError,
+    lzma.LZMAError,
+    cast(type[Exception], isal_zlib.error),  # its stubs do not say that it is an exception
+    OSError,
+    EOFError,
+    ValueError,
+    OverflowError,
+    RecursionError,
+)
+_LONG_NAME_AND_EXTENDED_HEADERS = b"LKxgX"
+
+
+def bundles(file: InputFile) -> Iterator[Bundle]:
+    yield Bundle(file.name, members(file.window()))
+
+
+def members(payload: io.BufferedReader) -> Iterator[Member]:
+    """Yield the regular files of a plain or compressed tar stream."""
+    stream = _decompressed(payload)
+    with _naming_damage(), stream, tarfile.TarFile(fileobj=stream, tarinfo=_BoundedInfo) as archive:
+        for count, entry in enumerate(archive, 1):
+            limits.check_count(count)
+            limits.check_member(entry.name, entry.size)
+            if entry.isreg():
+                # pefile maps its file, so a DLL needs a real one.
+                in_place = stream is payload and not names.is_dll(entry.name)
+                yield Member(clean(entry.name), partial(_open, archive, entry, in_place))
+        # tarfile takes a damaged header for the end. Reading on also checks the stream's checksum.
+        padding = stream.read(CHUNK)
+        if not padding or padding.strip(b"\0") or stream.read(1):
+            raise tarfile.ReadError("it does not end as a tar archive does")
+
+
+def _decompressed(payload: io.BufferedReader) -> Any:
+    start = payload.peek(8)
+    for magic, decompress in _DECOMPRESSORS.items():
+        if start.startswith(magic):
+            return decompress(payload)
+    return payload
+
+
+class _BoundedInfo(tarfile.TarInfo):
+    """tarfile reads long names and extended headers into memory, whatever size they claim."""
+
+    @classmethod
+    def frombuf(cls, buf: bytes | bytearray, encoding: str, errors: str) -> "_BoundedInfo":
+        entry = super().frombuf(buf, encoding, errors)
+        is_held_in_memory = entry.type in _LONG_NAME_AND_EXTENDED_HEADERS
+        if entry.size < 0 or (is_held_in_memory and entry.size > limits.MAX_METADATA_BYTES):
+            raise tarfile.ReadError(f"a header claims {entry.size:,} bytes")
+        return entry
+
+
+@contextmanager
+def _open(archive: tarfile.TarFile, entry: tarfile.TarInfo, in_place: bool) -> Iterator[IO[bytes]]:
+    def extract() -> IO[bytes]:
+        return cast(IO[bytes], archive.extractfile(entry))
+
+    with _naming_damage(), extract() if in_place else spooled(extract) as file:
+        yield file
+
+
+@contextmanager
+def _naming_damage() -> Iterator[None]:
+    try:
+        yield
+    except _DAMAGE as error:
+        # gzip and bz2 report damage as an OSError with no number. One with a number is the disk's.
+        if isinstance(error, OSError) and error.errno:
+            raise
+        raise Unreadable(
+            f"is cut short or damaged, or is not a plain, gzip, bzip2 or xz tar archive: {error}.",
+            DOWNLOAD_AGAIN,
+        ) from error

@@ -1,0 +1,24 @@
+"""Bounds on the time, memory and disk that a damaged or crafted archive can take."""
+
+from .faults import Unreadable
+
+MAX_MEMBERS = 100_000
+MAX_MEMBER_BYTES = 4 * 2**30
+MAX_INDEX_BYTES = 16 * 2**20
+MAX_METADATA_BYTES = 4 * 2**20
+
+
+def check_count(members: int) -> None:
+    if members > MAX_MEMBERS:
+        raise Unreadable(f"has more than {MAX_MEMBERS:,} members, which is the limit.")
+
+
+def check_member(name: str, size: int) -> None:
+    if size > MAX_MEMBER_BYTES:
+        raise Unreadable(f"has a member, {name}, over the limit of {MAX_MEMBER_BYTES >> 30} GB.")
+
+
+def check_index(size: int) -> None:
+    """zipfile and py7zr parse the whole list of members before they tell how many there are."""
+    if size > MAX_INDEX_BYTES:
+        raise Unreadable(f"has a list of members over the limit of {MAX_INDEX_BYTES >> 20} MB.")

@@ -1,0 +1,45 @@
+"""Render the files of templates/ over the view."""
+
+from collections.abc import Iterable
+from functools import cache
+from operator import attrgetter
+
+import jinja2
+
+from ..text import markdown_code
+from .literals import literal
+from .view import Library, View
+
+
+def render(template: str, view: View) -> str:
+    """Return the text that templates/<template>.jinja makes of the view."""
+    return _environment().get_template(f"{template}.jinja").render(vars(view))
+
+
+def _by_name(
+    libraries: Iterable[Library], attribute: str, reverse: bool = False
+) -> dict[str, tuple[str, ...]]:
+    """Map the name of each library that has any values in *attribute* to those values."""
+    table = {}
+    for library in libraries:
+        values = tuple(attrgetter(attribute)(library))
+        if values:
+            table[library.name] = values[::-1] if reverse else values
+    return table
+
+
+def _names(libraries: Iterable[Library]) -> tuple[str, ...]:
+    return tuple(library.name for library in libraries)
+
+
+@cache
+def _environment() -> jinja2.Environment:
+    environment = jinja2.Environment(
+        loader=jinja2.PackageLoader(__package__),
+        undefined=jinja2.StrictUndefined,
+        keep_trailing_newline=True,
+        trim_blocks=True,
+        lstrip_blocks=True,
+    )
+    environment.filters.update(literal=literal, code=markdown_code, by_name=_by_name, names=_names)
+    return environment

@@ -1,0 +1,183 @@
+"""The neutral view: the catalog joined with its evidence, as plain data for the templates."""
+
+from collections import defaultdict
+from dataclasses import dataclass
+from itertools import groupby
+
+from ..model import names
+from ..model.binary import Binary, Layout
+from ..model.catalog import ANCHOR_FIELDS, NAME_FIELDS, WHEEL_FOLDER_FIELDS, Catalog, Descriptor
+from ..model.evidence import Evidence, Record
+from ..model.platform import Platform, System
+from ..model.release import BuiltFor, Label, Release
+
+# CUDA majors, newest first. It is empty where no evidence tells.
+Majors = tuple[int, ...]
+
+
+@dataclass(frozen=True)
+class OnSystem:
+    """A library on Linux or on Windows. Names and folders are in order of preference."""
+
+    names: dict[str, Majors]  # empty if the system lacks the library
+    wheel_folders: dict[str, Majors]
+    projects: dict[int, str]  # what to give pip, by CUDA major
+    anchors: tuple[str, ...]
+    companions: tuple[str, ...]
+    add_dll_directory: bool
+    deepbind: bool
+
+
+@dataclass(frozen=True)
+class Span:
+    """A run of scanned releases of one major."""
+
+    first: Release
+    last: Release
+    is_open: bool  # it reaches the newest one
+
+    def __str__(self) -> str:
+        # An open span names no end, so that a bump changes only the rows of what it renames.
+        if self.is_open:
+            return f"since {self.first}"
+        return str(self.first) if self.first == self.last else f"{self.first} to {self.last}"
+
+
+@dataclass(frozen=True)
+class Library:
+    name: str
+    packaged_with: str
+    dependencies: tuple[str, ...]
+    root_env_vars: tuple[str, ...]
+    canaries: tuple[str, ...]
+    linux: OnSystem
+    windows: OnSystem
+    # By platform and major: each file name that was seen, newest first, with the releases.
+    history: dict[Platform, dict[int, dict[str, list[Span]]]]
+
+
+@dataclass(frozen=True)
+class Scanned:
+    """What was looked at on one platform."""
+
+    releases: dict[Release, tuple[str, ...]]  # oldest first, each with its unread pins
+    toolkit_majors: frozenset[int]
+    separate_majors: frozenset[int]  # those for which separately packaged libraries were read
+
+
+@dataclass(frozen=True)
+class View:
+    libraries: tuple[Library, ...]
+    releases: tuple[Release, ...]  # newest first
+    majors: Majors
+    platforms: dict[Platform, Scanned]
+
+    @classmethod
+    def of(cls, catalog: Catalog, evidence: Evidence) -> "View":
+        evidence = evidence.scanned()
+        platforms = {platform: _scanned(evidence, platform) for platform in Platform}
+        seen = _Seen(catalog, evidence)
+        return cls(
+            libraries=tuple(_library(each, seen, platforms) for each in catalog.descriptors),
+            releases=tuple(reversed(evidence.releases())),
+            majors=_newest_first({record.label.major for record in evidence}),
+            platforms=platforms,
+        )
+
+
+class _Seen:
+    """The evidence, indexed in one pass by what the view asks of it."""
+
+    def __init__(self, catalog: Catalog, evidence: Evidence) -> None:
+        self.name_majors: dict[str, set[int]] = defaultdict(set)
+        self.folder_majors: dict[tuple[str, System, str], set[int]] = defaultdict(set)
+        self.newest_wheels: dict[tuple[str, System], dict[int, Binary]] = defaultdict(dict)
+        self.labels: dict[tuple[str, Platform], dict[tuple[int, str], list[Label]]]
+        self.labels = defaultdict(lambda: defaultdict(list))
+        for record in reversed(list(evidence)):
+            for binary in record.binaries:
+                if owner := catalog.owner(binary.name):
+                    self._add(owner.name, record, binary)
+
+    def _add(self, library: str, record: Record, binary: Binary) -> None:
+        major, system = record.label.major, record.platform.system
+        self.name_majors[names.canonical(binary.name)].add(major)
+        self.labels[library, record.platform][major, binary.name].append(record.label)
+        if binary.layout is Layout.WHEEL:
+            self.folder_majors[library, system, binary.folder.lower()].add(major)
+            wheels = self.newest_wheels[library, system]
+            if major not in wheels and binary.project:
+                wheels[major] = binary
+
+
+def _scanned(evidence: Evidence, platform: Platform) -> Scanned:
+    releases = {}
+    separate_majors = set()
+    for record in evidence:
+        if record.platform is platform and isinstance(record.label, Release):
+            releases[record.label] = tuple(map(str, record.unread))
+        elif record.platform is platform and isinstance(record.label, BuiltFor):
+            separate_majors.add(record.label.major)
+    toolkit_majors = frozenset(release.major for release in releases)
+    return Scanned(releases, toolkit_majors, frozenset(separate_majors))
+
+
+def _library(descriptor: Descriptor, seen: _Seen, platforms: dict[Platform, Scanned]) -> Library:
+    history = {}
+    for platform, scanned in platforms.items():
+        history[platform] = _history(seen.labels[descriptor.name, platform], scanned)
+    return Library(
+        name=descriptor.name,
+        packaged_with=descriptor.packaged_with,
+        dependencies=descriptor.dependencies,
+        root_env_vars=descriptor.root_env_vars,
+        canaries=descriptor.ctk_root_canary_anchor_libnames,
+        linux=_on_system(descriptor, System.LINUX, seen),
+        windows=_on_system(descriptor, System.WINDOWS, seen),
+        history=history,
+    )
+
+
+def _on_system(descriptor: Descriptor, system: System, seen: _Seen) -> OnSystem:
+    file_names = {}
+    for name in descriptor.values(NAME_FIELDS[system]):
+        # One driver serves every major.
+        majors = set() if descriptor.in_driver else seen.name_majors[names.canonical(name)]
+        file_names[name] = _newest_first(majors)
+    folders = {}
+    for folder in descriptor.values(WHEEL_FOLDER_FIELDS[system]):
+        folders[folder] = _newest_first(seen.folder_majors[descriptor.name, system, folder.lower()])
+    wheels = seen.newest_wheels[descriptor.name, system]
+    return OnSystem(
+        names=file_names,
+        wheel_folders=folders,
+        projects={major: wheel.project or "" for major, wheel in wheels.items()},
+        anchors=() if descriptor.in_driver else descriptor.values(ANCHOR_FIELDS[system]),
+        companions=descriptor.companions_linux if system is System.LINUX else (),
+        add_dll_directory=system is System.WINDOWS and descriptor.requires_add_dll_directory,
+        deepbind=system is System.LINUX and descriptor.requires_rtld_deepbind,
+    )
+
+
+def _history(
+    labels: dict[tuple[int, str], list[Label]], scanned: Scanned
+) -> dict[int, dict[str, list[Span]]]:
+    history: dict[int, dict[str, list[Span]]] = {}
+    for (major, name), seen_in in labels.items():
+        of_major = [release for release in scanned.releases if release.major == major]
+        history.setdefault(major, {})[name] = spans(set(seen_in), of_major)
+    return history
+
+
+def spans(seen_in: set[Label], scanned: list[Release]) -> list[Span]:
+    """Return the runs of *scanned*, which is oldest first, that lie in *seen_in*."""
+    found = []
+    for was_seen, releases in groupby(scanned, seen_in.__contains__):
+        if was_seen:
+            run = list(releases)
+            found.append(Span(run[0], run[-1], is_open=run[-1] == scanned[-1]))
+    return found
+
+
+def _newest_first(majors: set[int]) -> Majors:
+    return tuple(sorted(majors, reverse=True))

@@ -1,0 +1,51 @@
+"""One shared library, as an input showed it."""
+
+from enum import StrEnum
+from typing import NamedTuple
+
+from . import names
+from .package import wheel_named
+from .platform import Arch, Platform, System
+
+
+class Layout(StrEnum):
+    """What a file's folder is relative to."""
+
+    WHEEL = "wheel"  # site-packages
+    TOOLKIT = "toolkit"  # the root of an installed toolkit
+
+
+class Binary(NamedTuple):
+    name: str  # the SONAME or DLL name
+    file: str
+    folder: str
+    layout: Layout
+    arch: Arch
+    # What it links, the system's own libraries aside. None where the input lists names only.
+    needed: tuple[str, ...] | None
+    source: str  # the name of the input
+
+    @property
+    def system(self) -> System:
+        return names.system_of(self.name)
+
+    @property
+    def platform(self) -> Platform:
+        return Platform.of(self.system, self.arch)
+
+    @property
+    def path(self) -> str:
+        return f"{self.folder}/{self.file}".removeprefix("/")
+
+    @property
+    def was_read(self) -> bool:
+        """Whether the file itself was read, and not only its name in a listing."""
+        return self.needed is not None
+
+    @property
+    def project(self) -> str | None:
+        """The name to give pip for the wheel that this came from."""
+        if self.layout is not Layout.WHEEL:
+            return None
+        package = wheel_named(self.source)
+        return package.project if package else None

@@ -1,0 +1,89 @@
+"""Facts: what a file shows about its descriptor. They are what a merge adds to the catalog."""
+
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass, replace
+from typing import NamedTuple
+
+from . import names
+from .binary import Binary, Layout
+from .catalog import NAME_FIELDS, WHEEL_FOLDER_FIELDS, Catalog, Descriptor, folded
+from .evidence import Sighting
+from .release import Label
+
+
+class Key(NamedTuple):
+    """A fact's identity, which ignores letter case where Windows does."""
+
+    library: str
+    field: str
+    folded_value: str
+
+    @classmethod
+    def of(cls, library: str, field: str, value: str) -> "Key":
+        return cls(library, field, folded(field, value))
+
+
+@dataclass(frozen=True)
+class Fact:
+    """One value of one field of a descriptor: a name, a wheel folder or a dependency."""
+
+    library: str
+    field: str
+    value: str
+    proof: Binary  # the first file that showed it
+    first: Label | None
+    last: Label | None
+
+    @property
+    def key(self) -> Key:
+        return Key.of(self.library, self.field, self.value)
+
+
+def gather(catalog: Catalog, sightings: Iterable[Sighting]) -> dict[Key, Fact]:
+    """Return each fact once. Pass the sightings oldest first, and those of no release last."""
+    facts: dict[Key, Fact] = {}
+    for binary, labels in _grouped(sightings):
+        first = labels[0] if labels else None
+        last = labels[-1] if labels else None
+        for fact in _shown_by(catalog, binary, first, last):
+            known = facts.setdefault(fact.key, fact)
+            if last and known.last and known.last < last:
+                facts[fact.key] = replace(known, last=last)
+    return facts
+
+
+def _grouped(sightings: Iterable[Sighting]) -> Iterable[tuple[Binary, list[Label]]]:
+    """Return each distinct row with its labels. This saves work: most repeat in every release."""
+    groups: dict[object, tuple[Binary, list[Label]]] = {}
+    for label, binary in sightings:
+        identity = (binary.name, binary.layout, binary.folder, binary.needed)
+        _, labels = groups.setdefault(identity, (binary, []))
+        if label:
+            labels.append(label)
+    return groups.values()
+
+
+def _shown_by(
+    catalog: Catalog, binary: Binary, first: Label | None, last: Label | None
+) -> Iterator[Fact]:
+    owner = catalog.owner(binary.name)
+    # A toolkit holds only stubs of the driver's libraries, so their descriptors are authored.
+    if owner is None or owner.in_driver:
+        return
+    shown = [(NAME_FIELDS[binary.system], _spelling(owner, binary.name))]
+    if binary.layout is Layout.WHEEL and binary.folder:
+        shown.append((WHEEL_FOLDER_FIELDS[binary.system], binary.folder))
+    for name in binary.needed or ():
+        linked = catalog.owner(name)
+        if linked and linked is not owner:
+            shown.append(("dependencies", linked.name))
+    for field, value in shown:
+        yield Fact(owner.name, field, value, binary, first, last)
+
+
+def _spelling(owner: Descriptor, name: str) -> str:
+    """Give a DLL name that has lost its letter case that of its library."""
+    has_lost_case = names.is_dll(name) and name in (name.lower(), name.upper())
+    if has_lost_case and names.stem(name) == owner.name.lower():
+        return owner.name + name[len(owner.name) :].lower()
+    return name

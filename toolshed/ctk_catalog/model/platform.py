@@ -1,0 +1,69 @@
+"""The operating systems and processors that the toolkit ships for."""
+
+import sysconfig
+from enum import StrEnum
+
+from ..errors import Error
+
+
+class System(StrEnum):
+    LINUX = "linux"
+    WINDOWS = "windows"
+
+
+class Arch(StrEnum):
+    X86_64 = "x86_64"
+    AARCH64 = "aarch64"
+
+
+class Platform(StrEnum):
+    """A system on a processor, spelt as in the names of evidence files."""
+
+    LINUX_X86_64 = "linux-x86_64"
+    LINUX_AARCH64 = "linux-aarch64"
+    WINDOWS_X86_64 = "windows-x86_64"
+    WINDOWS_AARCH64 = "windows-aarch64"
+
+    def __init__(self, value: str) -> None:
+        system, _, arch = value.partition("-")
+        self.system = System(system)
+        self.arch = Arch(arch)
+
+    @classmethod
+    def of(cls, system: System, arch: Arch) -> "Platform":
+        return cls(f"{system}-{arch}")
+
+    @classmethod
+    def host(cls) -> "Platform":
+        """Return the platform whose libraries this interpreter can load.
+
+        Under emulation, that is not the computer's own.
+        """
+        name = sysconfig.get_platform()
+        for platform in cls:
+            if platform.python_name == name:
+                return platform
+        raise Error(f"CUDA does not run on {name}. Use Linux or Windows, on x86-64 or Arm64.")
+
+    @property
+    def python_name(self) -> str:
+        """What `sysconfig.get_platform` calls it."""
+        if self.system is System.LINUX:
+            return self.value
+        return "win-amd64" if self.arch is Arch.X86_64 else "win-arm64"
+
+    @property
+    def wheel_tags(self) -> list[str]:
+        """Every platform tag that a wheel for it may have. pip matches each one exactly."""
+        if self.system is System.WINDOWS:
+            return [self.python_name.replace("-", "_")]
+        glibcs = ["1", "2010", "2014", *(f"_2_{minor}" for minor in range(5, 60))]
+        return [f"manylinux{glibc}_{self.arch}" for glibc in glibcs]
+
+    @property
+    def marker_environment(self) -> dict[str, str]:
+        """The values that the markers of a requirement see on it."""
+        if self.system is System.LINUX:
+            return {"sys_platform": "linux", "platform_machine": self.arch.value}
+        machine = self.python_name.removeprefix("win-").upper()
+        return {"sys_platform": "win32", "platform_machine": machine}

@@ -1,0 +1,161 @@
+"""CUDA Toolkit releases, and the other things that a version number can stand for."""
+
+import re
+from abc import ABC, abstractmethod
+from collections.abc import Iterable
+from dataclasses import dataclass
+from functools import total_ordering
+from typing import NamedTuple, TypeVar
+
+from ..errors import Error
+
+_TYPED = re.compile(
+    r"(?:v|cu|cuda[-_ ]?)?([0-9]{1,3})(?:\.([0-9]{1,2})(?:\.([0-9]{1,2})(?:\.0)?)?)?",
+    re.IGNORECASE,
+)
+_IN_NAME = re.compile(
+    r"(?<![0-9])(?<![0-9]\.)([1-9][0-9])\.([0-9]{1,2})\.([0-9]{1,2})(?:\.0)?(?!\.?[0-9])"
+)
+# Wheels and redist archives carry their component's version, which only looks like a release.
+_COMPONENT_FILE = re.compile(r"-archive\b|-py[23]|^nvidia_[a-z0-9_]+-[0-9]", re.IGNORECASE)
+
+
+@total_ordering
+class Label(ABC):
+    """What evidence is filed under: a `Release`, or `BuiltFor` a major. They sort oldest first."""
+
+    major: int
+
+    @property
+    @abstractmethod
+    def numbers(self) -> tuple[int, ...]: ...
+
+    @property
+    def sort_key(self) -> tuple[object, ...]:
+        return (self.numbers,)
+
+    def __lt__(self, other: "Label") -> bool:
+        return self.sort_key < other.sort_key
+
+    @staticmethod
+    def from_stored(text: str) -> "Label":
+        """Return the label that prints as *text*, or raise ValueError."""
+        if text.startswith("cu"):
+            return BuiltFor(int(text.removeprefix("cu")))
+        major, minor, patch = text.split(".")
+        return Release(int(major), int(minor), int(patch))
+
+
+AnyLabel = TypeVar("AnyLabel", bound=Label)
+
+
+class PreRelease(NamedTuple):
+    """The `rc1` of 13.6.0rc1."""
+
+    phase: str  # "a", "b" or "rc", which is also their order
+    number: int
+
+    def __str__(self) -> str:
+        return f"{self.phase}{self.number}"
+
+
+@dataclass(frozen=True)
+class Release(Label):
+    """One release of the toolkit, like 13.1.1."""
+
+    major: int
+    minor: int
+    patch: int
+    pre: PreRelease | None = None
+
+    @classmethod
+    def parse(cls, text: str) -> "Release":
+        """Return the release that a user typed. As NVIDIA uses it, 13.1 means 13.1.0."""
+        numbers = Prefix.parse(text).numbers
+        if len(numbers) == 1:
+            example = f"{numbers[0]}.0.1"
+            raise Error(f"{text!r} is a whole CUDA major; name one release, like {example}.")
+        major, minor, patch = (*numbers, 0)[:3]
+        return cls(major, minor, patch)
+
+    @classmethod
+    def in_name(cls, name: str) -> "Release | None":
+        """Return the release that the name of a file or folder holds, if it holds one."""
+        match = _IN_NAME.search(name)
+        if match is None or _COMPONENT_FILE.search(name):
+            return None
+        return cls(int(match[1]), int(match[2]), int(match[3]))
+
+    @property
+    def numbers(self) -> tuple[int, ...]:
+        return self.major, self.minor, self.patch
+
+    @property
+    def sort_key(self) -> tuple[object, ...]:
+        is_final = self.pre is None
+        return self.numbers, is_final, self.pre or ()
+
+    @property
+    def series(self) -> "Prefix":
+        """The 13.1 of 13.1.1."""
+        return Prefix((self.major, self.minor))
+
+    def __str__(self) -> str:
+        return f"{self.major}.{self.minor}.{self.patch}{self.pre or ''}"
+
+
+@dataclass(frozen=True)
+class BuiltFor(Label):
+    """The separately packaged libraries, such as cuDNN, that are built for one CUDA major."""
+
+    major: int
+
+    @property
+    def numbers(self) -> tuple[int, ...]:
+        return (self.major,)
+
+    def __str__(self) -> str:
+        return f"cu{self.major}"
+
+
+@dataclass(frozen=True, order=True)
+class Prefix:
+    """The first numbers of a release, standing for all that begin with them: 13, 13.1 or 13.1.1."""
+
+    numbers: tuple[int, ...]
+
+    @classmethod
+    def parse(cls, text: str) -> "Prefix":
+        match = _TYPED.fullmatch(text.strip())
+        if match is None:
+            raise Error(f"{text!r} is not a CUDA release; write it like 13.1.1.")
+        return cls(tuple(int(number) for number in match.groups() if number is not None))
+
+    @property
+    def release(self) -> Release | None:
+        """The one release that this names, if it has all three numbers."""
+        if len(self.numbers) < 3:
+            return None
+        major, minor, patch = self.numbers
+        return Release(major, minor, patch)
+
+    def matches(self, label: Label) -> bool:
+        return label.numbers[: len(self.numbers)] == self.numbers
+
+    def __str__(self) -> str:
+        return ".".join(map(str, self.numbers))
+
+
+def matching(text: str, recorded: Iterable[AnyLabel]) -> list[AnyLabel]:
+    """Return the recorded labels that begin with the numbers in *text*, oldest first.
+
+    It is an error if there is none.
+    """
+    prefix = Prefix.parse(text)
+    known = sorted(set(recorded))
+    found = [label for label in known if prefix.matches(label)]
+    if not found:
+        series = dict.fromkeys(str(each.series) for each in known if isinstance(each, Release))
+        listed = ", ".join(series) or "none"
+        raise Error(f"No release {text} is recorded. The evidence has: {listed}.")
+    return found

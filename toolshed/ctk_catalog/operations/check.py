@@ -1,0 +1,30 @@
+"""`ctk-catalog check`: find what is broken or stale in a workspace."""
+
+from pathlib import Path
+from typing import NamedTuple
+
+from ..generate import PACKAGE
+from ..workspace import Workspace
+from ..workspace.disk import Change
+from . import changes, soundness
+
+
+class Findings(NamedTuple):
+    root: Path
+    faults: list[str]
+    stale: list[Change]  # what `generate` would change
+
+
+def check(path: Path | None) -> Findings:
+    workspace = Workspace.open(path)
+    catalog, evidence = workspace.catalog, workspace.evidence
+    faults = soundness.faults(workspace.path, catalog, evidence)
+    if faults or not catalog.dialect.has_workspace:
+        return Findings(workspace.root, faults, [])
+    for file in changes.package_files(workspace.generated_folder, PACKAGE):
+        if not changes.is_generated(file):
+            faults.append(f"{file}: is not generated, so it must not be here.")
+    stale = changes.to_generated(catalog, evidence, workspace.generated_folder)
+    if stale:
+        faults.append("generated/ is stale. Run `ctk-catalog generate`.")
+    return Findings(workspace.root, faults, stale)

@@ -1,0 +1,33 @@
+"""`ctk-catalog init`: start a workspace from the one that ships with the tool."""
+
+from pathlib import Path
+
+from ..errors import Error
+from ..workspace import CATALOG, Workspace, disk
+from . import changes
+from .transaction import Outcome
+
+
+def init(folder: Path) -> Outcome:
+    root = folder.resolve()
+    if (root / CATALOG).exists():
+        raise Error(f"{folder / CATALOG} already exists.", "`update-catalog` works on it as it is.")
+    shipped = Workspace.shipped()
+    originals = [
+        *shipped.path.parent.glob("[!.]*.toml"),
+        *sorted(shipped.releases_folder.glob("*.json")),
+        shipped.path,  # last, since its presence marks a finished workspace
+    ]
+    files = {}
+    for original in originals:
+        copy = root / CATALOG.parent / original.relative_to(shipped.path.parent)
+        files[copy] = original.read_bytes()
+    copies = disk.compare(files)
+    for change in copies:
+        if change.old is not None:
+            cause = f"{change.path} already exists, and would be replaced."
+            raise Error(cause, "Start in an empty folder.")
+    generated = changes.to_generated(shipped.catalog, shipped.evidence, root / "generated")
+    planned = [*generated, *copies]
+    disk.write(planned)
+    return Outcome(root, planned)

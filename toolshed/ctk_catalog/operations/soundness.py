@@ -1,0 +1,53 @@
+"""What keeps a workspace from being sound, as lines for the user."""
+
+from collections.abc import Iterable, Iterator
+from pathlib import Path
+
+from ..catalog import check
+from ..catalog.check import Fault
+from ..errors import Error
+from ..model.catalog import Catalog
+from ..model.evidence import Evidence
+from ..model.facts import gather
+from ..plan.merge import lacking
+
+_MOST_FAULTS_SHOWN = 10
+
+
+def catalog_faults(path: Path, catalog: Catalog) -> list[str]:
+    return _lines(path, check.faults(catalog))
+
+
+def faults(path: Path, catalog: Catalog, evidence: Evidence) -> list[str]:
+    """Return the catalog's own faults, or else what it lacks of its evidence."""
+    found = catalog_faults(path, catalog)
+    if found or not catalog.dialect.has_workspace:
+        return found
+    return _lines(path, evidence_is_in_the_catalog(catalog, evidence))
+
+
+def evidence_is_in_the_catalog(catalog: Catalog, evidence: Evidence) -> Iterator[Fault]:
+    for fact in lacking(catalog, gather(catalog, evidence.sightings())):
+        yield Fault(
+            catalog.by_name[fact.library],
+            f"{fact.field} lacks {fact.value}, which the evidence of {fact.first} shows; "
+            "`update-catalog` on any input restores it",
+        )
+
+
+def refuse(found: list[str]) -> None:
+    """Raise an error with the first of the faults, if there are any."""
+    if not found:
+        return
+    lines = found[:_MOST_FAULTS_SHOWN]
+    if len(found) > len(lines):
+        lines.append(f"And {len(found) - len(lines)} more; `ctk-catalog check` lists them.")
+    raise Error(*lines)
+
+
+def _lines(path: Path, found: Iterable[Fault]) -> list[str]:
+    lines = []
+    for descriptor, cause in found:
+        place = f"{path}, line {descriptor.line}" if descriptor.line else path
+        lines.append(f"{place}: {descriptor.name}: {cause}.")
+    return lines

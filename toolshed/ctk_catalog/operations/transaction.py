@@ -1,0 +1,50 @@
+"""The frame around every command that writes: open, lock, read again, and write or only tell."""
+
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+
+from ..generate import PACKAGE
+from ..report.sections import Section
+from ..workspace import Workspace, disk
+from ..workspace.disk import Change
+from ..workspace.lock import locked
+from . import soundness
+
+
+@dataclass(frozen=True)
+class Outcome:
+    """What a command changed, or with --check would change, and what there is to tell."""
+
+    root: Path
+    changes: Sequence[Change]
+    sections: Sequence[Section] = ()
+    warnings: Sequence[str] = ()
+
+
+def open_sound(path: Path | None) -> Workspace:
+    """Read a workspace, and refuse it if its catalog breaks an invariant."""
+    workspace = Workspace.open(path)
+    soundness.refuse(soundness.catalog_faults(workspace.path, workspace.catalog))
+    return workspace
+
+
+@contextmanager
+def exclusive(early: Workspace, read_only: bool) -> Iterator[Workspace]:
+    """Keep other runs out, and give the workspace as it is now.
+
+    A person or another run may have changed it since *early* was read.
+    """
+    if read_only:
+        yield open_sound(early.path)
+        return
+    with locked(early.path.parent):
+        generated = early.generated_folder
+        disk.sweep([early.path.parent, early.releases_folder, generated, generated / PACKAGE])
+        yield open_sound(early.path)
+
+
+def apply(changes: Sequence[Change], check: bool) -> None:
+    if not check:
+        disk.write(changes)

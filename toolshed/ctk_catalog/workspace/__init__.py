@@ -1,0 +1,92 @@
+"""A workspace: a catalog file, with its evidence and its generated loader beside it."""
+
+from dataclasses import dataclass
+from functools import cached_property
+from pathlib import Path
+
+from ..catalog.read import MAX_BYTES, read
+from ..errors import Error
+from ..model.catalog import Catalog
+from ..model.evidence import Evidence, Record
+from . import evidence_files
+
+CATALOG = Path("catalog/descriptor_catalog.py")
+_PATHFINDERS = Path("cuda/pathfinder/_dynamic_libs/descriptor_catalog.py")
+_PLACES = (CATALOG, "cuda_pathfinder" / _PATHFINDERS, _PATHFINDERS)
+
+
+@dataclass(frozen=True)
+class Workspace:
+    """One reading of a catalog file. The evidence is read when it is first asked for."""
+
+    path: Path
+    source: bytes
+    catalog: Catalog
+
+    @classmethod
+    def open(cls, path: Path | None) -> "Workspace":
+        """Read the catalog at *path*, or else the nearest one in the current folder or above."""
+        path = path or _nearest()
+        if path is None:
+            fix = "Run `ctk-catalog init`, or pass --catalog."
+            raise Error(f"No {CATALOG.as_posix()} here or above. {fix}")
+        with path.open("rb") as stream:
+            source = stream.read(MAX_BYTES + 1)
+        return cls(path.parent.resolve() / path.name, source, read(source, str(path)))
+
+    @classmethod
+    def shipped(cls) -> "Workspace":
+        """Read the catalog that this copy of the tool was built with."""
+        package = Path(__file__).parents[1]
+        in_wheel = package / "shipped" / CATALOG.name
+        in_clone = package.parents[1] / CATALOG
+        return cls.open(in_wheel if in_wheel.exists() else in_clone)
+
+    @classmethod
+    def for_lookup(cls, path: Path | None) -> "Workspace":
+        """Read a workspace only to consult it. Where there is none, the shipped one answers."""
+        if path or _nearest():
+            workspace = cls.open(path)
+            if workspace.catalog.dialect.has_workspace:
+                return workspace
+        return cls.shipped()
+
+    @property
+    def root(self) -> Path:
+        return self.path.parent.parent
+
+    @property
+    def releases_folder(self) -> Path:
+        return self.path.parent / "releases"
+
+    @property
+    def generated_folder(self) -> Path:
+        return self.root / "generated"
+
+    def path_of(self, record: Record) -> Path:
+        return self.releases_folder / evidence_files.file_name(record)
+
+    @cached_property
+    def evidence(self) -> Evidence:
+        if not self.catalog.dialect.has_workspace:
+            return Evidence()
+        files = sorted(self.releases_folder.glob("[!.]*.json"))
+        return Evidence(evidence_files.parse(file.read_bytes(), file.name) for file in files)
+
+    def require_own(self, command: str) -> None:
+        """Refuse a command that needs evidence or generated/ on a catalog that has neither."""
+        dialect = self.catalog.dialect
+        if not dialect.has_workspace:
+            raise Error(
+                f"{self.path} is {dialect.owner}'s; "
+                f"`{command}` works only where `ctk-catalog init` was run."
+            )
+
+
+def _nearest() -> Path | None:
+    here = Path.cwd()
+    for folder in (here, *here.parents):
+        for place in _PLACES:
+            if (folder / place).is_file():
+                return folder / place
+    return None

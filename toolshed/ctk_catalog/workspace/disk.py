@@ -1,0 +1,108 @@
+"""The only module that writes to a workspace. At any moment each file is its old or new self."""
+
+import difflib
+import os
+import shutil
+from collections.abc import Iterable, Mapping, Sequence
+from contextlib import suppress
+from dataclasses import dataclass
+from pathlib import Path
+
+from ..errors import Error
+
+_STAGED = ".ctk-catalog-tmp"
+
+# What each file is to hold. None means that it is to be deleted.
+Files = Mapping[Path, bytes | None]
+
+
+@dataclass(frozen=True)
+class Change:
+    path: Path
+    old: bytes | None  # None: there is no such file
+    new: bytes | None
+
+    def diff(self, root: Path) -> list[str]:
+        """Return the lines of a unified diff, with paths relative to *root*."""
+        name = self.path.relative_to(root).as_posix()
+        before = "/dev/null" if self.old is None else f"a/{name}"
+        after = "/dev/null" if self.new is None else f"b/{name}"
+        lines = difflib.unified_diff(_lines(self.old), _lines(self.new), before, after, lineterm="")
+        return list(lines)
+
+
+def content(path: Path) -> bytes | None:
+    """Return what the file holds, or None if there is no such file."""
+    try:
+        return path.read_bytes()
+    except FileNotFoundError:
+        return None
+
+
+def compare(files: Files) -> list[Change]:
+    """Return a change for each file that differs from the disk in more than its line ends."""
+    changes = []
+    for path, new in files.items():
+        old = content(path)
+        as_committed = old and old.replace(b"\r\n", b"\n")  # git may check files out with CRLF
+        if new not in (old, as_committed):
+            changes.append(Change(path, old, new))
+    return changes
+
+
+def write(changes: Sequence[Change]) -> None:
+    """Stage every file before renaming any, so that a full disk changes nothing.
+
+    Files are renamed in the order given, and deletions come last.
+    """
+    staged: dict[Path, Path] = {}
+    try:
+        for change in changes:
+            if change.new is not None:
+                target = change.path.resolve()
+                staged[target] = target.with_name(f".{target.name}{_STAGED}")
+                _stage(change, change.new, staged[target])
+        _refuse_if_edited(changes)
+        for target, temporary in staged.items():
+            temporary.replace(target)
+        for change in changes:
+            if change.new is None:
+                change.path.unlink()
+    finally:
+        for temporary in staged.values():
+            with suppress(OSError):
+                temporary.unlink()
+
+
+def sweep(folders: Iterable[Path]) -> None:
+    """Remove what a killed run had staged."""
+    for folder in folders:
+        for leftover in folder.glob(f".*{_STAGED}"):
+            leftover.unlink()
+
+
+def _stage(change: Change, data: bytes, temporary: Path) -> None:
+    try:
+        temporary.parent.mkdir(parents=True, exist_ok=True)
+        with temporary.open("wb") as stream:
+            stream.write(data)
+            stream.flush()
+            os.fsync(stream.fileno())
+        if change.old is not None:
+            shutil.copymode(change.path, temporary)
+    except OSError as error:
+        cause = error.strerror
+        raise Error(f"Cannot write {change.path}: {cause}. Nothing was changed.") from error
+
+
+def _refuse_if_edited(changes: Iterable[Change]) -> None:
+    """The lock keeps other runs out, but not a person's editor."""
+    for change in changes:
+        if content(change.path) != change.old:
+            raise Error(
+                f"{change.path} was edited during this run, so nothing was written. Run it again."
+            )
+
+
+def _lines(data: bytes | None) -> list[str]:
+    return (data or b"").decode(errors="replace").splitlines()
