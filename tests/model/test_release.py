@@ -40,3 +40,31 @@ def test_prefix_stands_for_the_labels_that_begin_with_its_numbers(typed, meant):
 def test_a_major_is_neither_a_release_nor_what_is_built_for_it():
     assert Prefix.parse("13").release is None
     assert Prefix.parse("13") != BuiltFor(13)
+
+
+@pytest.mark.parametrize(
+    ("typed", "meant"),
+    [
+        ("13.6.0rc1", "13.6.0rc1"),
+        ("13.6.0-RC.1", "13.6.0rc1"),
+        ("13.6rc1", "13.6.0rc1"),
+        ("13.6.0_beta2", "13.6.0b2"),
+        ("13.6.0.dev3", "13.6.0.dev3"),
+    ],
+)
+def test_pre_release_has_one_spelling(typed, meant):
+    assert str(Release.parse(typed)) == meant
+
+
+@pytest.mark.parametrize(
+    ("typed", "meant"),
+    [
+        ("13.6", "13.6.0rc1 13.6.0"),
+        ("13.6.0", "13.6.0"),
+        ("13.6.0rc1", "13.6.0rc1"),
+        ("Latest", "13.6.0"),
+    ],
+)
+def test_final_release_does_not_stand_for_its_pre_release(typed, meant):
+    recorded = map(Label.from_stored, ["13.6.0", "13.6.0rc1", "13.5.1", "cu14"])
+    assert " ".join(map(str, matching(typed, recorded))) == meant

@@ -9,15 +9,31 @@ from typing import NamedTuple, TypeVar
 
 from ..errors import Error
 
+LATEST = "latest"
+
+# The spellings of each phase of a pre-release, as in PEP 440.
+_PHASES = {
+    "dev": ".dev",
+    **dict.fromkeys(("alpha", "a"), "a"),
+    **dict.fromkeys(("beta", "b"), "b"),
+    **dict.fromkeys(("preview", "pre", "rc"), "rc"),
+}
+# A single letter needs its number, since 13.1.1-b is more likely someone's second copy.
+PRE_RELEASE = (
+    r"[-_. ]?(?P<phase>dev|alpha|beta|preview|pre|rc|[ab](?=[0-9]))(?:[-_.]?(?P<count>[0-9]{1,2}))?"
+)
 _TYPED = re.compile(
-    r"(?:v|cu|cuda[-_ ]?)?([0-9]{1,3})(?:\.([0-9]{1,2})(?:\.([0-9]{1,2})(?:\.0)?)?)?",
+    rf"(?:v|cu|cuda[-_ ]?)?(?P<numbers>[0-9]{{1,3}}(?:\.[0-9]{{1,2}}){{0,2}})(?:\.0)?"
+    rf"(?:{PRE_RELEASE})?",
     re.IGNORECASE,
 )
 _IN_NAME = re.compile(
-    r"(?<![0-9])(?<![0-9]\.)([1-9][0-9])\.([0-9]{1,2})\.([0-9]{1,2})(?:\.0)?(?!\.?[0-9])"
+    r"(?<![0-9])(?<![0-9]\.)([1-9][0-9]\.[0-9]{1,2}\.[0-9]{1,2}(?:\.0)?"
+    rf"(?:{PRE_RELEASE})?)(?!\.?[0-9]|[a-z])",
+    re.IGNORECASE,
 )
 # Wheels and redist archives carry their component's version, which only looks like a release.
-_COMPONENT_FILE = re.compile(r"-archive\b|-py[23]|^nvidia_[a-z0-9_]+-[0-9]", re.IGNORECASE)
+_COMPONENT_FILE = re.compile(r"-archive|-py[23]|^nvidia_[a-z0-9_]+-[0-9]", re.IGNORECASE)
 
 
 @total_ordering
@@ -42,8 +58,10 @@ class Label(ABC):
         """Return the label that prints as *text*, or raise ValueError."""
         if text.startswith("cu"):
             return BuiltFor(int(text.removeprefix("cu")))
-        major, minor, patch = text.split(".")
-        return Release(int(major), int(minor), int(patch))
+        try:
+            return Release.parse(text)
+        except Error as error:
+            raise ValueError(f"{text!r} is not a release") from error
 
 
 AnyLabel = TypeVar("AnyLabel", bound=Label)
@@ -52,7 +70,7 @@ AnyLabel = TypeVar("AnyLabel", bound=Label)
 class PreRelease(NamedTuple):
     """The `rc1` of 13.6.0rc1."""
 
-    phase: str  # "a", "b" or "rc", which is also their order
+    phase: str  # ".dev", "a", "b" or "rc", which is also their order
     number: int
 
     def __str__(self) -> str:
@@ -71,12 +89,12 @@ class Release(Label):
     @classmethod
     def parse(cls, text: str) -> "Release":
         """Return the release that a user typed. As NVIDIA uses it, 13.1 means 13.1.0."""
-        numbers = Prefix.parse(text).numbers
-        if len(numbers) == 1:
-            example = f"{numbers[0]}.0.1"
+        prefix = Prefix.parse(text)
+        if len(prefix.numbers) == 1:
+            example = f"{prefix}.0.1"
             raise Error(f"{text!r} is a whole CUDA major; name one release, like {example}.")
-        major, minor, patch = (*numbers, 0)[:3]
-        return cls(major, minor, patch)
+        major, minor, patch = (*prefix.numbers, 0)[:3]
+        return cls(major, minor, patch, prefix.pre)
 
     @classmethod
     def in_name(cls, name: str) -> "Release | None":
@@ -84,7 +102,7 @@ class Release(Label):
         match = _IN_NAME.search(name)
         if match is None or _COMPONENT_FILE.search(name):
             return None
-        return cls(int(match[1]), int(match[2]), int(match[3]))
+        return cls.parse(match[1])
 
     @property
     def numbers(self) -> tuple[int, ...]:
@@ -123,13 +141,18 @@ class Prefix:
     """The first numbers of a release, standing for all that begin with them: 13, 13.1 or 13.1.1."""
 
     numbers: tuple[int, ...]
+    pre: PreRelease | None = None  # only beside all three numbers
 
     @classmethod
     def parse(cls, text: str) -> "Prefix":
         match = _TYPED.fullmatch(text.strip())
-        if match is None:
+        if match is None or (match["phase"] and "." not in match["numbers"]):
             raise Error(f"{text!r} is not a CUDA release; write it like 13.1.1.")
-        return cls(tuple(int(number) for number in match.groups() if number is not None))
+        numbers = tuple(map(int, match["numbers"].split(".")))
+        if match["phase"] is None:
+            return cls(numbers)
+        pre = PreRelease(_PHASES[match["phase"].lower()], int(match["count"] or 0))
+        return cls((*numbers, 0)[:3], pre)
 
     @property
     def release(self) -> Release | None:
@@ -137,23 +160,32 @@ class Prefix:
         if len(self.numbers) < 3:
             return None
         major, minor, patch = self.numbers
-        return Release(major, minor, patch)
+        return Release(major, minor, patch, self.pre)
 
     def matches(self, label: Label) -> bool:
+        """Tell whether this stands for *label*. 13.6 includes 13.6.0rc1, but 13.6.0 does not."""
+        if self.release:
+            return label == self.release
         return label.numbers[: len(self.numbers)] == self.numbers
 
     def __str__(self) -> str:
-        return ".".join(map(str, self.numbers))
+        return ".".join(map(str, self.numbers)) + str(self.pre or "")
+
+
+def is_latest(text: str) -> bool:
+    return text.strip().lower() == LATEST
 
 
 def matching(text: str, recorded: Iterable[AnyLabel]) -> list[AnyLabel]:
     """Return the recorded labels that begin with the numbers in *text*, oldest first.
 
-    It is an error if there is none.
+    `latest` stands for the newest release. It is an error if there is none.
     """
-    prefix = Prefix.parse(text)
     known = sorted(set(recorded))
-    found = [label for label in known if prefix.matches(label)]
+    if is_latest(text):
+        found = [label for label in known if isinstance(label, Release)][-1:]
+    else:
+        found = list(filter(Prefix.parse(text).matches, known))
     if not found:
         series = dict.fromkeys(str(each.series) for each in known if isinstance(each, Release))
         listed = ", ".join(series) or "none"
