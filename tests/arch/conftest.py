@@ -1,4 +1,5 @@
 import json
+import re
 import shutil
 
 import pytest
@@ -13,15 +14,12 @@ from support import downloads
 from support.model import record
 
 NVRTC = {"12.9.1": "nvidia-cuda-nvrtc-cu12==12.9.86", "13.1.1": "nvidia-cuda-nvrtc==13.1.115"}
-# The other releases of the scratch workspace borrow a real list, less the targets that came after them.
+# The other releases borrow a real list, less the targets that came after them.
 BORROWED = {
-    "12.6.3": ("12.9.1", lambda target: target.startswith(("10", "12"))),
-    "12.8.1": (
-        "12.9.1",
-        lambda target: target.startswith(("103", "121")) or target.endswith("f"),
-    ),
-    "13.0.2": ("13.1.1", lambda target: False),
-    "13.2.0": ("13.1.1", lambda target: False),
+    "12.6.3": ("12.9.1", r"1\d\d.?"),
+    "12.8.1": ("12.9.1", r"103.?|121.?|\d+f"),
+    "13.0.2": ("13.1.1", ""),
+    "13.2.0": ("13.1.1", ""),
 }
 
 
@@ -30,9 +28,8 @@ def _make_workspace(folder, records):
     (catalog / "releases").mkdir(parents=True)
     shutil.copy(downloads.REPO / "catalog/descriptor_catalog.py", catalog)
     for each in records:
-        (catalog / "releases" / evidence_files.file_name(each)).write_bytes(
-            evidence_files.dump(each)
-        )
+        path = catalog / "releases" / evidence_files.file_name(each)
+        path.write_bytes(evidence_files.dump(each))
     return catalog / "descriptor_catalog.py"
 
 
@@ -43,16 +40,13 @@ def _run(catalog, command, *arguments):
 
 @pytest.fixture(scope="session")
 def shared_catalog(tmp_path_factory):
-    """A workspace whose targets for 12.9.1 and 13.1.1 are the answers of the real nvrtc. Do not write to it."""
-    real = {
-        release: nvrtc.targets(downloads.unpacked(pin), Release.parse(release))
-        for release, pin in NVRTC.items()
-    }
-    borrowed = {
-        release: tuple(target for target in real[lender] if not is_later(target))
-        for release, (lender, is_later) in BORROWED.items()
-    }
-    records = [record(release, targets=targets) for release, targets in (real | borrowed).items()]
+    """A workspace whose targets come from the real nvrtc. Tests share it, so do not write to it."""
+    targets = {}
+    for release, pin in NVRTC.items():
+        targets[release] = nvrtc.targets(downloads.unpacked(pin), Release.parse(release))
+    for release, (lender, later) in BORROWED.items():
+        targets[release] = tuple(each for each in targets[lender] if not re.fullmatch(later, each))
+    records = [record(release, targets=names) for release, names in targets.items()]
     return _make_workspace(tmp_path_factory.mktemp("arch"), records)
 
 
@@ -79,9 +73,8 @@ def matrix(run, tmp_path):
         path = tmp_path / "grid.toml"
         path.write_bytes(text if isinstance(text, bytes) else text.encode())
         result = run("matrix", path, *options)
-        result.jobs = (
-            json.loads(result.stdout)["include"] if result.stdout.startswith("{") else None
-        )
+        if result.stdout.startswith("{"):
+            result.jobs = json.loads(result.stdout)["include"]
         return result
 
     return resolve

@@ -125,7 +125,8 @@ def test_an_entry_that_cannot_be_built_covers_nothing(check):
             "8.0",
             "6.1",
             [
-                "CUDA 13.1.1 can build nothing for 6.1; the last recorded release that can is 12.9.1."
+                "CUDA 13.1.1 can build nothing for 6.1; "
+                "the last recorded release that can is 12.9.1."
             ],
         ),
         (
@@ -164,10 +165,12 @@ def test_the_smallest_addition_is_suggested_in_the_spelling_of_the_list(
         "80-real;86-real;90-real;90-virtual",
         "-DCMAKE_CUDA_ARCHITECTURES:STRING=80-real\\;86-real\\;90",
         "set(CMAKE_CUDA_ARCHITECTURES 80-real 86-real 90)",
-        "-gencode arch=compute_80,code=sm_80 \\\n -gencode arch=compute_86,code=sm_86 ^\r\n -arch=sm_90",
-        '-gencode=arch=compute_80,code=sm_80;-gencode=arch=compute_86,code=sm_86;-gencode=arch=compute_90,code=\\"sm_90,'
-        'compute_90\\"',
-        '["-gencode", "arch=compute_80,code=[sm_80,sm_86]", "-gencode", "arch=compute_90,code=[sm_90,compute_90]"]',
+        "-gencode arch=compute_80,code=sm_80 \\\n"
+        " -gencode arch=compute_86,code=sm_86 ^\r\n -arch=sm_90",
+        "-gencode=arch=compute_80,code=sm_80;-gencode=arch=compute_86,code=sm_86;"
+        '-gencode=arch=compute_90,code=\\"sm_90,compute_90\\"',
+        '["-gencode", "arch=compute_80,code=[sm_80,sm_86]",'
+        ' "-gencode", "arch=compute_90,code=[sm_90,compute_90]"]',
     ],
 )
 def test_a_list_means_the_same_however_it_was_pasted(check, arch_list):

@@ -128,10 +128,13 @@ def test_ptx_is_put_on_the_highest_entry_without_a_suffix(matrix, archs, resolve
 def test_a_target_that_the_toolkit_cannot_build_fails_the_check_and_is_a_warning_without_it(matrix):
     grid = row("12.9") + row("13.2") + package('archs = "7.0 8.0"')
     checked, plain = matrix(grid, "--check"), matrix(grid)
-    problem = "p, CUDA 13.2, torch 2.9.1 (list from package): CUDA 13.2.0 cannot build 7.0; the last recorded release"
+    problem = (
+        "p, CUDA 13.2, torch 2.9.1 (list from package): "
+        "CUDA 13.2.0 cannot build 7.0; the last recorded release that can is 12.9.1."
+    )
     assert (checked.exit_code, plain.exit_code) == (1, 0)
-    assert checked.stdout.partition("\n\n")[2] == f"{problem} that can is 12.9.1.\n"
-    assert plain.stderr == f"Warning: {problem} that can is 12.9.1.\n"
+    assert checked.stdout.partition("\n\n")[2] == f"{problem}\n"
+    assert plain.stderr == f"Warning: {problem}\n"
 
 
 def test_a_release_newer_than_any_row_is_only_a_warning(matrix):

@@ -5,7 +5,8 @@ import os
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from ctk_catalog.arch import coverage, lists
+from ctk_catalog.arch import advice, build, lists
+from ctk_catalog.arch.coverage import Coverage
 from ctk_catalog.arch.entry import Style, spell
 from ctk_catalog.arch.targets import Code
 from support import downloads
@@ -71,18 +72,18 @@ def test_the_suggested_additions_close_every_gap_that_the_release_can_and_each_i
 ):
     toolkit = data.draw(st.sampled_from(toolkits.recorded))
     style = data.draw(st.sampled_from(Style))
-    codes = data.draw(
-        st.sets(
-            st.builds(Code, st.sampled_from(toolkit.targets), st.booleans()), min_size=1, max_size=4
-        )
-    )
+    any_code = st.builds(Code, st.sampled_from(toolkit.targets), st.booleans())
+    codes = data.draw(st.sets(any_code, min_size=1, max_size=4))
     gpus = data.draw(st.sets(st.sampled_from([*toolkit.gpus, 107, 130]), min_size=1))
 
-    def judged(additions):
+    def built(additions):
         entries = lists.parse(spell(codes | additions, style), toolkit, toolkits)
-        return coverage.judge(entries, toolkit, toolkits, gpus)
+        return build.predict(entries, toolkit, toolkits)
 
-    additions = set(judged(set()).additions())
-    assert judged(additions).gaps == []
-    assert judged(additions).problems == judged(set()).problems
-    assert all(judged(additions - {code}).gaps for code in additions)
+    def coverage(additions):
+        return Coverage.of(built(additions).codes, toolkit, gpus)
+
+    additions = set(advice.additions(coverage(set())))
+    assert coverage(additions).gaps == []
+    assert built(additions).problems == built(set()).problems
+    assert all(coverage(additions - {code}).gaps for code in additions)

@@ -1,4 +1,4 @@
-"""The rules and the flags, held against NVIDIA's own ptxas, nvlink and nvcc. None of them needs a GPU."""
+"""The rules and the flags, held against NVIDIA's own ptxas, nvlink and nvcc, which need no GPU."""
 
 import json
 import os
@@ -10,7 +10,7 @@ from itertools import product
 
 import pytest
 
-from ctk_catalog.arch import coverage, lists, nvrtc
+from ctk_catalog.arch import build, lists, nvrtc
 from ctk_catalog.arch.targets import Code, Target, assembles
 from ctk_catalog.errors import Error
 from ctk_catalog.model.release import Release
@@ -52,9 +52,8 @@ class Tools:
         done = subprocess.run(
             [self.bin / program, *arguments], cwd=self.folder, capture_output=True
         )
-        return done.returncode == 0 and not (
-            program == "nvlink" and done.stderr
-        )  # it warns, and skips the file
+        skipped_a_file = program == "nvlink" and done.stderr  # it only warns
+        return done.returncode == 0 and not skipped_a_file
 
     def accepted(self, program, extension, pairs):
         def accepts(pair):
@@ -114,7 +113,7 @@ def test_machine_code_runs_on_exactly_the_gpus_that_nvlink_links_it_for(release,
 
 @pytest.fixture(scope="module")
 def nvcc(tmp_path_factory):
-    """Gives the images that nvcc 13.1 puts in a fat binary for some flags, or None if it refuses them."""
+    """Gives the images that nvcc 13.1 builds for some flags, or None if it refuses them."""
 
     def merge(folder):
         for pin in NVCC_WHEELS:
@@ -135,12 +134,10 @@ def nvcc(tmp_path_factory):
         # Reading cuda_runtime.h for each target would take four fifths of the time.
         command = [program, mode, "-D__CUDA_RUNTIME_H__", "-fatbin", "kernel.cu", *flags.split()]
         done = subprocess.run(command, cwd=folder, capture_output=True, text=True)
+        if done.returncode:
+            return None
         found = re.findall(r"kind=(elf|ptx),sm=(\w+)", done.stdout + done.stderr)
-        return (
-            None
-            if done.returncode
-            else {Code(Target.parse(name), kind == "ptx") for kind, name in found}
-        )
+        return {Code(Target.parse(name), kind == "ptx") for kind, name in found}
 
     return images
 
@@ -190,8 +187,8 @@ def test_nvcc_compiles_every_cuda_13_cell_of_the_example_grid_into_its_arch_list
 def test_flags_are_read_or_refused_as_nvcc_does(flags, nvcc, toolkits):
     toolkit = toolkits.newest("13.1")
     try:
-        result = coverage.judge(lists.parse(flags, toolkit, toolkits), toolkit, toolkits)
-        ours = None if result.problems else result.built
+        result = build.predict(lists.parse(flags, toolkit, toolkits), toolkit, toolkits)
+        ours = None if result.problems else result.codes
     except Error:
         ours = None
     assert ours == nvcc(flags, "--dryrun")

@@ -26,7 +26,9 @@ STAND_IN = r"""
 #include <stdlib.h>
 #include <string.h>
 #include <unistd.h>
-int nvrtcVersion(int *major, int *minor) { *major = 14; *minor = 0; puts("hello"); fflush(stdout); FAULT; return 0; }
+int nvrtcVersion(int *major, int *minor) {
+    *major = 14; *minor = 0; puts("hello"); fflush(stdout); FAULT; return 0;
+}
 int nvrtcGetNumSupportedArchs(int *count) { *count = 2; return 0; }
 int nvrtcGetSupportedArchs(int *gpus) { gpus[0] = 90; gpus[1] = 140; return 0; }
 int nvrtcCreateProgram() { return 0; }
@@ -48,7 +50,7 @@ def build(folder, fault=""):
 
 @pytest.fixture
 def index(tmp_path, monkeypatch):
-    """A folder that pip takes for its only index. It has CUDA 14.0.0, and 14.0.1 without its nvrtc."""
+    """A folder that is pip's only index. It has CUDA 14.0.0, and 14.0.1 without its nvrtc."""
     folder = tmp_path / "index"
     library = build(folder)
 
@@ -142,9 +144,8 @@ def test_another_hosts_nvrtc_is_passed_over_and_a_stub_is_never_run(scratch, tmp
     build(toolkit / "targets/x86_64-linux/lib/real")
     for folder in ("a-linux", "z-linux"):
         foreign = build(toolkit / "targets" / folder / "lib")
-        foreign.write_bytes(
-            foreign.read_bytes()[:18] + b"\x15\0" + foreign.read_bytes()[20:]
-        )  # e_machine: POWER
+        data = foreign.read_bytes()
+        foreign.write_bytes(data[:18] + b"\x15\0" + data[20:])  # e_machine: POWER
     workspace = scratch("14.0.0")
     workspace.run("record", "14.0.0", "--from", toolkit)
     assert (workspace.targets("14.0.0"), ran.exists()) == (STAND_IN_TARGETS, False)

@@ -12,6 +12,8 @@ KEYWORDS = ("all", "all-major", "native")  # CMake and nvcc share them
 
 
 class Style(Enum):
+    """The tool whose spelling an entry is in."""
+
     TORCH = auto()
     CMAKE = auto()
     NVCC = auto()
@@ -21,32 +23,44 @@ class Entry(NamedTuple):
     text: str
     style: Style
     codes: tuple[Code, ...]
-    virtual: Target | None = (
-        None  # a -gencode flag compiles for this first, so the release needs it too
-    )
+    # A -gencode flag compiles for this target first, so the release needs it too.
+    virtual: Target | None = None
 
     @property
     def targets(self) -> set[Target]:
-        return {code.target for code in self.codes} | ({self.virtual} if self.virtual else set())
+        """The targets that a release must have to build this entry."""
+        targets = {code.target for code in self.codes}
+        if self.virtual:
+            targets.add(self.virtual)
+        return targets
 
 
 def for_keyword(word: str, style: Style, toolkit: Toolkit) -> Entry:
+    """Return what one of the `KEYWORDS` stands for in *toolkit*."""
     if word == "native":
         raise Error(
-            "'native' stands for the GPUs of the machine that builds. Name their architectures instead."
+            "'native' stands for the GPUs of the machine that builds. "
+            "Name their architectures instead."
         )
     majors = [gpu for gpu in toolkit.gpus if gpu % 10 == 0 or gpu == toolkit.gpus[0]]
-    cubins = (Code(Target(gpu)) for gpu in (toolkit.gpus if word == "all" else majors))
-    return Entry(word, style, (*cubins, Code(Target(majors[-1]), is_ptx=True)))
+    gpus = toolkit.gpus if word == "all" else majors
+    cubins = [Code(Target(gpu)) for gpu in gpus]
+    ptx = Code(Target(majors[-1]), is_ptx=True)
+    return Entry(word, style, (*cubins, ptx))
 
 
 def spell(codes: Iterable[Code], style: Style) -> str:
-    """*codes* as a list. PyTorch's spelling has no PTX without its cubin."""
+    """Write *codes* as an arch list. PyTorch's spelling has no PTX without its cubin."""
     codes = sorted(set(codes))
     if style is Style.NVCC:
         return " ".join(f"-gencode=arch=compute_{code.target},code={code}" for code in codes)
-    if style is Style.CMAKE:
-        return ";".join(f"{code.target}-{'virtual' if code.is_ptx else 'real'}" for code in codes)
-    return ";".join(
-        {code.target: code.target.dotted + "+PTX" * code.is_ptx for code in codes}.values()
-    )
+    words = []
+    for code in codes:
+        target = code.target
+        if style is Style.CMAKE:
+            words.append(f"{target}-virtual" if code.is_ptx else f"{target}-real")
+        elif code.is_ptx:
+            words.append(f"{target.dotted}+PTX")
+        elif Code(target, is_ptx=True) not in codes:
+            words.append(target.dotted)
+    return ";".join(words)

@@ -1,7 +1,7 @@
 """Read nvcc's -gencode, -arch and -code flags as nvcc does."""
 
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 
 from ..errors import Error
 from .entry import KEYWORDS, Entry, Style, for_keyword
@@ -9,86 +9,93 @@ from .targets import Code, Target, assembles
 from .toolkits import Toolkit
 
 _GENCODE = ("-gencode", "--generate-code")
-_OPTIONS = {"-arch": "arch", "--gpu-architecture": "arch", "-code": "code", "--gpu-code": "code"}
-_IMAGE = re.compile(r"(sm|compute)_([1-9][0-9]{1,2}[af]?)")
+_ARCH = ("-arch", "--gpu-architecture")
+_CODE = ("-code", "--gpu-code")
+_CLAUSE_KEYS = ("arch", "code")
+_IMAGE = re.compile(r"(?P<kind>sm|compute)_(?P<target>[1-9][0-9]{1,2}[af]?)")
 
-Clause = dict[str, list[str]]  # the values of "arch" and of "code"
+Clause = dict[str, list[str]]  # the values of "arch" and of "code", in the order typed
 
 
 def is_flag(word: str) -> bool:
-    return word.lower() in (*_GENCODE, *_OPTIONS, "arch", "code")
+    """Tell whether *word* can only belong to nvcc's spelling."""
+    return word.lower() in (*_GENCODE, *_ARCH, *_CODE, *_CLAUSE_KEYS)
 
 
-def entries(words: Sequence[str], toolkit: Toolkit) -> Iterator[Entry]:
-    clauses, options = _clauses(words)
-    yield from map(_gencode, clauses)
+def entries(words: Sequence[str], toolkit: Toolkit) -> list[Entry]:
+    """Return an entry for each -gencode, and one for -arch and -code together."""
+    gencodes, options = _clauses(words)
+    found = [_gencode(clause) for clause in gencodes]
     if set(options) == {"arch"} and len(options["arch"]) == 1:
-        yield _shorthand(options["arch"][0], toolkit)
+        found.append(_shorthand(options["arch"][0], toolkit))
     elif options:
-        yield _gencode(options)
+        found.append(_gencode(options))
+    return found
 
 
 def _clauses(words: Sequence[str]) -> tuple[list[Clause], Clause]:
-    """Each -gencode, and the one clause that -arch and -code make together."""
-    clauses: list[Clause] = []
+    """Return the clause of each -gencode, and the one that -arch and -code make together."""
+    gencodes: list[Clause] = []
     options: Clause = {}
-    values: list[str] | None = None
+    values: list[str] | None = None  # where the next value goes
     for typed in words:
         word = typed.lower()
         if word in _GENCODE:
-            clauses.append({})
+            gencodes.append({})
             values = None
-        elif word in ("arch", "code"):
-            if not clauses or word in clauses[-1]:
-                clauses.append({})
-            values = clauses[-1][word] = []
-        elif _OPTIONS.get(word) == "arch":
+        elif word in _CLAUSE_KEYS:
+            if not gencodes or word in gencodes[-1]:
+                gencodes.append({})
+            values = gencodes[-1][word] = []
+        elif word in _ARCH:
             values = options["arch"] = []  # nvcc keeps only the last
-        elif word in _OPTIONS:
+        elif word in _CODE:
             values = options.setdefault("code", [])
         elif values is None or word.startswith("-"):
             raise Error(f"{typed!r} is not part of a -gencode, -arch or -code flag. Leave it out.")
         else:
             values.append(word)
-    return clauses, options
+    return gencodes, options
 
 
 def _gencode(clause: Clause) -> Entry:
-    text = ",".join(f"{key}={','.join(values)}" for key, values in clause.items()) or _GENCODE[0]
-    virtuals, codes = (
-        [_image(name, text) for name in clause.get(key, ())] for key in ("arch", "code")
-    )
+    text = ",".join(f"{key}={','.join(values)}" for key, values in clause.items()) or "-gencode"
+    virtuals = [_image(name, text) for name in clause.get("arch", ())]
+    codes = [_image(name, text) for name in clause.get("code", ())]
     if len(virtuals) != 1 or not codes:
-        raise Error(
-            f"{text!r} needs one arch and its code, like -gencode=arch=compute_86,code=sm_86."
-        )
-    source = virtuals[0].target
-    fitting = (
-        code.target == source if code.is_ptx else assembles(source, code.target) for code in codes
-    )
-    if not virtuals[0].is_ptx or not all(fitting):
-        raise Error(f"nvcc refuses {text!r}: that code cannot be made from {virtuals[0]}.")
-    # Whatever it is called, machine code made from a family's PTX is that family's.
-    built = (
-        Code(Target(code.target.gpu, code.target.suffix or source.suffix), code.is_ptx)
-        for code in codes
-    )
-    return Entry(text, Style.NVCC, tuple(built), source)
+        example = "-gencode=arch=compute_86,code=sm_86"
+        raise Error(f"{text!r} needs one arch and its code, like {example}.")
+    [virtual] = virtuals
+    built = []
+    for code in codes:
+        if not _can_become(virtual, code):
+            raise Error(f"nvcc refuses {text!r}: that code cannot be made from {virtual}.")
+        # Whatever it is called, machine code made from a family's PTX is that family's.
+        suffix = code.target.suffix or virtual.target.suffix
+        built.append(Code(Target(code.target.gpu, suffix), code.is_ptx))
+    return Entry(text, Style.NVCC, tuple(built), virtual.target)
+
+
+def _can_become(virtual: Code, code: Code) -> bool:
+    if not virtual.is_ptx:
+        return False
+    if code.is_ptx:
+        return code == virtual
+    return assembles(virtual.target, code.target)
 
 
 def _shorthand(value: str, toolkit: Toolkit) -> Entry:
-    """-arch without -code also embeds the target's PTX, with its suffix and without."""
+    """Read -arch without -code, which also embeds the target's PTX, with its suffix and without."""
     if value in KEYWORDS:
         return for_keyword(value, Style.NVCC, toolkit)
-    code = _image(value, text := f"-arch={value}")
-    return Entry(
-        text,
-        Style.NVCC,
-        (code, Code(code.target, is_ptx=True), Code(Target(code.target.gpu), is_ptx=True)),
-    )
+    text = f"-arch={value}"
+    code = _image(value, text)
+    codes = (code, Code(code.target, is_ptx=True), Code(code.target.plain, is_ptx=True))
+    return Entry(text, Style.NVCC, codes)
 
 
 def _image(name: str, flag: str) -> Code:
-    if not (match := _IMAGE.fullmatch(name)):
+    match = _IMAGE.fullmatch(name)
+    if match is None:
         raise Error(f"{name!r} in {flag!r} is not code that a GPU runs, like sm_86 or compute_86.")
-    return Code(Target.parse(match[2]), is_ptx=match[1] == "compute")
+    return Code(Target.parse(match["target"]), is_ptx=match["kind"] == "compute")

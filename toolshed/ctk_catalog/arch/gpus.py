@@ -1,6 +1,9 @@
 """Compute capabilities, written as one number (86 for 8.6), and products that have them."""
 
-# From developer.nvidia.com/cuda-gpus and /cuda-legacy-gpus; 10.7 from NVIDIA/TensorRT-LLM pull request 17336.
+from collections.abc import Iterable
+
+# From developer.nvidia.com/cuda-gpus and /cuda-legacy-gpus.
+# 10.7 is from NVIDIA/TensorRT-LLM pull request 17336.
 PRODUCTS = {
     20: "Tesla C2050, GTX 580",
     21: "GTX 460",
@@ -30,11 +33,17 @@ PRODUCTS = {
     120: "RTX PRO 6000, RTX 50 series",
     121: "GB10 (DGX Spark)",
 }
-TEGRA = frozenset(
-    {53, 62, 72, 87, 88, 101, 110}
-)  # 8.8 is here because nvlink treats it as it does 8.7
-OTHER_NUMBER = {101: 110, 110: 101}  # CUDA 13 renumbered Thor
+# 8.8 is here because nvlink treats it as it does 8.7.
+TEGRA = frozenset({53, 62, 72, 87, 88, 101, 110})
+# CUDA 13 renumbered Jetson Thor.
+OTHER_NUMBER = {101: 110, 110: 101}
 
 
 def dotted(gpu: int) -> str:
+    """Return 86 as "8.6"."""
     return f"{gpu // 10}.{gpu % 10}"
+
+
+def gpu_list(gpus: Iterable[int]) -> str:
+    """Return 80 and 86 as "8.0, 8.6"."""
+    return ", ".join(map(dotted, gpus))

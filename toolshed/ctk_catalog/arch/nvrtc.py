@@ -1,12 +1,12 @@
-"""Find the nvrtc in a toolkit and ask it for its targets. It runs in a child process, never in this one."""
+"""Find the nvrtc in a toolkit and ask it for its targets. It runs only in a child process."""
 
 import json
 import re
 import shutil
 import subprocess
 import sys
-from collections import defaultdict
 from pathlib import Path
+from typing import NamedTuple
 
 from ..extract import containers, decoys
 from ..extract.faults import Skip, Unreadable, naming
@@ -22,72 +22,77 @@ _FILES = {
 }
 
 
+class _Nvrtc(NamedTuple):
+    library: Path
+    builtins: list[Path]  # from the same folder
+
+
 def targets(path: Path, release: Release) -> tuple[str, ...]:
-    """The targets of the nvrtc in *path*, which may also hold those of other hosts or releases."""
-    complaints = []
+    """Return the targets of the nvrtc in *path*, passing over those of other hosts or releases."""
     with scratch_folder("nvrtc") as scratch, naming(path):
-        for libraries in _unpack(path, Path(scratch)):
+        complaints = []
+        for nvrtc in _find(path, Path(scratch)):
             try:
-                return _ask(libraries, release)
+                return _ask(nvrtc, release)
             except Unreadable as complaint:
                 complaints.append(complaint)
-        raise (
-            complaints[0]
-            if complaints
-            else Unreadable(f"holds no nvrtc for this machine ({Platform.host()}).")
-        )
+        if complaints:
+            raise complaints[0]
+        raise Unreadable(f"holds no nvrtc for this machine ({Platform.host()}).")
 
 
-def _unpack(path: Path, scratch: Path) -> list[list[Path]]:
-    """A copy of each nvrtc, preceded by the builtins library from its folder."""
-    wanted = _FILES[Platform.host().system]
-    numbers: dict[str, int] = {}
-    copies: dict[str, list[Path]] = defaultdict(list)
+def _find(path: Path, scratch: Path) -> list[_Nvrtc]:
+    """Return a copy, under *scratch*, of each nvrtc in *path*."""
+    found = []
+    for files in _copy_by_folder(path, scratch):
+        builtins = [file for file in files if "-builtins" in file.name.lower()]
+        found += [_Nvrtc(file, builtins) for file in files if file not in builtins]
+    return found
+
+
+def _copy_by_folder(path: Path, scratch: Path) -> list[list[Path]]:
+    """Copy nvrtc's files out of *path*, and return the copies from each folder that has some."""
     if not path.is_dir() and containers.recognise(path).lists_names_only:
         cause = "is not a folder, wheel, redist archive or .run installer."
         raise Unreadable(cause, "Unpack it first.")
+    wanted = _FILES[Platform.host().system]
+    copies: dict[str, list[Path]] = {}
     for member in containers.members(path):
-        folder, name = member.folder, member.name
-        if member.open and wanted.fullmatch(name) and not decoys.find(f"{folder}/"):
-            copy = scratch / str(numbers.setdefault(folder, len(numbers))) / name
-            copy.parent.mkdir(exist_ok=True)
-            try:
-                with member.open() as source, copy.open("wb") as destination:
-                    shutil.copyfileobj(source, destination)
-            except Skip:
-                continue
-            copies[folder].append(copy)
-    return [
-        [*filter(_is_builtins, files), file]
-        for files in copies.values()
-        for file in files
-        if not _is_builtins(file)
-    ]
+        if not member.open or not wanted.fullmatch(member.name) or decoys.find(f"{member.folder}/"):
+            continue
+        same_folder = copies.setdefault(member.folder, [])
+        # The copies' folders are numbered, so that no name from the input decides where one goes.
+        copy = scratch / str(list(copies).index(member.folder)) / member.name
+        copy.parent.mkdir(exist_ok=True)
+        try:
+            with member.open() as source, copy.open("wb") as destination:
+                shutil.copyfileobj(source, destination)
+        except Skip:
+            continue
+        same_folder.append(copy)
+    return list(copies.values())
 
 
-def _is_builtins(file: Path) -> bool:
-    return "-builtins" in file.name.lower()
-
-
-def _ask(libraries: list[Path], release: Release) -> tuple[str, ...]:
-    command = [sys.executable, "-I", str(_PROBE), *map(str, libraries)]
+def _ask(nvrtc: _Nvrtc, release: Release) -> tuple[str, ...]:
+    command = [sys.executable, "-I", *map(str, (_PROBE, *nvrtc.builtins, nvrtc.library))]
     try:
         child = subprocess.run(
             command, capture_output=True, text=True, errors="replace", timeout=_SECONDS
         )
     except subprocess.TimeoutExpired as error:
         raise Unreadable(f"has an nvrtc that gave no answer in {_SECONDS} seconds.") from error
-    # The toolkit's code may print too, so the answer is the last line.
-    answer = child.stdout.rstrip().rpartition("\n")[2]
+    answer = _last_line(child.stdout)  # the toolkit's code may print too
     if child.returncode or not answer.startswith("{"):
-        cause = (
-            child.stderr.strip().rpartition("\n")[2] or f"it ended with status {child.returncode}"
-        )
-        cause = cause.replace(str(libraries[-1].parent), "").lstrip("/\\")
-        raise Unreadable(
-            f"has an nvrtc that does not work on this machine ({Platform.host()}): {cause}."
-        )
+        cause = _last_line(child.stderr) or f"it ended with status {child.returncode}"
+        cause = cause.replace(str(nvrtc.library.parent), "").lstrip("/\\")
+        host = Platform.host()
+        raise Unreadable(f"has an nvrtc that does not work on this machine ({host}): {cause}.")
     described = json.loads(answer)
-    if (version := Prefix(tuple(described["version"]))) != release.series:
-        raise Unreadable(f"has the nvrtc of CUDA {version}, not of {release}.")
+    series = Prefix(tuple(described["version"]))
+    if series != release.series:
+        raise Unreadable(f"has the nvrtc of CUDA {series}, not of {release}.")
     return tuple(described["targets"])
+
+
+def _last_line(text: str) -> str:
+    return text.strip().rpartition("\n")[2]

@@ -1,29 +1,36 @@
-"""Run as a script, in a process of its own: load the given libraries, nvrtc last, and print what it can build."""
+"""A script that loads the given libraries, nvrtc last, and prints what that nvrtc can build.
+
+It runs in a process of its own, and imports nothing of the tool.
+"""
 
 import ctypes
 import json
 import sys
 
+_KERNEL = b"__global__ void kernel() {}"
+
 
 def describe(nvrtc: ctypes.CDLL) -> dict[str, object]:
+    """Return the version of *nvrtc*, and the targets that it compiles for."""
     major, minor, count = ctypes.c_int(), ctypes.c_int(), ctypes.c_int()
     nvrtc.nvrtcVersion(ctypes.byref(major), ctypes.byref(minor))
     nvrtc.nvrtcGetNumSupportedArchs(ctypes.byref(count))
     gpus = (ctypes.c_int * count.value)()
     nvrtc.nvrtcGetSupportedArchs(gpus)
-    if failed := [gpu for gpu in gpus if not compiles(nvrtc, str(gpu))]:
-        sys.exit(f"it lists sm_{failed[0]} but cannot compile for it")
-    # nvrtc lists no suffixes, so only a trial tells which it takes.
-    names = [f"{gpu}{suffix}" for gpu in sorted(gpus) for suffix in ("", "a", "f")]
-    targets = [name for name in names if name.isdigit() or compiles(nvrtc, name)]
+    targets = []
+    for gpu in sorted(gpus):
+        if not compiles(nvrtc, str(gpu)):
+            sys.exit(f"it lists sm_{gpu} but cannot compile for it")
+        targets.append(str(gpu))
+        # nvrtc lists no suffixes, so only a trial tells which it takes.
+        targets += [name for name in (f"{gpu}a", f"{gpu}f") if compiles(nvrtc, name)]
     return {"version": [major.value, minor.value], "targets": targets}
 
 
 def compiles(nvrtc: ctypes.CDLL, target: str) -> bool:
+    """Tell whether *nvrtc* compiles an empty kernel for *target*."""
     program = ctypes.c_void_p()
-    nvrtc.nvrtcCreateProgram(
-        ctypes.byref(program), b"__global__ void kernel() {}", b"trial.cu", 0, None, None
-    )
+    nvrtc.nvrtcCreateProgram(ctypes.byref(program), _KERNEL, b"trial.cu", 0, None, None)
     options = (ctypes.c_char_p * 1)(f"--gpu-architecture=sm_{target}".encode())
     status: int = nvrtc.nvrtcCompileProgram(program, len(options), options)
     nvrtc.nvrtcDestroyProgram(ctypes.byref(program))

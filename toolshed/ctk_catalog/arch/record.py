@@ -5,6 +5,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
+from typing import NamedTuple
 
 from ..errors import Error
 from ..extract import jobs, pip, pypi
@@ -21,81 +22,108 @@ _NVRTC_PROJECT = re.compile(r"nvidia-cuda-nvrtc(-cu[0-9]+)?")
 Targets = Mapping[Release, tuple[str, ...]]
 
 
-def ask(
-    workspace: Workspace, wanted: Sequence[str], source: Path | None
-) -> tuple[Targets, list[str]]:
-    """The targets of the wanted releases, else of those that lack them; and a warning for each one left out."""
+class Answers(NamedTuple):
+    targets: Targets
+    warnings: Sequence[str] = ()  # one for each release that was left out
+
+
+class _NoWheel(NamedTuple):
+    reason: str
+
+
+def ask(workspace: Workspace, wanted: Sequence[str], source: Path | None) -> Answers:
+    """Ask nvrtc for the targets of the wanted releases, or with none of those that lack them.
+
+    The nvrtc is the one in *source*, or else the one in the wheel that each release pins.
+    """
     known = workspace.evidence.releases()
-    named = sorted({release for text in wanted for release in _meant(text, known)})
+    named = _named(wanted, known)
     if source:
         release = _release_of(source, named)
-        return {release: nvrtc.targets(source, release)}, []
-    chosen = named or [release for release in known if not workspace.evidence.targets(release)]
-    results = dict(
-        zip(
-            chosen,
-            jobs.run([partial(_from_wheel, each) for each in chosen], "Asking nvrtc"),
-            strict=True,
-        )
-    )
-    found = {release: result for release, result in results.items() if isinstance(result, tuple)}
-    failures = [result for result in results.values() if isinstance(result, str)]
+        return Answers({release: nvrtc.targets(source, release)})
+    lacking = [release for release in known if not workspace.evidence.targets(release)]
+    answers = _ask_wheels(named or lacking)
     # A pre-release has no wheel, and must not keep the published releases from being recorded.
-    if failures and (named or not found):
-        raise Error(failures[0])
-    return found, failures
+    if answers.warnings and (named or not answers.targets):
+        raise Error(answers.warnings[0])
+    return answers
 
 
 def save(workspace: Workspace, found: Targets, write: bool) -> list[disk.Change]:
-    """Each file is read again under the lock, so that what another run has added to it meanwhile stays."""
+    """Return the changes that put *found* into the evidence, and make them if *write* is set.
+
+    Each file is read again under the lock, so what another run has added to it meanwhile stays.
+    """
     with locked(workspace.path.parent):
-        changes = disk.compare(dict(_updated(workspace, *item) for item in found.items()))
+        files = {}
+        for release, targets in found.items():
+            record = replace(_stored_record(workspace, release), targets=targets)
+            files[workspace.path_of(record)] = evidence_files.dump(record)
+        changes = disk.compare(files)
         if write:
             disk.write(changes)
     return changes
 
 
-def _meant(text: str, known: Sequence[Release]) -> list[Release]:
-    """A release need not be recorded yet: asked before its bump, its targets are in that bump's report."""
-    if text.lower() == pypi.LATEST:
-        return [pypi.toolkit(None).release]
-    release = Prefix.parse(text).release
-    return [release] if release else matching(text, known)
+def _stored_record(workspace: Workspace, release: Release) -> Record:
+    """Return this host's record of *release* as it is on disk now, or an empty one."""
+    empty = Record(release, Platform.host())
+    path = workspace.path_of(empty)
+    data = disk.content(path)
+    return empty if data is None else evidence_files.parse(data, path.name)
+
+
+def _named(texts: Sequence[str], known: Sequence[Release]) -> list[Release]:
+    """Return the releases that *texts* stand for.
+
+    A whole release need not be recorded yet: asked before its bump, its targets are in the report.
+    """
+    releases = set()
+    for text in texts:
+        if text.lower() == pypi.LATEST:
+            releases.add(pypi.toolkit(None).release)
+        elif whole := Prefix.parse(text).release:
+            releases.add(whole)
+        else:
+            releases.update(matching(text, known))
+    return sorted(releases)
 
 
 def _release_of(source: Path, named: Sequence[Release]) -> Release:
-    if not named and (release := Release.in_name(own_name(source))):
-        return release
-    if len(named) != 1:
-        raise Error(
-            f"Name the one release that {source} belongs to, like `arch record 13.1.1 --from ...`."
-        )
-    return named[0]
+    if len(named) == 1:
+        return named[0]
+    in_name = Release.in_name(own_name(source))
+    if in_name and not named:
+        return in_name
+    example = "`arch record 13.1.1 --from ...`"
+    raise Error(f"Name the one release that {source} belongs to, like {example}.")
 
 
-def _from_wheel(release: Release, advance: jobs.Advance) -> tuple[str, ...] | str:
-    """The targets, or why there is no wheel to ask."""
+def _ask_wheels(releases: Sequence[Release]) -> Answers:
+    results = jobs.run([partial(_ask_wheel, release) for release in releases], "Asking nvrtc")
+    targets = {}
+    warnings = []
+    for release, result in zip(releases, results, strict=True):
+        if isinstance(result, _NoWheel):
+            fix = f"Pass the toolkit itself: `ctk-catalog arch record {release} --from INPUT`."
+            warnings.append(f"{result.reason.rstrip('.')}. {fix}")
+        else:
+            targets[release] = result
+    return Answers(targets, warnings)
+
+
+def _ask_wheel(release: Release, advance: jobs.Advance) -> tuple[str, ...] | _NoWheel:
+    """Return the targets of the nvrtc wheel that *release* pins for this host."""
     host = Platform.host()
-    fix = f"Pass the toolkit itself: `ctk-catalog arch record {release} --from INPUT`."
     try:
         pins = pypi.toolkit(release).pins.get(host, [])
     except Error as error:
-        return f"{error.args[0].rstrip('.')}. {fix}"
+        return _NoWheel(error.args[0])
     pin = next((pin for pin in pins if _NVRTC_PROJECT.fullmatch(pin.project)), None)
     if pin is None:
-        return f"CUDA {release} pins no nvrtc wheel for {host}. {fix}"
+        return _NoWheel(f"CUDA {release} pins no nvrtc wheel for {host}")
     try:
         with pip.downloaded(str(pin), host, advance) as wheel:
             return nvrtc.targets(wheel, release)
     except pip.Unobtainable as error:
-        return f"pip cannot get {pin}: {str(error).rstrip('.')}. {fix}"
-
-
-def _updated(
-    workspace: Workspace, release: Release, targets: tuple[str, ...]
-) -> tuple[Path, bytes]:
-    record = Record(release, Platform.host())
-    path = workspace.path_of(record)
-    if (data := disk.content(path)) is not None:
-        record = evidence_files.parse(data, path.name)
-    return path, evidence_files.dump(replace(record, targets=targets))
+        return _NoWheel(f"pip cannot get {pin}: {error}")

@@ -4,23 +4,28 @@ import re
 from typing import NamedTuple
 
 from ..errors import Error
-from ..model.release import Release
+from ..model.release import Prefix, Release
 from .gpus import TEGRA, dotted
 
 _TARGET = re.compile(r"([1-9][0-9]?)\.?([0-9])([af]?)")
-_TEGRA_JOINS_ITS_MAJOR = (13, 2)  # the first release whose nvlink takes sm_80 code for sm_87
+# The first series whose nvlink takes sm_80 code for sm_87.
+_TEGRA_JOINS_ITS_MAJOR = Prefix((13, 2))
 
 
 class Target(NamedTuple):
+    """What a compiler builds for, like 8.6 or 9.0a."""
+
     gpu: int
     suffix: str = ""  # "a": for this GPU alone; "f": for its family
 
     @classmethod
     def parse(cls, text: str) -> "Target":
-        """From ``90a`` or ``9.0a``."""
-        if not (match := _TARGET.fullmatch(text)):
+        """Return the target that is written like `90a` or `9.0a`."""
+        match = _TARGET.fullmatch(text)
+        if match is None:
             raise Error(f"{text!r} is not a GPU target; write it like 8.6 or 9.0a.")
-        return cls(int(match[1] + match[2]), match[3])
+        major, minor, suffix = match.groups()
+        return cls(int(major + minor), suffix)
 
     def __str__(self) -> str:
         return f"{self.gpu}{self.suffix}"
@@ -29,35 +34,48 @@ class Target(NamedTuple):
     def dotted(self) -> str:
         return dotted(self.gpu) + self.suffix
 
+    @property
+    def plain(self) -> "Target":
+        """The same target without its suffix."""
+        return Target(self.gpu)
+
 
 class Code(NamedTuple):
-    """One image in a fat binary: machine code (a cubin), or PTX that the driver compiles on first use."""
+    """One image in a fat binary: machine code (a cubin), or PTX, which the driver compiles."""
 
     target: Target
     is_ptx: bool = False
 
     def __str__(self) -> str:
-        return f"{'compute' if self.is_ptx else 'sm'}_{self.target}"
+        kind = "compute" if self.is_ptx else "sm"
+        return f"{kind}_{self.target}"
 
     def runs_on(self, gpu: int, release: Release) -> bool:
+        """Tell whether *gpu* can run this code, if *release* built it."""
         if self.is_ptx:
+            # A GPU takes whatever its `a` target takes.
             return assembles(self.target, Target(gpu, "a"))
         if self.target.suffix == "a":
             return gpu == self.target.gpu
-        fits = _in_major if release.numbers >= _TEGRA_JOINS_ITS_MAJOR else _in_family
-        return fits(gpu, self.target.gpu)
+        if release.series >= _TEGRA_JOINS_ITS_MAJOR:
+            return _in_major(gpu, self.target.gpu)
+        return _in_family(gpu, self.target.gpu)
 
 
 def assembles(ptx: Target, cubin: Target) -> bool:
-    """Whether PTX for one target can become machine code for another."""
+    """Tell whether PTX for one target can become machine code for another."""
     if ptx.suffix == "a":
         return cubin == ptx
-    return _in_family(cubin.gpu, ptx.gpu) if ptx.suffix == "f" else cubin.gpu >= ptx.gpu
+    if ptx.suffix == "f":
+        return _in_family(cubin.gpu, ptx.gpu)
+    return cubin.gpu >= ptx.gpu
 
 
 def _in_family(gpu: int, first: int) -> bool:
-    """Each Tegra part is a family of its own."""
-    return gpu == first or (_in_major(gpu, first) and TEGRA.isdisjoint((gpu, first)))
+    """Tell whether *gpu* is *first* or a later one of its family. A Tegra part has its own."""
+    if gpu in TEGRA or first in TEGRA:
+        return gpu == first
+    return _in_major(gpu, first)
 
 
 def _in_major(gpu: int, first: int) -> bool:

@@ -8,8 +8,12 @@ from ..model.release import Release, matching
 from .gpus import OTHER_NUMBER, PRODUCTS
 from .targets import Target
 
+_FIRST_GPU_WITH_SUFFIX = {"": 0, "a": 90, "f": 100}
+
 
 class Toolkit(NamedTuple):
+    """A release with the targets that it builds for."""
+
     release: Release
     targets: tuple[Target, ...]  # ascending
 
@@ -21,35 +25,51 @@ class Toolkit(NamedTuple):
         return [target.gpu for target in self.targets if not target.suffix]
 
     def number_of(self, gpu: int) -> int:
-        """What this release calls *gpu*."""
+        """Return what this release calls *gpu*."""
         other = OTHER_NUMBER.get(gpu, gpu)
         return other if other in self.gpus else gpu
 
 
 class Toolkits:
-    def __init__(self, records: Evidence) -> None:
-        self.releases = records.releases()
-        found = ((release, records.targets(release)) for release in self.releases)
-        self.recorded = [
-            Toolkit(release, tuple(sorted(map(Target.parse, names))))
-            for release, names in found
-            if names
-        ]
-        self._targets = {target for toolkit in self.recorded for target in toolkit.targets}
+    """The releases in the evidence, oldest first. Those in `recorded` have their targets."""
+
+    def __init__(self, evidence: Evidence) -> None:
+        self.releases = evidence.releases()
+        self.recorded: list[Toolkit] = []
+        self._targets: set[Target] = set()
+        for release in self.releases:
+            targets = sorted(map(Target.parse, evidence.targets(release)))
+            if targets:
+                self.recorded.append(Toolkit(release, tuple(targets)))
+                self._targets.update(targets)
 
     def newest(self, text: str) -> Toolkit:
-        """The newest release that begins with the numbers in *text* and has its targets recorded."""
+        """Return the newest release that *text* stands for, of those whose targets are recorded."""
         matches = matching(text, self.releases)
-        if found := [toolkit for toolkit in self.recorded if toolkit.release in matches]:
-            return found[-1]
-        label = matches[-1]
+        for toolkit in reversed(self.recorded):
+            if toolkit.release in matches:
+                return toolkit
+        release = matches[-1]
         raise Error(
-            f"The GPU targets of CUDA {label} are not recorded. Run `ctk-catalog arch record {label}`."
+            f"The GPU targets of CUDA {release} are not recorded. "
+            f"Run `ctk-catalog arch record {release}`."
         )
 
     def exists(self, target: Target) -> bool:
-        """Tells a target that some release has, recorded or not, from a typing mistake."""
-        first_with_suffix = {"": 0, "a": 90, "f": 100}[target.suffix]
-        return target in self._targets or (
-            target.gpu in PRODUCTS and target.gpu >= first_with_suffix
-        )
+        """Tell a target that some release has, recorded or not, from a typing mistake."""
+        if target in self._targets:
+            return True
+        return target.gpu in PRODUCTS and target.gpu >= _FIRST_GPU_WITH_SUFFIX[target.suffix]
+
+    def where_to_turn(self, target: Target, toolkit: Toolkit) -> str:
+        """Return a clause that says what can build a target that *toolkit* lacks."""
+        renumbered = Target(toolkit.number_of(target.gpu), target.suffix)
+        if renumbered in toolkit.targets:
+            return f"it calls that GPU {renumbered.dotted}"
+        able = [other.release for other in self.recorded if target in other.targets]
+        later = [release for release in able if release > toolkit.release]
+        if later:
+            return f"the next recorded release that can is {later[0]}"
+        if able:
+            return f"the last recorded release that can is {able[-1]}"
+        return "no recorded release can"

@@ -24,11 +24,10 @@ def list_targets(release: str | None, catalog: Path | None) -> None:
     from ..workspace import Workspace
 
     toolkits = Toolkits(Workspace.for_lookup(catalog).evidence)
-    show(
-        report.all_releases(toolkits)
-        if release is None
-        else report.one_release(toolkits.newest(release))
-    )
+    if release is None:
+        show(report.all_releases(toolkits))
+    else:
+        show(report.one_release(toolkits.newest(release)))
 
 
 @arch.command(cls=Command)
@@ -48,19 +47,23 @@ def check(
 ) -> None:
     """Show what each GPU would run from an arch list.
 
-    LIST is TORCH_CUDA_ARCH_LIST, CMAKE_CUDA_ARCHITECTURES or nvcc's -gencode flags. Exits 1 if the release
-    cannot build an entry, or if a GPU named with --gpu has nothing to run.
+    LIST is TORCH_CUDA_ARCH_LIST, CMAKE_CUDA_ARCHITECTURES or nvcc's -gencode flags. Exits 1 if the
+    release cannot build an entry, or if a GPU named with --gpu has nothing to run.
     """
-    from ..arch import coverage, lists, report
+    from ..arch import advice, build, capabilities, lists, report
+    from ..arch.coverage import Coverage
     from ..arch.toolkits import Toolkits
     from ..workspace import Workspace
 
     toolkits = Toolkits(Workspace.for_lookup(catalog).evidence)
     toolkit = toolkits.newest(release)
     entries = lists.parse(" ".join(words), toolkit, toolkits)
-    result = coverage.judge(entries, toolkit, toolkits, lists.parse_gpus(gpus, toolkits))
-    show(report.coverage(result, entries[0].style, toolkits))
-    raise SystemExit(1 if result.problems or (gpus and result.gaps) else 0)
+    built = build.predict(entries, toolkit, toolkits)
+    coverage = Coverage.of(built.codes, toolkit, capabilities.parse(gpus, toolkits))
+    suggestions = advice.suggestions(coverage, entries[0].style, toolkits)
+    show(report.coverage_table(coverage, built.problems + suggestions))
+    if built.problems or (gpus and coverage.gaps):
+        raise SystemExit(1)
 
 
 @arch.command(cls=Command)
@@ -75,12 +78,12 @@ def matrix(path: Path, check: bool, catalog: Path | None) -> None:
     """Resolve a build grid into a GitHub Actions matrix."""
     from ..arch.toolkits import Toolkits
     from ..grid import pytorch, report
-    from ..grid.matrix import resolve
     from ..grid.read import read
+    from ..grid.resolve import resolve
     from ..workspace import Workspace
 
     workspace = Workspace.for_lookup(catalog)
-    resolved = resolve(read(path), Toolkits(workspace.evidence), pytorch.read(workspace))
+    resolved = resolve(read(path), Toolkits(workspace.evidence), pytorch.Builds(workspace))
     if check:
         show(report.cells(resolved))
         warn(resolved.warnings)
@@ -96,7 +99,8 @@ def matrix(path: Path, check: bool, catalog: Path | None) -> None:
     "source",
     metavar="INPUT",
     type=click.Path(path_type=Path),
-    help="Ask the nvrtc in this folder, wheel, redist archive or .run installer instead of the pinned wheel's.",
+    help="Ask the nvrtc in this folder, wheel, redist archive or .run installer instead of the "
+    "pinned wheel's.",
 )
 @options.check
 @options.catalog
@@ -105,8 +109,8 @@ def record(
 ) -> None:
     """Add to the evidence the targets that nvrtc reports.
 
-    This runs the toolkit's code. A RELEASE may be `latest`, or a new one, whose bump will then report its targets.
-    With none, it does the recorded releases that lack targets.
+    This runs the toolkit's code. A RELEASE may be `latest`, or a new one, whose bump will then
+    report its targets. With none, it does the recorded releases that lack targets.
     """
     from ..arch import report
     from ..arch.record import ask, save
@@ -114,10 +118,10 @@ def record(
 
     workspace = Workspace.open(catalog)
     workspace.require_own("arch record")
-    found, warnings = ask(workspace, releases, source)
-    changes = save(workspace, found, write=not check)
-    warn(warnings)
+    answers = ask(workspace, releases, source)
+    changes = save(workspace, answers.targets, write=not check)
+    warn(answers.warnings)
     if check and changes:
         show_diff(changes, workspace.root)
         raise SystemExit(1)
-    show(report.recorded(found, len(changes)))
+    show(report.recorded(answers.targets, len(changes)))

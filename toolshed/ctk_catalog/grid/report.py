@@ -1,23 +1,16 @@
 """The table that `arch matrix --check` prints."""
 
-from ..arch.report import gpu_list, paragraphs
+from ..arch.gpus import gpu_list
+from ..arch.report import paragraphs
 from ..text import columns
 from .matrix import Matrix
 
 
 def cells(matrix: Matrix) -> list[str]:
-    rows = [
-        (
-            cell.package,
-            cell.row.cuda,
-            cell.row.torch,
-            cell.source,
-            cell.arch_list,
-            gpu_list(cell.coverage.gaps),
-        )
-        for cell in matrix.cells
-    ]
-    table = columns(
-        [("Package", "CUDA", "torch", "List from", "Arch list", "Nothing to run on"), *rows]
-    )
-    return paragraphs(table, matrix.problems)
+    """Return a table with one line for each cell, followed by the problems."""
+    rows = [["Package", "CUDA", "torch", "List from", "Arch list", "Nothing to run on"]]
+    for cell in matrix.cells:
+        versions = [str(cell.row.cuda), str(cell.row.torch)]
+        gaps = gpu_list(cell.archs.coverage.gaps)
+        rows.append([cell.package, *versions, cell.source, cell.archs.for_torch, gaps])
+    return paragraphs(columns(rows), matrix.problems)

@@ -4,11 +4,11 @@ import difflib
 import io
 import re
 import tomllib
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeVar
 
 from ..errors import Error
 from ..text import decode
@@ -17,9 +17,13 @@ MAX_BYTES = 256 * 1024
 # tomllib needs memory in the square of a dotted key's length: 400 MB for a key of 20 kB.
 _LONG_KEY = re.compile(r"""(?:\.[ \t]*+(?:[\w-]++|"(?:[^"\\\n]|\\.)*+"|'[^'\n]*+')[ \t]*+){32}""")
 
+Value = TypeVar("Value")
+
 
 @dataclass(frozen=True)
 class Table:
+    """A TOML table that knows where it stands."""
+
     place: str  # like "grid.toml, row 2"
     values: dict[str, Any]
 
@@ -36,48 +40,54 @@ class Table:
             # Every number here is a version, and as a float 3.10 would be 3.1.
             return cls(str(path), tomllib.loads(text, parse_float=str))
         except (ValueError, RecursionError) as error:
-            raise Error(
-                f"{path} is not valid TOML: {error}.", *_faulty_line(text, error)
-            ) from error
+            cause = f"{path} is not valid TOML: {error}."
+            raise Error(cause, *_faulty_line(text, error)) from error
+
+    def __contains__(self, key: str) -> bool:
+        return key in self.values
 
     def error(self, message: str) -> Error:
         return Error(f"{self.place}: {message}")
 
     def expect(self, *required: str, optional: tuple[str, ...] = ()) -> None:
+        """Refuse a table that lacks a required key, or has one that is not named here."""
         known = (*required, *optional)
         for key in self.values:
             if key not in known:
-                close = difflib.get_close_matches(key.lower(), known, 1)
-                fix = (
-                    f"Did you mean {close[0]!r}?" if close else f"The keys are {', '.join(known)}."
-                )
-                raise self.error(f"{key!r} is not a key here. {fix}")
+                raise self.error(f"{key!r} is not a key here. {_advice_for(key, known)}")
         for key in required:
             if key not in self.values:
                 raise self.error(f"{key!r} is missing.")
 
     def text(self, key: str) -> str:
-        """A string or a number, or an array of them joined by spaces."""
+        """Return a string or a number as text, or an array of them joined by spaces."""
         value = self.values[key]
         items = value if isinstance(value, list) else [value]
-        if not all(type(item) is str or (type(item) is int and item < 1000) for item in items):
+        if not all(map(_is_text, items)):
             raise self.error(f"{key!r} must be text, or an array of text.")
         return " ".join(map(str, items)).strip()
 
+    def parsed(self, key: str, parse: Callable[[str], Value]) -> Value:
+        """Return what *parse* makes of a key's text. Its errors name this table."""
+        text = self.text(key)
+        with self.blamed():
+            return parse(text)
+
     def table(self, key: str) -> "Table":
-        if not isinstance(value := self.values.get(key, {}), dict):
+        """Return the table under *key*, or an empty one."""
+        value = self.values.get(key, {})
+        if not isinstance(value, dict):
             raise self.error(f"{key!r} must be a table.")
         return Table(f"{self.place}, {key}", value)
 
     def tables(self, key: str) -> list["Table"]:
+        """Return the array of tables under *key*, or an empty one."""
         values = self.values.get(key, [])
-        if not isinstance(values, list) or not set(map(type, values)) <= {dict}:
-            raise self.error(
-                f"{key!r} must be an array of tables, each under a header in [[double brackets]]."
-            )
-        return [
-            Table(f"{self.place}, {key} {number}", value) for number, value in enumerate(values, 1)
-        ]
+        if not isinstance(values, list) or not all(isinstance(each, dict) for each in values):
+            form = "an array of tables, each under a header in [[double brackets]]"
+            raise self.error(f"{key!r} must be {form}.")
+        numbered = enumerate(values, 1)
+        return [Table(f"{self.place}, {key} {number}", value) for number, value in numbered]
 
     @contextmanager
     def blamed(self) -> Iterator[None]:
@@ -85,11 +95,27 @@ class Table:
         try:
             yield
         except Error as error:
-            raise Error(f"{self.place}: {error.args[0]}", *error.args[1:]) from error
+            cause, *advice = error.args
+            raise Error(f"{self.place}: {cause}", *advice) from error
+
+
+def _is_text(item: object) -> bool:
+    # A bare 13 or 80 is fine. Python refuses to print a number of thousands of digits.
+    return type(item) is str or (type(item) is int and item < 1000)
+
+
+def _advice_for(key: str, known: tuple[str, ...]) -> str:
+    close = difflib.get_close_matches(key.lower(), known, 1)
+    if close:
+        return f"Did you mean {close[0]!r}?"
+    return f"The keys are {', '.join(known)}."
 
 
 def _faulty_line(text: str, error: Exception) -> list[str]:
-    """Printing it spells out what the eye misses, such as a no-break space."""
+    """Quote the line that *error* names. Printing spells out what the eye misses, like U+00A0."""
     match = re.search(r"\(at line ([0-9]+), column [0-9]+\)\Z", str(error))
-    lines = text.split("\n")
-    return [f"Line {match[1]} is: {lines[int(match[1]) - 1][:200]}"] if match else []
+    if match is None:
+        return []
+    number = int(match[1])
+    line = text.split("\n")[number - 1]
+    return [f"Line {number} is: {line[:200]}"]

@@ -1,0 +1,73 @@
+"""Suggest what to add to an arch list, so that every GPU has something to run."""
+
+from .coverage import Coverage
+from .entry import Style, spell
+from .gpus import dotted, gpu_list
+from .targets import Code, Target
+from .toolkits import Toolkits
+
+
+def suggestions(coverage: Coverage, style: Style, toolkits: Toolkits) -> list[str]:
+    """Return sentences that say how to close each gap, with the entries spelt in *style*."""
+    toolkit = coverage.toolkit
+    to_add = additions(coverage)
+    lines = []
+    for gpu in coverage.gaps:
+        if not any(gpu in coverage.closed_by(code) for code in to_add):
+            instead = toolkits.where_to_turn(Target(gpu), toolkit)
+            lines.append(f"{toolkit} can build nothing for {dotted(gpu)}; {instead}.")
+    for code in to_add:
+        lines.append(f"Add {spell([code], style)} to cover {gpu_list(coverage.closed_by(code))}.")
+    ptx = _ptx_instead_of(to_add, coverage)
+    if ptx:
+        gpus = gpu_list(coverage.closed_by(ptx))
+        lines.append(f"Or add {spell([ptx], style)} alone to cover {gpus} by JIT.")
+    return lines
+
+
+def additions(coverage: Coverage) -> list[Code]:
+    """Return the fewest codes that close the gaps. PTX is only for a GPU that can have no cubin."""
+    cubins = {gpu: _widest_cubin(gpu, coverage) for gpu in coverage.gaps}
+    # The GPUs that need PTX come first, since their PTX may close other gaps too.
+    in_order = sorted(coverage.gaps, key=lambda gpu: cubins[gpu] is not None)
+    found = []
+    closed: set[int] = set()
+    for gpu in in_order:
+        code = cubins[gpu] or _ptx_for(gpu, coverage)
+        if code and gpu not in closed:
+            found.append(code)
+            closed.update(coverage.closed_by(code))
+    return sorted(found)
+
+
+def _widest_cubin(gpu: int, coverage: Coverage) -> Code | None:
+    """Return the machine code for *gpu* that closes the most gaps, if the toolkit can build any."""
+    toolkit = coverage.toolkit
+    cubins = [Code(Target(number)) for number in toolkit.gpus]
+    fitting = [code for code in cubins if code.runs_on(gpu, toolkit.release)]
+    return max(fitting, key=lambda code: (len(coverage.closed_by(code)), code), default=None)
+
+
+def _ptx_for(gpu: int, coverage: Coverage) -> Code | None:
+    """Return the highest PTX that *gpu* can compile, of a target already built if there is one."""
+    possible = []
+    for number in coverage.toolkit.gpus:
+        # In PyTorch's spelling PTX brings its cubin, which nvcc refuses beside that of the family.
+        clashes = Code(Target(number, "f")) in coverage.codes
+        if number <= gpu and not clashes:
+            possible.append(Target(number))
+    if not possible:
+        return None
+    already_built = [target for target in possible if Code(target) in coverage.codes]
+    return Code(max(already_built or possible), is_ptx=True)
+
+
+def _ptx_instead_of(to_add: list[Code], coverage: Coverage) -> Code | None:
+    """Return the PTX of a target that is built anyway, if it can stand in for several additions."""
+    if not coverage.gaps:
+        return None
+    ptx = _ptx_for(coverage.gaps[-1], coverage)
+    if ptx is None or Code(ptx.target) not in coverage.codes:
+        return None
+    replaced = [code for code in to_add if code.target >= ptx.target]
+    return ptx if len(replaced) > 1 else None
