@@ -45,10 +45,8 @@ def parse(text: str, toolkit: Toolkit, toolkits: Toolkits) -> list[Entry]:
     words = split(_ASSIGNMENT.sub("", text))
     if not words:
         raise Error("The arch list is empty. Write it like '8.0;8.6;9.0+PTX'.")
-    if any(map(flags.is_flag, words)):
-        entries = flags.entries(words, toolkit)
-    else:
-        entries = _entries(words, toolkit)
+    read = flags.entries if any(map(flags.is_flag, words)) else _entries
+    entries = read(words, toolkit)
     for entry in entries:
         if not all(map(toolkits.exists, entry.targets)):
             fix = "`ctk-catalog arch list` shows the real ones."
