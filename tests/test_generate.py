@@ -125,10 +125,14 @@ def test_bad_package_name_is_refused(package):
 )
 def test_output_is_as_ruff_would_leave_it(tmp_path, catalog):
     write_files(generate(catalog, Evidence()), tmp_path)
-    for command in (["format", "--check"], ["check"]):
-        subprocess.run(
-            [sys.executable, "-m", "ruff", *command, "--no-cache", "."], cwd=tmp_path, check=True
-        )
+    data = ["ctk_loader/_data.py", "ctk_loader/supported_nvidia_libs.py"]
+    for command in (
+        ["check", "."],
+        ["format", "--check", "."],
+        ["format", "--check", "--line-length=120", *data],
+    ):
+        ruff = [sys.executable, "-m", "ruff", *command, "--no-cache"]
+        subprocess.run(ruff, cwd=tmp_path, check=True)
 
 
 def test_legacy_tables_are_oldest_first_and_split_by_packaging():

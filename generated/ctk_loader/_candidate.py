@@ -19,7 +19,13 @@ IN_PROCESS = "was-already-loaded-from-elsewhere"
 
 class Candidate:
     def __init__(
-        self, catalog: Catalog, library: Library, name: str, path: str, found_via: str, handle: int = 0
+        self,
+        catalog: Catalog,
+        library: Library,
+        name: str,
+        path: str,
+        found_via: str,
+        handle: int = 0,
     ) -> None:
         self.library = library
         self.name = name  # the SONAME or DLL name
@@ -64,8 +70,16 @@ class Candidate:
             yield wheel[1]
         yield from map(catalog.majors, self.header.needed)
         if wheel:  # cuDNN's wheels for 12 and 13 differ only in the project's name
-            installed = {name.partition("-")[0].lower() for name in listing(wheel[0]) if name.endswith(".dist-info")}
-            yield (major for major, name in self.library.projects.items() if name.replace("-", "_") in installed)
+            installed = {
+                name.partition("-")[0].lower()
+                for name in listing(wheel[0])
+                if name.endswith(".dist-info")
+            }
+            yield (
+                major
+                for major, name in self.library.projects.items()
+                if name.replace("-", "_") in installed
+            )
         # A separately packaged library may lie beside any toolkit, so its neighbours prove nothing.
         if self.library.in_toolkit:
             yield _majors_in(catalog, [self.folder])
@@ -84,5 +98,9 @@ def in_process(catalog: Catalog, libraries: Iterable[Library]) -> list[Candidate
 def _majors_in(catalog: Catalog, folders: list[str]) -> set[int]:
     """The majors of the toolkit libraries in *folders* whose names leave no doubt."""
     files = (file for folder in folders for file in listing(folder))
-    majors = (catalog.majors(file) for file in files if (owner := catalog.owner(file)) and owner.in_toolkit)
+    majors = (
+        catalog.majors(file)
+        for file in files
+        if (owner := catalog.owner(file)) and owner.in_toolkit
+    )
     return {each[0] for each in majors if len(each) == 1}

@@ -27,7 +27,9 @@ class Library:
         self.name = name
         self.in_toolkit = packaged_with == "ctk"
         self.in_driver = packaged_with == "driver"
-        self.names = names or {}  # SONAMEs or DLL names, newest first; none if this system lacks the library
+        self.names = (
+            names or {}
+        )  # SONAMEs or DLL names, newest first; none if this system lacks the library
         self.wheel_folders = wheel_folders or {}
         self.projects = projects or {}  # what to give pip, by CUDA major
         self.anchors = anchors  # its folders below a toolkit's root
@@ -49,7 +51,9 @@ class Catalog:
         self.available = [library for library in libraries if library.names]
         # Keys are in lower case, since an import table spells a DLL as it likes.
         self._owners = {name.lower(): library for library in libraries for name in library.names}
-        self._majors = {name.lower(): majors for library in libraries for name, majors in library.names.items()}
+        self._majors = {
+            name.lower(): majors for library in libraries for name, majors in library.names.items()
+        }
 
     def owner(self, file_name: str) -> Library | None:
         return self._owners.get(file_name.lower())

@@ -35,17 +35,27 @@ def toolkit_root(folder: str, anchors: tuple[str, ...]) -> str | None:
 
 
 def toolkit_folders(root: str, anchors: tuple[str, ...]) -> list[str]:
-    nested = [folder for folder in (below(root, nested) for nested in NESTED_ROOTS) if os.path.isdir(folder)]
+    nested = [
+        folder
+        for folder in (below(root, nested) for nested in NESTED_ROOTS)
+        if os.path.isdir(folder)
+    ]
     return [below(each, anchor) for each in (root, *nested) for anchor in anchors]
 
 
 def installer_components(root: str) -> list[str]:
     """An unpacked installer holds each component as a small toolkit of its own."""
     top = next(filter(os.path.isdir, [below(root, "builds")]), root)
-    names = (name for name in listing(top) if name.startswith(("cuda_", "lib")) and name not in PLAIN_FOLDERS)
+    names = (
+        name
+        for name in listing(top)
+        if name.startswith(("cuda_", "lib")) and name not in PLAIN_FOLDERS
+    )
     components = [below(top, name) for name in names]
     if sys.platform == "win32":  # one more level, the package
-        components = [below(component, name) for component in components for name in listing(component)]
+        components = [
+            below(component, name) for component in components for name in listing(component)
+        ]
     return list(filter(os.path.isdir, components))
 
 

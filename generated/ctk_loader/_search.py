@@ -24,7 +24,12 @@ class Search:
     """One library's search, and all that an error will need to say about it."""
 
     def __init__(
-        self, catalog: Catalog, library: Library, root: str | None, parent: Candidate | None = None, name: str = ""
+        self,
+        catalog: Catalog,
+        library: Library,
+        root: str | None,
+        parent: Candidate | None = None,
+        name: str = "",
     ) -> None:
         self.catalog = catalog
         self.library = library
@@ -32,7 +37,9 @@ class Search:
         self.parent = parent  # the library that depends on this one
         self.names = [each for each in library.names if not name or each.lower() == name.lower()]
         # A process holds one library of a name, so no file on disk can replace these.
-        self.resident = {each.name: each for each in in_process(catalog, [library]) if each.name in self.names}
+        self.resident = {
+            each.name: each for each in in_process(catalog, [library]) if each.name in self.names
+        }
         self.tried: list[tuple[str, str, list[str]]] = []  # the step, a remark, and its folders
         self.unusable: dict[str, str] = {}  # why, by path
         self.passed_over: list[Candidate] = []  # of another CUDA major
@@ -46,11 +53,15 @@ class Search:
             elif resident is None or candidate is resident:
                 return candidate
             elif candidate.path != resident.path:
-                self.unusable[candidate.path] = f"cannot be loaded, since the process already has {resident.path}"
+                self.unusable[candidate.path] = (
+                    f"cannot be loaded, since the process already has {resident.path}"
+                )
         return None
 
     def candidates(self) -> Iterator[Candidate]:
-        steps = _DRIVER_STEPS if self.library.in_driver else _CONFINED_STEPS if self.root else _STEPS
+        steps = (
+            _DRIVER_STEPS if self.library.in_driver else _CONFINED_STEPS if self.root else _STEPS
+        )
         for step in steps:
             for candidate in step(self):
                 if candidate.header.machine not in (_rules.MACHINE, None):
@@ -70,9 +81,13 @@ class Search:
             for folder in filter(os.path.isdir, folders)
             for name, path in self._files(folder).items()
         ]
-        yield from sorted(found, key=lambda each: (self.names.index(each.name), -max(each.majors, default=0)))
+        yield from sorted(
+            found, key=lambda each: (self.names.index(each.name), -max(each.majors, default=0))
+        )
 
-    def in_toolkit(self, found_via: str, root: str | None, remark: str = "not set") -> Iterator[Candidate]:
+    def in_toolkit(
+        self, found_via: str, root: str | None, remark: str = "not set"
+    ) -> Iterator[Candidate]:
         folders = _rules.toolkit_folders(root, self.library.anchors) if root else []
         self.tried.append((found_via, "" if root else remark, folders))
         return self.in_folders(found_via, folders)
@@ -109,16 +124,22 @@ def _own_install(search: Search) -> Iterator[Candidate]:
 
 def _wheels(search: Search) -> Iterator[Candidate]:
     # All of sys.path, since Bazel, Nix and `pip --target` give each wheel an entry of its own.
-    entries = list(dict.fromkeys(os.path.abspath(entry) for entry in sys.path if isinstance(entry, str)))
+    entries = list(
+        dict.fromkeys(os.path.abspath(entry) for entry in sys.path if isinstance(entry, str))
+    )
     folders = search.library.wheel_folders
     remark = f"{' or '.join(folders)} below" if folders else "no wheel has it"
     search.tried.append(("site-packages", remark, entries if folders else []))
-    return search.in_folders("site-packages", (_rules.below(entry, folder) for folder in folders for entry in entries))
+    return search.in_folders(
+        "site-packages", (_rules.below(entry, folder) for folder in folders for entry in entries)
+    )
 
 
 def _conda(search: Search) -> Iterator[Candidate]:
     prefix = _settings.folder("CONDA_PREFIX")
-    return search.in_toolkit("conda", prefix and _rules.below(prefix, _rules.CONDA_FOLDER), "CONDA_PREFIX is not set")
+    return search.in_toolkit(
+        "conda", prefix and _rules.below(prefix, _rules.CONDA_FOLDER), "CONDA_PREFIX is not set"
+    )
 
 
 def _system(search: Search) -> Iterator[Candidate]:
@@ -142,11 +163,18 @@ def _cuda_path(search: Search) -> Iterator[Candidate]:
 def _canary(search: Search) -> Iterator[Candidate]:
     """Some libraries lie off the system's path, but in the same toolkit as one that is on it."""
     for canary in map(search.catalog.libraries.__getitem__, search.library.canaries):
-        paths = (native.find(canary, name, needs_path=False) and native.locate(name) for name in canary.names)
+        paths = (
+            native.find(canary, name, needs_path=False) and native.locate(name)
+            for name in canary.names
+        )
         folders = (os.path.dirname(os.path.realpath(path)) for path in paths if path)
-        roots = [root for folder in folders if (root := _rules.toolkit_root(folder, canary.anchors))]
+        roots = [
+            root for folder in folders if (root := _rules.toolkit_root(folder, canary.anchors))
+        ]
         for root in dict.fromkeys(roots or [""]):
-            yield from search.in_toolkit("system-ctk-root", root, f"the system knows no toolkit's {canary.name}")
+            yield from search.in_toolkit(
+                "system-ctk-root", root, f"the system knows no toolkit's {canary.name}"
+            )
 
 
 def _confining_root(search: Search) -> Iterator[Candidate]:
@@ -160,10 +188,21 @@ def _confining_root(search: Search) -> Iterator[Candidate]:
     for candidate in search.in_folders(_settings.ROOT_VARIABLE, folders):
         resident = search.resident.get(candidate.name)
         if resident and os.path.realpath(resident.path) != os.path.realpath(candidate.path):
-            warn(f"{resident.path} is already in the process, so it is used in place of {candidate.path}.")
+            warn(
+                f"{resident.path} is already in the process, so it is used in place of {candidate.path}."
+            )
         yield resident or candidate
 
 
-_STEPS: tuple[Step, ...] = (_process, _own_install, _wheels, _conda, _system, _own_variables, _cuda_path, _canary)
+_STEPS: tuple[Step, ...] = (
+    _process,
+    _own_install,
+    _wheels,
+    _conda,
+    _system,
+    _own_variables,
+    _cuda_path,
+    _canary,
+)
 _DRIVER_STEPS: tuple[Step, ...] = (_process, _system)
 _CONFINED_STEPS: tuple[Step, ...] = (_confining_root,)

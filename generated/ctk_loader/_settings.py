@@ -23,14 +23,18 @@ def pinned_major(argument: int | None) -> int | None:
 def confining_root() -> str | None:
     root = folder(ROOT_VARIABLE)
     if root and not os.path.isdir(root):
-        raise ValueError(f"{ROOT_VARIABLE} is {_text(ROOT_VARIABLE)!r}, which is not a folder. Correct or unset it.")
+        raise ValueError(
+            f"{ROOT_VARIABLE} is {_text(ROOT_VARIABLE)!r}, which is not a folder. Correct or unset it."
+        )
     return root
 
 
 def cuda_path() -> str | None:
     path, home = folder("CUDA_PATH"), folder("CUDA_HOME")
     if path and home and os.path.realpath(path) != os.path.realpath(home):
-        warn(f"CUDA_PATH is {path} but CUDA_HOME is {home}. Using CUDA_PATH; set both alike, or unset one.")
+        warn(
+            f"CUDA_PATH is {path} but CUDA_HOME is {home}. Using CUDA_PATH; set both alike, or unset one."
+        )
     return path or home
 
 

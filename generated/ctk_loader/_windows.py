@@ -11,14 +11,18 @@ from ._rules import MACHINE, listing, toolkit_root
 
 assert sys.platform == "win32"
 
-SYSTEM_SEARCH = "LoadLibraryExW, which tries System32, os.add_dll_directory and, for a toolkit library, PATH"
+SYSTEM_SEARCH = (
+    "LoadLibraryExW, which tries System32, os.add_dll_directory and, for a toolkit library, PATH"
+)
 DRIVER_ADVICE = (
     "It comes with the NVIDIA driver; no wheel or toolkit has it.",
     "  - `nvidia-smi` shows whether the driver works. If not, install it.",
     "  - In a container or virtual machine, pass the GPU through.",
 )
 
-_PROCESS_POLICY = 0  # searches PATH, unless the process is packaged or has called SetDefaultDllDirectories
+_PROCESS_POLICY = (
+    0  # searches PATH, unless the process is packaged or has called SetDefaultDllDirectories
+)
 _MAP_ONLY = 0x1  # DONT_RESOLVE_DLL_REFERENCES: none of the DLL's code runs
 _OWN_FOLDER, _SYSTEM32, _DEFAULT_FOLDERS = 0x100, 0x800, 0x1000
 _MODULE_NOT_FOUND = 126
@@ -39,7 +43,11 @@ _added_folders: set[str] = set()
 def handles(names: list[str]) -> dict[str, int]:
     """Those of *names* that are in the process. Each gains a reference, so that nobody can unload it."""
     handle = ctypes.c_void_p()
-    return {name: handle.value or 0 for name in names if _kernel32.GetModuleHandleExW(0, name, ctypes.byref(handle))}
+    return {
+        name: handle.value or 0
+        for name in names
+        if _kernel32.GetModuleHandleExW(0, name, ctypes.byref(handle))
+    }
 
 
 def path_of(handle: int) -> str:
@@ -75,8 +83,12 @@ def load(library: Library, path: str) -> int:
     code = ctypes.get_last_error()
     reason = f"error {code}, {ctypes.FormatError(code).rstrip('.')}"
     if code == _MODULE_NOT_FOUND:  # which Windows does not name
-        elsewhere = (name for name in read_header(path).needed if not os.path.isfile(_beside(path, name)))
-        reason += "".join(f"; {name} is missing" for name in elsewhere if not _peek(name, _DEFAULT_FOLDERS))
+        elsewhere = (
+            name for name in read_header(path).needed if not os.path.isfile(_beside(path, name))
+        )
+        reason += "".join(
+            f"; {name} is missing" for name in elsewhere if not _peek(name, _DEFAULT_FOLDERS)
+        )
     raise OSError(reason)
 
 
@@ -93,9 +105,13 @@ def prepare(library: Library, name: str, path: str) -> None:
 
 def hints(library: Library) -> list[str]:
     """What lies on PATH but cannot be used. This walk only explains: nothing it finds is loaded."""
-    folders = filter(os.path.isabs, (os.path.normpath(entry.strip('"')) for entry in _path_entries()))
+    folders = filter(
+        os.path.isabs, (os.path.normpath(entry.strip('"')) for entry in _path_entries())
+    )
     for path in (os.path.join(folder, name) for folder in folders for name in library.names):
-        if read_header(path).machine != MACHINE or find(library, os.path.basename(path), needs_path=True):
+        if read_header(path).machine != MACHINE or find(
+            library, os.path.basename(path), needs_path=True
+        ):
             continue
         if library.in_driver:
             return [f"{path} is on PATH, but a driver DLL is never taken from there."]
@@ -123,7 +139,11 @@ def _locate_in_child(name: str) -> str | None:
     folder, program = os.path.split(sys.executable or "")
     if getattr(sys, "frozen", False) or not program.lower().startswith("python"):
         return None  # sys.executable is the user's program
-    entries = (entry for entry in _path_entries() if read_header(os.path.join(entry, name)).machine in (MACHINE, None))
+    entries = (
+        entry
+        for entry in _path_entries()
+        if read_header(os.path.join(entry, name)).machine in (MACHINE, None)
+    )
     try:
         child = subprocess.run(
             [sys.executable, "-I", "-S", "-c", _LOCATE, name],
@@ -141,7 +161,11 @@ def _locate_in_child(name: str) -> str | None:
 
 def _is_searched(folder: str, hidden_name: str) -> bool:
     """A child does not inherit this process's policy. Whether another DLL in the folder is found shows it."""
-    others = (file for file in listing(folder) if file.endswith(".dll") and file.lower() != hidden_name.lower())
+    others = (
+        file
+        for file in listing(folder)
+        if file.endswith(".dll") and file.lower() != hidden_name.lower()
+    )
     other = next((file for file in others if not handles([file])), None)
     return other is None or _peek(other, _PROCESS_POLICY) is not None
 

@@ -16,10 +16,16 @@ def not_offered(catalog: Catalog, name: str) -> DynamicLibNotFoundError:
         return DynamicLibNotAvailableError(f"{name} is not available on {sys.platform}.")
     from difflib import get_close_matches
 
-    by_spelling = {file.lower(): library.name for library in catalog.available for file in library.names}
+    by_spelling = {
+        file.lower(): library.name for library in catalog.available for file in library.names
+    }
     by_spelling |= {known.lower(): known for known in catalog.libraries}
     nearest = get_close_matches(str(name).lower(), by_spelling, n=1)
-    advice = f"Did you mean {by_spelling[nearest[0]]!r}?" if nearest else f"Known: {', '.join(catalog.libraries)}."
+    advice = (
+        f"Did you mean {by_spelling[nearest[0]]!r}?"
+        if nearest
+        else f"Known: {', '.join(catalog.libraries)}."
+    )
     return DynamicLibUnknownError(f"Unknown library {name!r}. {advice}")
 
 
@@ -32,10 +38,17 @@ def not_found(search: Search, pin: int | None, likely_major: int | None) -> Dyna
     if library.in_driver:
         return _error("no-driver", _no_driver(search, remarks))
     wanted = library.name if pin is None else f"{library.name} of CUDA {pin}"
-    majors = sorted({major for candidate in others.values() for major in candidate.majors}, reverse=True)
+    majors = sorted(
+        {major for candidate in others.values() for major in candidate.majors}, reverse=True
+    )
     lines = [f"{wanted} was not found{f', only that of CUDA {_either(majors)}' if majors else ''}."]
-    lines += [f"Found instead: {path} (CUDA {_either(each.majors)})" for path, each in others.items()]
-    lines += [f"Looked for {_either(search.names)} in:", *(f"  {_place(*place)}" for place in search.tried)]
+    lines += [
+        f"Found instead: {path} (CUDA {_either(each.majors)})" for path, each in others.items()
+    ]
+    lines += [
+        f"Looked for {_either(search.names)} in:",
+        *(f"  {_place(*place)}" for place in search.tried),
+    ]
     advice = _how_to_install(library, likely_major, is_confined=bool(search.root))
     return _error("not-found", [*lines, *remarks, advice])
 
@@ -43,7 +56,9 @@ def not_found(search: Search, pin: int | None, likely_major: int | None) -> Dyna
 def not_loadable(
     candidate: Candidate, reason: str, missing: dict[str, DynamicLibNotFoundError]
 ) -> DynamicLibNotFoundError:
-    lines = [f"{candidate.library.name} was found at {candidate.path} but cannot be loaded: {reason}."]
+    lines = [
+        f"{candidate.library.name} was found at {candidate.path} but cannot be loaded: {reason}."
+    ]
     for name, error in missing.items():
         lines += [f"It needs {name}:", *(f"  {line}" for line in str(error).split("\n"))]
     lacks_only_the_driver = {error.kind for error in missing.values()} == {"no-driver"}
@@ -52,7 +67,9 @@ def not_loadable(
 
 def printable(text: str) -> str:
     """A path may hold line breaks and terminal escapes."""
-    return "".join(character if character.isprintable() else ascii(character)[1:-1] for character in text)
+    return "".join(
+        character if character.isprintable() else ascii(character)[1:-1] for character in text
+    )
 
 
 def _no_driver(search: Search, remarks: list[str]) -> list[str]:

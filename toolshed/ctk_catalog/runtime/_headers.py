@@ -10,7 +10,11 @@ _LONGEST_TABLE, _LONGEST_NAME = 2**16, 256
 
 class Header:
     def __init__(
-        self, machine: int | None = None, soname: str = "", needed: tuple[str, ...] = (), is_cut: bool = False
+        self,
+        machine: int | None = None,
+        soname: str = "",
+        needed: tuple[str, ...] = (),
+        is_cut: bool = False,
     ) -> None:
         self.machine = machine  # as ELF or PE numbers it; None if the file could not be read
         self.soname = soname
@@ -23,7 +27,9 @@ def read_header(path: str) -> Header:
     try:
         with open(path, "rb") as file:
             magic = file.read(4)
-            return _elf(file) if magic == b"\x7fELF" else _pe(file) if magic[:2] == b"MZ" else Header()
+            return (
+                _elf(file) if magic == b"\x7fELF" else _pe(file) if magic[:2] == b"MZ" else Header()
+            )
     except (OSError, ValueError, KeyError, OverflowError, struct.error):
         return Header()
 
@@ -33,7 +39,9 @@ def _elf(file: BufferedReader) -> Header:
     if word_size != 2:
         return Header(machine=0)  # 32-bit, which no interpreter that runs CUDA can load
     segments = [_unpack(file, table + 56 * index, "<I4xQQ8xQ") for index in range(count)]
-    loads = [(address, size, offset) for kind, offset, address, size in segments if kind == _PT_LOAD]
+    loads = [
+        (address, size, offset) for kind, offset, address, size in segments if kind == _PT_LOAD
+    ]
     if max(offset + size for _, size, offset in loads) > file.seek(0, 2):
         return Header(machine, is_cut=True)
     offset, size = {kind: (offset, size) for kind, offset, _, size in segments}[_PT_DYNAMIC]
@@ -42,7 +50,11 @@ def _elf(file: BufferedReader) -> Header:
     values = dict(entries)
     strings = _file_offset(values[_DT_STRTAB], loads)
     soname = _string(file, strings + values[_DT_SONAME]) if _DT_SONAME in values else ""
-    return Header(machine, soname, tuple(_string(file, strings + at) for tag, at in entries if tag == _DT_NEEDED))
+    return Header(
+        machine,
+        soname,
+        tuple(_string(file, strings + at) for tag, at in entries if tag == _DT_NEEDED),
+    )
 
 
 def _pe(file: BufferedReader) -> Header:
@@ -51,7 +63,9 @@ def _pe(file: BufferedReader) -> Header:
     if magic != 0x20B:  # 32-bit
         return Header(machine)
     (imports,) = _unpack(file, start + 144, "<I")
-    rows = [_unpack(file, start + 24 + optional_size + 40 * index, "<12xIII") for index in range(count)]
+    rows = [
+        _unpack(file, start + 24 + optional_size + 40 * index, "<12xIII") for index in range(count)
+    ]
     sections = [(address, size, offset) for address, size, offset in rows if size]
     if max(offset + size for _, size, offset in sections) > file.seek(0, 2):
         return Header(machine, is_cut=True)

@@ -9,7 +9,9 @@ from ._rules import is_stub, listing
 
 assert sys.platform != "win32"
 
-SYSTEM_SEARCH = "dlopen, which tries RPATH, LD_LIBRARY_PATH, the ldconfig cache and the default folders"
+SYSTEM_SEARCH = (
+    "dlopen, which tries RPATH, LD_LIBRARY_PATH, the ldconfig cache and the default folders"
+)
 DRIVER_ADVICE = (
     "It comes with the NVIDIA driver; no wheel or toolkit has it.",
     "  - `ldconfig -p | grep {stem}` shows whether the system knows it. If not, install the driver.",
@@ -47,7 +49,9 @@ def find(library: Library, name: str, needs_path: bool) -> str | None:
     try:
         ctypes.CDLL(name, os.RTLD_NOLOAD)
     except OSError as error:
-        if str(error).startswith(name):  # for a file that exists but is not loaded, dlopen gives no reason
+        if str(error).startswith(
+            name
+        ):  # for a file that exists but is not loaded, dlopen gives no reason
             return None
     return (needs_path and locate(name)) or name
 
@@ -64,7 +68,9 @@ def locate(name: str) -> str | None:
     try:
         linker = ctypes.CDLL(_LINKERS[os.uname().machine], os.RTLD_NOLOAD)._handle
         command = [_opened_as(linker), os.path.realpath("/proc/self/exe")]
-        trace = subprocess.run(command, env=environment, stdin=subprocess.DEVNULL, capture_output=True).stdout
+        trace = subprocess.run(
+            command, env=environment, stdin=subprocess.DEVNULL, capture_output=True
+        ).stdout
     except (OSError, KeyError):
         return None
     path = os.fsdecode(trace).partition(f"\t{name} => ")[2].partition(" (0x")[0]
@@ -73,7 +79,9 @@ def locate(name: str) -> str | None:
 
 def load(library: Library, path: str) -> int:
     """Symbols are global, because bindings look them up with dlsym(RTLD_DEFAULT)."""
-    return ctypes.CDLL(path, os.RTLD_NOW | os.RTLD_GLOBAL | (os.RTLD_DEEPBIND if library.deepbind else 0))._handle
+    return ctypes.CDLL(
+        path, os.RTLD_NOW | os.RTLD_GLOBAL | (os.RTLD_DEEPBIND if library.deepbind else 0)
+    )._handle
 
 
 def prepare(library: Library, name: str, path: str) -> None:
@@ -94,13 +102,19 @@ def hints(library: Library) -> list[str]:
     """What lies near the system's search path but cannot be used."""
     names = {f"{name.partition('.so')[0]}.so" for name in library.names}
     paths = (locate(name) for name in sorted(names) if find(library, name, needs_path=False))
-    return [f"{path} is a link-time stub, which cannot run anything." for path in paths if path and is_stub(path)]
+    return [
+        f"{path} is a link-time stub, which cannot run anything."
+        for path in paths
+        if path and is_stub(path)
+    ]
 
 
 def _opened_as(handle: int) -> str:
     """The path in the handle's link_map, of which it is the second field. It may be relative."""
     link_map = ctypes.POINTER(ctypes.c_char_p)()
-    ctypes.CDLL("libdl.so.2").dlinfo(ctypes.c_void_p(handle), _RTLD_DI_LINKMAP, ctypes.byref(link_map))
+    ctypes.CDLL("libdl.so.2").dlinfo(
+        ctypes.c_void_p(handle), _RTLD_DI_LINKMAP, ctypes.byref(link_map)
+    )
     return os.fsdecode(link_map[1])
 
 
@@ -115,4 +129,6 @@ def _mapped_files() -> bytes | None:
 def _tidy(path: str) -> str:
     """RUNPATHs like $ORIGIN/../../cublas/lib leave dots in a path."""
     folder, file = os.path.split(path)
-    return path if folder == os.path.abspath(folder) else os.path.join(os.path.realpath(folder), file)
+    return (
+        path if folder == os.path.abspath(folder) else os.path.join(os.path.realpath(folder), file)
+    )

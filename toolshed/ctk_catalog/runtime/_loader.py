@@ -23,7 +23,9 @@ class Loader:
         self._by_handle: dict[int, LoadedDL] = {}
         self._new_lock()
         if sys.platform != "win32":
-            os.register_at_fork(after_in_child=self._new_lock)  # the thread that held it does not exist there
+            os.register_at_fork(
+                after_in_child=self._new_lock
+            )  # the thread that held it does not exist there
 
     def load(self, name: str, cuda_major: int | None = None) -> LoadedDL:
         pin, root = _settings.pinned_major(cuda_major), _settings.confining_root()
@@ -35,7 +37,9 @@ class Loader:
 
             raise not_offered(self.catalog, name)
         with self._lock:
-            answer = _Request(self.catalog, self._by_handle, pin, root).load(Search(self.catalog, library, root))
+            answer = _Request(self.catalog, self._by_handle, pin, root).load(
+                Search(self.catalog, library, root)
+            )
             return self._answers.setdefault((name, pin, root), answer)
 
     def _new_lock(self) -> None:
@@ -45,15 +49,21 @@ class Loader:
 class _Request:
     """One call's library and its dependencies."""
 
-    def __init__(self, catalog: Catalog, by_handle: dict[int, LoadedDL], pin: int | None, root: str | None) -> None:
+    def __init__(
+        self, catalog: Catalog, by_handle: dict[int, LoadedDL], pin: int | None, root: str | None
+    ) -> None:
         self._catalog = catalog
         self._by_handle = by_handle
         self._pin = pin
         self._root = root
         # A library of each CUDA major that the process has, or is about to have.
-        self._witnesses = {each.major: each.path for each in in_process(catalog, catalog.available) if each.major}
+        self._witnesses = {
+            each.major: each.path for each in in_process(catalog, catalog.available) if each.major
+        }
 
-    def load(self, search: Search, may_mix: bool = True, dependents: tuple[str, ...] = ()) -> LoadedDL:
+    def load(
+        self, search: Search, may_mix: bool = True, dependents: tuple[str, ...] = ()
+    ) -> LoadedDL:
         majors = self._wanted_majors(search)
         candidate = search.first(majors)
         if candidate is None and may_mix and self._pin is None and search.passed_over:
@@ -63,19 +73,29 @@ class _Request:
         if loaded := self._by_handle.get(candidate.handle):
             return loaded
         self._note_major(candidate)
-        handle, path = _open(candidate, self._load_dependencies(candidate, (*dependents, search.library.name)))
+        handle, path = _open(
+            candidate, self._load_dependencies(candidate, (*dependents, search.library.name))
+        )
         if not candidate.folder and is_stub(path):
             search.reject_stub(path)
             raise self._not_found(search)
-        loaded = LoadedDL(path, bool(candidate.handle), handle, candidate.found_via, candidate.major)
+        loaded = LoadedDL(
+            path, bool(candidate.handle), handle, candidate.found_via, candidate.major
+        )
         return self._by_handle.setdefault(handle, loaded)
 
-    def _load_dependencies(self, parent: Candidate, dependents: tuple[str, ...]) -> dict[str, DynamicLibNotFoundError]:
+    def _load_dependencies(
+        self, parent: Candidate, dependents: tuple[str, ...]
+    ) -> dict[str, DynamicLibNotFoundError]:
         """Load those that can be found, and return why the others could not be, by the name that *parent* links.
 
         None is required here: a release may have stopped linking one, and the system may find it by RUNPATH.
         """
-        linked = {owner.name: name for name in parent.header.needed if (owner := self._catalog.owner(name))}
+        linked = {
+            owner.name: name
+            for name in parent.header.needed
+            if (owner := self._catalog.owner(name))
+        }
         missing = {}
         for name in dict.fromkeys((*parent.library.dependencies, *linked)):
             library = self._catalog.libraries[name]
@@ -116,7 +136,9 @@ class _Request:
 
 def _open(candidate: Candidate, missing: dict[str, DynamicLibNotFoundError]) -> tuple[int, str]:
     try:
-        if candidate.header.is_cut and not candidate.handle:  # dlopen would end the process with SIGBUS
+        if (
+            candidate.header.is_cut and not candidate.handle
+        ):  # dlopen would end the process with SIGBUS
             raise OSError("the file is cut short; install it again")
         handle = candidate.handle or native.load(candidate.library, candidate.path)
         path = candidate.path if candidate.folder else native.path_of(handle)

@@ -14,7 +14,13 @@ from ._loader import Loader
 from ._results import DynamicLibNotFoundError
 from ._search import Search
 
-_VARIABLES = (_settings.MAJOR_VARIABLE, _settings.ROOT_VARIABLE, "CONDA_PREFIX", "CUDA_PATH", "CUDA_HOME")
+_VARIABLES = (
+    _settings.MAJOR_VARIABLE,
+    _settings.ROOT_VARIABLE,
+    "CONDA_PREFIX",
+    "CUDA_PATH",
+    "CUDA_HOME",
+)
 
 
 class Copy(TypedDict):
@@ -45,21 +51,29 @@ def main(loader: Loader) -> int:
         description="Load NVIDIA's libraries and show where each came from, or why it did not load.",
         epilog="Exit codes: 0 done; 1 a library that was named did not load; 2 bad usage.",
     )
-    parser.add_argument("names", nargs="*", metavar="NAME", help="like cudart or cublas; default: every library")
+    parser.add_argument(
+        "names", nargs="*", metavar="NAME", help="like cudart or cublas; default: every library"
+    )
     parser.add_argument("--json", action="store_true", help="print JSON, for scripts")
     arguments = parser.parse_args()
     try:
         for name in arguments.names:
             if name not in loader.catalog.libraries:
                 raise not_offered(loader.catalog, name)
-        report = _report(loader, arguments.names or [library.name for library in loader.catalog.available])
+        report = _report(
+            loader, arguments.names or [library.name for library in loader.catalog.available]
+        )
     except (DynamicLibNotFoundError, ValueError) as error:
         parser.exit(2, f"Error: {error}\n")
     if isinstance(sys.stdout, io.TextIOWrapper):
-        sys.stdout.reconfigure(errors="backslashreplace")  # a redirected Windows console lacks most characters
+        sys.stdout.reconfigure(
+            errors="backslashreplace"
+        )  # a redirected Windows console lacks most characters
     lines = map(printable, _lines(report, in_full=bool(arguments.names)))
     text = json.dumps(report, indent=2) if arguments.json else "\n".join(lines)
-    sys.stdout.write(f"{text}\n")  # print would write twice, and `head` may be gone by the second time
+    sys.stdout.write(
+        f"{text}\n"
+    )  # print would write twice, and `head` may be gone by the second time
     return int(bool(arguments.names) and any(row["error"] for row in report["libraries"]))
 
 
@@ -73,7 +87,9 @@ def _report(loader: Loader, names: list[str]) -> Report:
     variables = (*_VARIABLES, *own, "PATH" if sys.platform == "win32" else "LD_LIBRARY_PATH")
     return {
         "python": f"{sys.version.split()[0]} on {sys.platform}, {sys.executable}",
-        "environment": {variable: os.environ[variable] for variable in variables if os.environ.get(variable)},
+        "environment": {
+            variable: os.environ[variable] for variable in variables if os.environ.get(variable)
+        },
         "libraries": rows,
         "cuda_majors": majors,
         "mixed": len(majors) > 1,
@@ -82,26 +98,52 @@ def _report(loader: Loader, names: list[str]) -> Report:
 
 
 def _row(loader: Loader, name: str) -> Row:
-    row = Row(name=name, path=None, found_via=None, cuda_major=None, error=None, error_kind=None, other_majors=[])
+    row = Row(
+        name=name,
+        path=None,
+        found_via=None,
+        cuda_major=None,
+        error=None,
+        error_kind=None,
+        other_majors=[],
+    )
     try:
         loaded = loader.load(name)
-        row.update({"path": loaded.abs_path, "found_via": loaded.found_via, "cuda_major": loaded.cuda_major})
+        row.update(
+            {
+                "path": loaded.abs_path,
+                "found_via": loaded.found_via,
+                "cuda_major": loaded.cuda_major,
+            }
+        )
     except DynamicLibNotFoundError as error:
         row["error"] = str(error)
         row["error_kind"] = error.kind
     library = loader.catalog.libraries[name]
     seen = {None, row["cuda_major"]}
-    for candidate in Search(loader.catalog, library, _settings.confining_root()).candidates() if library.names else ():
+    for candidate in (
+        Search(loader.catalog, library, _settings.confining_root()).candidates()
+        if library.names
+        else ()
+    ):
         if candidate.major not in seen:
             seen.add(candidate.major)
             row["other_majors"].append(
-                Copy(path=candidate.full_path(), found_via=candidate.found_via, cuda_major=candidate.major)
+                Copy(
+                    path=candidate.full_path(),
+                    found_via=candidate.found_via,
+                    cuda_major=candidate.major,
+                )
             )
     return row
 
 
 def _lines(report: Report, in_full: bool) -> list[str]:
-    lines = [f"Python {report['python']}", *(f"{name}={value}" for name, value in report["environment"].items()), ""]
+    lines = [
+        f"Python {report['python']}",
+        *(f"{name}={value}" for name, value in report["environment"].items()),
+        "",
+    ]
     table = [("Library", "CUDA", "Found via", "Path")]
     for row in report["libraries"]:
         table.append((row["name"], *_cells(row, (row["error"] or "").partition("\n")[0])))
@@ -113,7 +155,9 @@ def _lines(report: Report, in_full: bool) -> list[str]:
     notes = [f"Warning: {warning}" for warning in report["warnings"]]
     if report["mixed"]:
         majors = " and ".join(map(str, report["cuda_majors"]))
-        notes.append(f"Mixed install: it has libraries of CUDA {majors}. {_settings.MAJOR_VARIABLE} pins one major.")
+        notes.append(
+            f"Mixed install: it has libraries of CUDA {majors}. {_settings.MAJOR_VARIABLE} pins one major."
+        )
     return [*lines, "", *notes] if notes else lines
 
 
