@@ -182,10 +182,12 @@ def matching(text: str, recorded: Iterable[AnyLabel]) -> list[AnyLabel]:
     `latest` stands for the newest release. It is an error if there is none.
     """
     known = sorted(set(recorded))
+    found: list[AnyLabel]
     if is_latest(text):
-        found = [label for label in known if isinstance(label, Release)][-1:]
+        found = [label for label in known if not isinstance(label, BuiltFor)][-1:]
     else:
-        found = list(filter(Prefix.parse(text).matches, known))
+        prefix = Prefix.parse(text)
+        found = [label for label in known if prefix.matches(label)]
     if not found:
         series = dict.fromkeys(str(each.series) for each in known if isinstance(each, Release))
         listed = ", ".join(series) or "none"
