@@ -81,7 +81,7 @@ def installers(folder, count):
     """Lay out unpacked installers: the toolkit's libraries, and 230 more under Nsight."""
     libraries = real_libraries()
     for index in range(count):
-        root = folder / f"99.{index // 10}.{index % 10}_900.00"
+        root = folder / f"13.{90 + index // 10 % 10}.{index % 10}_900.{index // 100:02}"
         for library in libraries:
             link(library, root / "libcomponent/targets/x86_64-linux/lib" / library.name)
         for number in range(230):

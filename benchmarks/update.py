@@ -13,7 +13,7 @@ from support.downloads import CACHE
 CACHE.mkdir(exist_ok=True)
 with tempfile.TemporaryDirectory(dir=CACHE) as scratch:
     trees = installers(Path(scratch, "extracted"), 11)
-    tree(trees[-1], "cuda_cudart/targets/x86_64-linux/lib/libcudart.so.99")
+    tree(trees[-1], "libcublas/targets/x86_64-linux/lib/libcublas.so.99")
     subprocess.run([TOOL, "init", Path(scratch, "pristine")], check=True, stdout=subprocess.DEVNULL)
     baseline, first, again = in_turns(
         partial(

@@ -1,6 +1,8 @@
+import shutil
+
 import pytest
 
-from support.workspaces import catalog_source
+from support.workspaces import catalog_source, run
 
 
 @pytest.fixture
@@ -11,3 +13,18 @@ def catalog(tmp_path, monkeypatch):
     path.write_text(catalog_source(), newline="\n")
     monkeypatch.chdir(path.parents[1])
     return path
+
+
+@pytest.fixture(scope="session")
+def shipped_copy(tmp_path_factory):
+    root = tmp_path_factory.mktemp("shipped")
+    run("init", root)
+    return root
+
+
+@pytest.fixture
+def real_workspace(shipped_copy, tmp_path, monkeypatch):
+    """A copy of the committed catalog and evidence, as the current folder."""
+    root = shutil.copytree(shipped_copy, tmp_path / "workspace")
+    monkeypatch.chdir(root)
+    return root

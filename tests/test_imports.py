@@ -25,6 +25,7 @@ LAYERS = [
     "verify",
     "operations",
     "cli",
+    "__main__",
 ]
 
 

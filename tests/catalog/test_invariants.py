@@ -147,7 +147,7 @@ def test_evidence_of_format_1_opens_whole():
 
 
 @pytest.mark.parametrize(
-    ("data", "message"), [(b'{"format": 2}', "Upgrade"), (b"<<<<<<< HEAD", "not an evidence file")]
+    ("data", "message"), [(b'{"format": 99}', "Upgrade"), (b"<<<<<<< HEAD", "not an evidence file")]
 )
 def test_evidence_that_cannot_be_read_is_refused(data, message):
     with pytest.raises(Error, match=message):

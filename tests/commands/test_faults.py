@@ -44,16 +44,19 @@ def run_killed_at(step, arguments):
 
 
 @pytest.mark.filterwarnings("ignore:This process .* is multi-threaded")
-@pytest.mark.parametrize("command", ["update", "add", "retire"])
+@pytest.mark.parametrize("command", ["update", "add", "retire", "forget"])
 def test_killed_at_any_step_each_file_is_old_or_new_and_the_next_run_finishes(
     catalog, tmp_path, command
 ):
     root = catalog.parents[1]
     run("update", tree(tmp_path / "12.9.1", "libcublas.so.12", "bin/cublas64_12.dll"))
     new_tree = tree(tmp_path / "13.1.1", "libcudart.so.13", "libnew.so.1")
-    arguments = {"update": [new_tree], "add": ["new", "--from", new_tree], "retire": ["12"]}[
-        command
-    ]
+    arguments = {
+        "update": [new_tree],
+        "add": ["new", "--from", new_tree],
+        "retire": ["12"],
+        "forget": ["12.9.1"],
+    }[command]
     old, backup = snapshot(root), shutil.copytree(root, tmp_path / "backup")
     run(command, *arguments)
     new, kills = snapshot(root), 0
@@ -100,9 +103,9 @@ def test_runs_at_once_lose_no_addition(catalog, tmp_path):
 
 def test_hand_edit_during_the_scan_is_kept(catalog, tmp_path):
     class EditedMeanwhile(Sources):
-        def read(self):
+        def read(self, workspace):
             catalog.write_text(catalog.read_text().replace("# the runtime", "# edited by hand"))
-            return super().read()
+            return super().read(workspace)
 
     update(None, EditedMeanwhile([str(tree(tmp_path / "13.1.1", "libcudart.so.13"))]))
     assert '("libcudart.so.13", "libcudart.so.12"),  # edited by hand' in catalog.read_text()

@@ -117,9 +117,10 @@ def test_name_is_placed_by_its_release_whatever_the_order_of_the_inputs(
     assert entry("cupti").windows_dlls == tuple(f"cupti64_{version}.dll" for _, version in shipped)
 
 
-def test_input_of_no_known_release_is_merged_as_the_newest_with_a_warning(catalog, tmp_path):
-    result = run("update", tree(tmp_path / "libs", "libcudart.so.11"))
-    assert entry("cudart").linux_sonames == ("libcudart.so.11", "libcudart.so.12")
+def test_input_of_no_known_release_is_placed_by_its_own_number_with_a_warning(catalog, tmp_path):
+    result = run("update", tree(tmp_path / "libs", "libcudart.so.11.0", "bin/cudart64_110.dll"))
+    assert entry("cudart").linux_sonames == ("libcudart.so.12", "libcudart.so.11.0")
+    assert entry("cudart").windows_dlls == ("cudart64_12.dll", "cudart64_110.dll")
     assert "no evidence was kept" in result.stderr
     assert "--release" in result.stderr
     assert not (catalog.parent / "releases").exists()
@@ -185,7 +186,7 @@ def test_linked_library_becomes_a_dependency_and_stays_when_it_is_no_longer_link
 
 
 def test_dll_name_in_another_letter_case_is_the_same_name(catalog, tmp_path):
-    run("update", tree(tmp_path / "13.1.1", "bin/CUDART64_12.DLL", "bin/CUBLASLT64_13.DLL"))
+    run("update", tree(tmp_path / "12.9.1", "bin/CUDART64_12.DLL", "bin/CUBLASLT64_13.DLL"))
     assert (entry("cudart").windows_dlls, entry("cublasLt").windows_dlls) == (
         ("cudart64_12.dll",),
         ("cublasLt64_13.dll",),

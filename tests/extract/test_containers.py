@@ -11,7 +11,6 @@ from ctk_catalog.extract.inputs import extract
 from support.binaries import SMALL_WHEELS, put, shared_object, tree
 from support.downloads import unpacked, wheel
 from support.installers import linux_tree, makeself, seven_zip, windows_installer, windows_tree
-from support.model import labels
 
 LINUX = {
     ("libcudart.so.13", "lib64"),
@@ -133,18 +132,6 @@ def test_private_copy_in_another_projects_package_is_not_read(tmp_path):
     site_packages = shutil.copytree(unpacked(RUNTIME), tmp_path / "site-packages")
     tree(site_packages, "torch/lib/libcudart.so.12")
     assert places(site_packages) == {("libcudart.so.13", "nvidia/cu13/lib")}
-
-
-def test_wheel_takes_its_release_from_the_cuda_toolkit_that_pins_it():
-    wheels = [
-        wheel("cuda-toolkit==13.1.1"),
-        wheel(RUNTIME),
-        wheel(SMALL_WHEELS["12.9.1"]["cudart"]),
-    ]
-    assert [labels(scan) for scan in extract(list(map(str, wheels))) if scan.binaries] == [
-        ["13.1.1"],
-        [],
-    ]
 
 
 def test_listing_of_a_real_wheel_gives_its_wheel_folder(tmp_path):

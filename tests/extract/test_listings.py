@@ -3,8 +3,7 @@ import pytest
 from ctk_catalog.errors import Error
 from ctk_catalog.extract.inputs import extract
 from support.binaries import put
-from support.model import labels
-from support.workspaces import LISTINGS
+from support.workspaces import LISTINGS, filed
 
 DLLS = {
     "cudart64_12.dll",
@@ -58,8 +57,9 @@ def test_bad_listing_is_refused_with_its_cause(name, cause):
     ids=["cr", "doubled-cr", "bom", "utf-16-be", "cp1252", "console"],
 )
 def test_listing_is_read_as_people_save_it(tmp_path, data):
-    (scan,) = extract([str(put(tmp_path / "saved.txt", data))])
-    assert ({binary.name for binary in scan.binaries}, labels(scan)) == (DLLS, ["12.9.1"])
+    path = put(tmp_path / "saved.txt", data)
+    assert {binary.name for binary in binaries(path)} == DLLS
+    assert filed(path) == {"saved.txt": ["12.9.1"]}
 
 
 def test_architecture_comes_from_the_folders(tmp_path):

@@ -1,4 +1,3 @@
-import json
 import os
 import struct
 
@@ -6,9 +5,10 @@ import pytest
 
 from ctk_catalog.errors import Error
 from ctk_catalog.extract.inputs import extract
-from ctk_catalog.model.release import Release
+from ctk_catalog.model.scan import Skipped
 from support.binaries import put, real_dll, real_library, shared_object, tree
 from support.installers import linux_tree, windows_tree
+from support.workspaces import filed
 
 
 def scan(path, **options):
@@ -29,7 +29,7 @@ def test_unpacked_installer_gives_each_library_once_with_its_installed_folder(tm
         ("libcupti.so.13", "extras/CUPTI/lib64/libcupti.so.13.1.1", "x86_64"),
         ("libnvfatbin.so.13", "lib64/libnvfatbin.so.13.1.1", "x86_64"),
     ]
-    assert found.releases == (Release(13, 1, 1),)
+    assert filed(tmp_path) == {tmp_path.name: ["13.1.1"]}
 
 
 def test_installed_toolkit_is_read_through_its_links(tmp_path):
@@ -88,14 +88,14 @@ def test_arm_library_is_told_by_its_header(tmp_path):
 def test_decoy_is_skipped_by_its_kind(tmp_path, decoy, reason):
     found = scan(tree(tmp_path, "lib64/libcudart.so.13", decoy))
     assert [binary.name for binary in found.binaries] == ["libcudart.so.13"]
-    assert [reason in why for _, why in found.skipped] == [True]
+    assert [reason in each.reason for each in found.skipped] == [True]
 
 
 def test_32_bit_file_is_skipped_whatever_its_name(tmp_path):
     data = bytearray(shared_object("libcublas.so.13"))
     data[4] = 1
     put(tree(tmp_path, "libcudart.so.13") / "libcublas.so.13", data)
-    assert scan(tmp_path).skipped == (("libcublas.so.13", "32-bit"),)
+    assert scan(tmp_path).skipped == (Skipped("libcublas.so.13", "32-bit"),)
 
 
 def test_skipped_folder_is_not_walked(tmp_path, monkeypatch):
@@ -117,7 +117,7 @@ def test_the_folder_that_the_input_lies_in_is_no_decoy(tmp_path, home):
 def test_linker_scripts_and_empty_files_are_skipped(tmp_path):
     put(tree(tmp_path, "libcudart.so.13") / "libcublas.so", b"INPUT(libcublas.so.13)\n")
     put(tmp_path / "libmarker.so", b"")
-    assert dict(scan(tmp_path).skipped) == {
+    assert {each.path: each.reason for each in scan(tmp_path).skipped} == {
         "libcublas.so": "a linker script",
         "libmarker.so": "an empty file",
     }
@@ -141,40 +141,19 @@ def test_unpacked_windows_toolkit_is_read_with_its_imports(tmp_path):
     ]
 
 
-@pytest.mark.parametrize(
-    ("folder", "version", "flag", "release"),
-    [
-        ("13.1.1_590.48.01", "12.0.0", None, Release(13, 1, 1)),
-        ("cuda_13.4.1_linux", None, None, Release(13, 4, 1)),
-        ("13.1.1_590.48.01", None, Release(13, 2, 0), Release(13, 2, 0)),
-        ("cuda-12.9", "12.9.1", None, Release(12, 9, 1)),
-        ("cuda", "11.8.20220929", None, None),
-    ],
-)
-def test_release_comes_from_the_flag_then_the_name_then_the_contents(
-    tmp_path, folder, version, flag, release
-):
-    root = tree(tmp_path / folder, "libcudart.so.13")
-    put(root / "version.json", json.dumps({"cuda": {"version": version}}).encode())
-    assert scan(root, release=flag).releases == ((release,) if release else ())
-
-
 @pytest.mark.parametrize("encoding", ["utf-8-sig", "utf-16"])
 def test_version_file_is_read_as_windows_saves_it(tmp_path, encoding):
     put(
         tree(tmp_path, "libcudart.so.13") / "version.json",
         '{\r\n"cuda": {"version": "13.1.1"}}\r\n'.encode(encoding),
     )
-    assert scan(tmp_path).releases == (Release(13, 1, 1),)
+    assert filed(tmp_path) == {tmp_path.name: ["13.1.1"]}
 
 
 def test_glob_that_the_shell_left_alone_is_expanded(tmp_path):
     for release in ("12.9.1", "13.1.1"):
         tree(tmp_path / "a [b]" / release, f"libcudart.so.{release[:2]}")
-    assert [each.releases for each in extract([f"{tmp_path}/a [b]/*"])] == [
-        (Release(12, 9, 1),),
-        (Release(13, 1, 1),),
-    ]
+    assert filed(f"{tmp_path}/a [b]/*") == {"12.9.1": ["12.9.1"], "13.1.1": ["13.1.1"]}
 
 
 def test_windows_flag_refuses_a_linux_input(tmp_path):

@@ -8,6 +8,7 @@ import subprocess
 import pytest
 
 from .binaries import put, real_dll, real_library, shared_object, tree
+from .downloads import unpacked
 
 _LINUX_FOLDERS = {
     "cudart": "cuda_cudart/targets/x86_64-linux/lib",
@@ -89,3 +90,27 @@ def windows_installer(folder, path):
     seven_zip("a", "-mx=1", "-mf=BCJ2", archive, ".", cwd=folder)
     false_start = b"7z\xbc\xaf\x27\x1c" + bytes(40)
     return put(path, real_dll() + false_start + archive.read_bytes() + bytes(100))
+
+
+def version_file(root, version):
+    put(root / "version.json", json.dumps({"cuda": {"version": version}}).encode())
+    return root
+
+
+def versioned_library(root, file_name, soname):
+    """Put a library whose file has its full version, as an installer's has."""
+    put(root / "lib64" / file_name, shared_object(soname))
+    return root
+
+
+def copied(folder, *files):
+    for file in files:
+        put(folder / file.name, file)
+    return folder
+
+
+def environment(folder, *pins):
+    """Install real wheels into one site-packages folder."""
+    for pin in pins:
+        shutil.copytree(unpacked(pin), folder, dirs_exist_ok=True)
+    return folder

@@ -13,7 +13,3 @@ def binary(name, folder="lib64", source="tree", needed=()):
 
 def record(label, *binaries, platform="linux-x86_64", **fields):
     return Record(Label.from_stored(label), Platform(platform), binaries, **fields)
-
-
-def labels(scan):
-    return [str(release) for release in scan.releases]

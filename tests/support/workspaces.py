@@ -1,6 +1,7 @@
 """Small catalogs, and the command line run on them."""
 
 import ast
+import json
 import textwrap
 
 from click.testing import CliRunner
@@ -55,8 +56,20 @@ def catalog_source(entries=ENTRIES):
 def run(*arguments, code=0):
     """Run `ctk-catalog` in this process. An exception that it lets through fails the test."""
     result = CliRunner().invoke(main, [str(each) for each in arguments], catch_exceptions=False)
-    assert result.exit_code == code, result.output
+    assert code in (result.exit_code, None), result.output
     return result
+
+
+def filed(*arguments):
+    """Return the releases that `scan` files each input with libraries under, by its name."""
+    scans = json.loads(run("scan", "--json", *arguments).stdout)
+    return {scan["source"]: scan["releases"] for scan in scans if scan["libraries"]}
+
+
+def recorded():
+    """Return the sources in each evidence file of the current workspace."""
+    records = Workspace.open(None).evidence
+    return {f"{r.label}-{r.platform}": sorted({row.source for row in r.binaries}) for r in records}
 
 
 def entry(name, path=None):

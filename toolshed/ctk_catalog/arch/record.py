@@ -10,9 +10,10 @@ from typing import NamedTuple
 from ..errors import Error
 from ..extract import jobs, pip, pypi
 from ..extract.containers.folder import own_name
+from ..model import claim
 from ..model.evidence import Record
 from ..model.platform import Platform
-from ..model.release import Prefix, Release, matching
+from ..model.release import LATEST, Prefix, Release, matching
 from ..workspace import Workspace, disk, evidence_files
 from ..workspace.lock import locked
 from . import nvrtc
@@ -80,7 +81,7 @@ def _named(texts: Sequence[str], known: Sequence[Release]) -> list[Release]:
     """
     releases = set()
     for text in texts:
-        if text.lower() == pypi.LATEST:
+        if text.lower() == LATEST:
             releases.add(pypi.toolkit(None).release)
         elif whole := Prefix.parse(text).release:
             releases.add(whole)
@@ -92,9 +93,9 @@ def _named(texts: Sequence[str], known: Sequence[Release]) -> list[Release]:
 def _release_of(source: Path, named: Sequence[Release]) -> Release:
     if len(named) == 1:
         return named[0]
-    in_name = Release.in_name(own_name(source))
-    if in_name and not named:
-        return in_name
+    for in_name in claim.in_name(own_name(source), "its name"):
+        if in_name.prefix.release and not named:
+            return in_name.prefix.release  # nvrtc itself will have to agree
     example = "`arch record 13.1.1 --from ...`"
     raise Error(f"Name the one release that {source} belongs to, like {example}.")
 

@@ -30,12 +30,23 @@ PATHFINDER_NESTED = replace(
     },
 )
 
+# The fields that tell the two flat forms apart. A pared-down catalog of ours may have neither.
+_ONLY_OURS = frozenset({"file_stems", "root_env_vars", "companions_linux"})
+_ALWAYS_THEIRS = frozenset({"ctk_root_canary_anchor_libnames", "requires_rtld_deepbind"})
 
-def recognise(data: bytes, module: ast.Module, keywords: Collection[str]) -> Dialect:
-    """Return the dialect of a file whose DescriptorSpec declares *keywords*."""
-    if b"NVIDIA CORPORATION" not in data[:400] and not _imports_pathfinder(module):
+
+def recognise(module: ast.Module, keywords: Collection[str]) -> Dialect:
+    """Return the dialect of a file whose DescriptorSpec declares *keywords*.
+
+    Only the structure counts: a licence header says nothing of whose catalog it is.
+    """
+    if "linux" in keywords:
+        return PATHFINDER_NESTED
+    if not _ONLY_OURS.isdisjoint(keywords):
         return OWN
-    return PATHFINDER_NESTED if "linux" in keywords else PATHFINDER_FLAT
+    if _imports_pathfinder(module) or set(keywords) >= _ALWAYS_THEIRS:
+        return PATHFINDER_FLAT
+    return OWN
 
 
 def _imports_pathfinder(module: ast.Module) -> bool:

@@ -18,16 +18,17 @@ _TIGHT_EQUAL = cst.AssignEqual(cst.SimpleWhitespace(""), cst.SimpleWhitespace(""
 _ORDER_OF_NESTED_KEYWORDS = ("sonames", "dlls", "site_packages")
 
 
-def edit(source: bytes, old: Catalog, new: Catalog, path: str) -> bytes:
+def edit(source: bytes, old: Catalog, new: Catalog, path: str, is_undo: bool = False) -> bytes:
     """Return *source*, which reads as *old*, changed to read as *new*.
 
     *new* may have more descriptors, and more or fewer elements in the merged fields. Nothing moves.
+    An undo also leaves every line break, since it cannot know which of them a person made.
     """
     module, code = _parse(source, path)
     line_index, position = _find_assignment(module)
     line: Any = module.body[line_index]
     assignment = line.body[position]
-    editor = _Editor(module, code, old)
+    editor = _Editor(module, code, old, is_undo)
     entries = editor.entries(assignment.value, new)
     up_to_value = module.code_for_node(assignment.with_changes(value=cst.Name("_")))[:-1]
     entries = editor.wrapped(entries, indent="", before=up_to_value, after="")
@@ -81,7 +82,8 @@ def _keyword(argument: cst.Arg) -> str:
 
 
 class _Editor:
-    def __init__(self, module: cst.Module, code: str, old: Catalog) -> None:
+    def __init__(self, module: cst.Module, code: str, old: Catalog, is_undo: bool) -> None:
+        self._is_undo = is_undo
         self._module = module
         self._old = old
         self._step = module.default_indent
@@ -131,10 +133,17 @@ class _Editor:
 
     def _changed_call(self, call: Any, old: Descriptor, new: Descriptor, indent: str) -> Any:
         for field in MERGED_FIELDS:
-            if old.values(field) != new.values(field):
+            if field in old.written - new.written:
+                call = self._without(call, field, indent)
+            elif old.values(field) != new.values(field):
                 path = self._old.dialect.keyword_path(field)
                 call = self._set(call, path, old.values(field), new.values(field), indent)
         return call
+
+    def _without(self, call: cst.Call, keyword: str, indent: str) -> Bracketed:
+        arguments = Brackets(call, indent, self._step)
+        arguments.remove([_keyword(item.node) for item in arguments.items].index(keyword))
+        return self._built(arguments)
 
     def _set(
         self,
@@ -175,7 +184,7 @@ class _Editor:
         for index, value in enumerate(new):
             if value not in had:
                 elements.insert(index, cst.Element(self._literal(value)))
-        if len(new) < min(2, len(old)):
+        if not new or (len(new) == 1 < len(old) and not self._is_undo):
             elements.collapse()
         return self._built(elements)
 

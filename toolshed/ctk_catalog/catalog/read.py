@@ -37,7 +37,7 @@ def read(data: bytes, path: str) -> Catalog:
     """Return the catalog that *data* declares. *path* is for messages."""
     module = _parse(data, path)
     try:
-        return _Reader(data, module).catalog(path)
+        return _Reader(module).catalog(path)
     except _Fault as fault:
         raise Error(f"{path}, {fault}.") from fault
     except RecursionError as error:
@@ -93,14 +93,14 @@ def _literal(node: ast.expr | None, kind: type) -> Any:
 
 
 class _Reader:
-    def __init__(self, data: bytes, module: ast.Module) -> None:
+    def __init__(self, module: ast.Module) -> None:
         self.constants = _assignments(module.body)
         self.class_defaults: dict[str, Assignments] = {}
         for statement in module.body:
             if isinstance(statement, ast.ClassDef):
                 self.class_defaults[statement.name] = _assignments(statement.body)
         self.keywords = tuple(self.class_defaults.get("DescriptorSpec", _TYPES))
-        self.dialect = dialects.recognise(data, module, self.keywords)
+        self.dialect = dialects.recognise(module, self.keywords)
 
     def catalog(self, path: str) -> Catalog:
         entries = self.constants.get("DESCRIPTOR_CATALOG")
@@ -157,7 +157,8 @@ class _Reader:
                 opaque[field] = ast.unparse(node)
             else:
                 raise _Fault(node, f"{field} must be {_EXPECTED[kind]}")
-        return Descriptor(**fields, line=entry.lineno, opaque=opaque)
+        written = frozenset(keyword.arg or "" for keyword in entry.keywords)
+        return Descriptor(**fields, line=entry.lineno, written=written, opaque=opaque)
 
     def _check_keywords(self, call: ast.Call) -> None:
         if call.args:

@@ -5,7 +5,9 @@ A subcommand parses, calls and prints. It imports its machinery when it runs, so
 
 import click
 
-from . import add, arch, check, diff, generate, init, retire, scan, update, verify
+from . import add, arch, check, diff, forget, generate, init, retire, scan, update, verify
+
+update_catalog = update.update
 
 
 @click.group(
@@ -13,6 +15,7 @@ from . import add, arch, check, diff, generate, init, retire, scan, update, veri
         update.update,
         add.add,
         retire.retire,
+        forget.forget,
         scan.scan,
         diff.diff,
         init.init,

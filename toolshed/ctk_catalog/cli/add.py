@@ -21,6 +21,7 @@ from .printing import conclude
     help="Default: ctk if it came with a toolkit release, else other.",
 )
 @options.release
+@options.trust_release
 @options.catalog
 @options.check
 def add(
@@ -29,6 +30,7 @@ def add(
     inputs: tuple[str, ...],
     packaged_with: str | None,
     release: str | None,
+    trust_release: bool,
     catalog: Path | None,
     check: bool,
 ) -> None:
@@ -38,5 +40,5 @@ def add(
     from ..operations.add import add
     from ..operations.sources import Sources
 
-    sources = Sources(inputs + more_inputs, release=release)
+    sources = Sources(inputs + more_inputs, release=release, trust_release=trust_release)
     conclude(add(catalog, name, sources, packaged_with, check), check)

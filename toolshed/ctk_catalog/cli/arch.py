@@ -6,7 +6,7 @@ import click
 
 from . import options
 from .command import Command
-from .printing import show, show_diff, warn
+from .printing import after_writing, show, show_diff, warn
 
 
 @click.group()
@@ -124,4 +124,5 @@ def record(
     if check and changes:
         show_diff(changes, workspace.root)
         raise SystemExit(1)
-    show(report.recorded(answers.targets, len(changes)))
+    with after_writing():
+        show(report.recorded(answers.targets, len(changes)))

@@ -6,16 +6,20 @@ import click
 
 from . import options
 from .command import Command
-from .printing import show, show_diff
+from .printing import show, show_diff, show_json
 
 
 @click.command(cls=Command)
 @options.catalog
-def check(catalog: Path | None) -> None:
-    """Check the catalog's invariants, and that generated/ is fresh."""
+@options.as_json
+def check(catalog: Path | None, as_json: bool) -> None:
+    """Check the catalog's invariants, that the evidence holds, and that generated/ is fresh."""
     from ..operations.check import check
 
     findings = check(catalog)
-    show_diff(findings.stale, findings.root)
-    show(findings.faults or ["The catalog is sound."])
+    if as_json:
+        show_json(findings.as_json())
+    else:
+        show_diff(findings.stale, findings.root)
+        show(findings.faults or ["The catalog is sound."])
     raise SystemExit(1 if findings.faults else 0)

@@ -15,6 +15,12 @@ from .printing import show
 class Command(click.Command):
     """Ends with a message and exit code 2 on bad input, and with 130 on Ctrl-C."""
 
+    def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:
+        try:
+            return super().parse_args(ctx, args)
+        except KeyboardInterrupt:  # click would exit 1, which means that a check found something
+            raise SystemExit(130) from None
+
     def invoke(self, ctx: click.Context) -> Any:
         # Imports and syntax trees live to the end. Searching them for cycles is a fifth of a run.
         gc.set_threshold(100_000)

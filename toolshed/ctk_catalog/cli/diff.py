@@ -6,17 +6,20 @@ import click
 
 from . import options
 from .command import Command
-from .printing import show
+from .printing import show, show_json
 
 
 @click.command(cls=Command)
 @click.argument("old")
 @click.argument("new")
 @options.catalog
-def diff(old: str, new: str, catalog: Path | None) -> None:
+@options.as_json
+def diff(old: str, new: str, catalog: Path | None, as_json: bool) -> None:
     """Show what changed between two recorded releases. 12.9 stands for the newest 12.9.x."""
     from ..operations.diff import diff
-    from ..report.sections import terminal
 
-    lines = list(terminal(diff(catalog, old, new)))
-    show(lines[:-1] or ["No differences."])
+    comparison = diff(catalog, old, new)
+    if as_json:
+        show_json(comparison.as_json())
+    else:
+        show(comparison.lines())

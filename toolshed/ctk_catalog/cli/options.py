@@ -14,7 +14,12 @@ check = click.option(
     "--check", is_flag=True, help="Write nothing; print the diff and exit 1 if there is one."
 )
 release = click.option(
-    "--release", metavar="RELEASE", help="The inputs' release, where they do not tell it."
+    "--release", metavar="RELEASE", help="The inputs' release. Their contents must not deny it."
+)
+trust_release = click.option(
+    "--trust-release",
+    is_flag=True,
+    help="Record the stated release even where the contents contradict it.",
 )
 windows = click.option(
     "--windows", is_flag=True, help="The inputs are for Windows; refuse a Linux one."

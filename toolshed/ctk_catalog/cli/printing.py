@@ -1,7 +1,10 @@
 """Print results to stdout, and warnings to stderr."""
 
 import json
-from collections.abc import Iterable
+import os
+import sys
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager, nullcontext
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -21,7 +24,12 @@ def show(lines: Iterable[str], err: bool = False) -> None:
     text = []
     for line in lines:
         text.append("\t".join(map(printable, line.split("\t"))) + "\n")
-    click.echo("".join(text), nl=False, err=err)
+    try:
+        click.echo("".join(text), nl=False, err=err)
+    except OSError:
+        _discard(sys.stderr.fileno() if err else sys.stdout.fileno())
+        if not err:  # with stderr gone, there is nowhere left to complain
+            raise
 
 
 def show_json(value: object) -> None:
@@ -37,24 +45,44 @@ def warn(lines: Iterable[str]) -> None:
     show((f"Warning: {line}" for line in lines), err=True)
 
 
-def conclude(outcome: "Outcome", check: bool) -> None:
-    """Print the summary and what was written. With --check, exit 1 if anything would be."""
-    from ..report.sections import terminal
+@contextmanager
+def after_writing() -> Iterator[None]:
+    """Keep a closed or full stdout from turning a finished run into one that seems to have failed."""
+    try:
+        yield
+    except OSError as error:
+        warn([f"The files were written, but the summary could not be printed: {error.strerror}."])
 
+
+def conclude(outcome: "Outcome", check: bool, as_json: bool = False) -> None:
+    """Print the summary and what was written. With --check, exit 1 if anything would be."""
     warn(outcome.warnings)
-    show(terminal(outcome.sections))
+    has_written = bool(outcome.changes) and not check
+    with after_writing() if has_written else nullcontext():
+        if as_json:
+            show_json(outcome.as_json(has_written))
+        else:
+            _show_outcome(outcome, check)
+    if check and outcome.changes:
+        raise SystemExit(1)
+
+
+def _show_outcome(outcome: "Outcome", check: bool) -> None:
+    show(outcome.summary)
+    files = ", ".join(outcome.files)
+    if len(outcome.files) > _MOST_FILES_NAMED:
+        files = f"{len(outcome.files)} files in {outcome.root}"
     if not outcome.changes:
         show(["Nothing to change."])
     elif check:
         show_diff(outcome.changes, outcome.root)
-        show([f"Would change {_changed_files(outcome)}."])
-        raise SystemExit(1)
+        show([f"Would change {files}."])
     else:
-        show([f"Changed {_changed_files(outcome)}."])
+        show([f"Changed {files}."])
 
 
-def _changed_files(outcome: "Outcome") -> str:
-    if len(outcome.changes) > _MOST_FILES_NAMED:
-        return f"{len(outcome.changes)} files in {outcome.root}"
-    paths = [change.path.relative_to(outcome.root).as_posix() for change in outcome.changes]
-    return ", ".join(sorted(paths))
+def _discard(descriptor: int) -> None:
+    """Send a broken stream nowhere. Python flushes it again at exit, and would then exit 120."""
+    nowhere = os.open(os.devnull, os.O_WRONLY)
+    os.dup2(nowhere, descriptor)
+    os.close(nowhere)

@@ -1,5 +1,7 @@
 """`ctk-catalog scan`."""
 
+from pathlib import Path
+
 import click
 
 from . import options
@@ -11,13 +13,23 @@ from .printing import show, show_json
 @click.argument("inputs", nargs=-1, required=True, metavar="INPUT...")
 @options.windows
 @options.release
+@options.trust_release
+@options.catalog
 @options.as_json
-def scan(inputs: tuple[str, ...], windows: bool, release: str | None, as_json: bool) -> None:
-    """Show the libraries that an input holds, and what was skipped and why."""
+def scan(
+    inputs: tuple[str, ...],
+    windows: bool,
+    release: str | None,
+    trust_release: bool,
+    catalog: Path | None,
+    as_json: bool,
+) -> None:
+    """Show the libraries that an input holds, its release, and what was skipped and why."""
+    from ..operations.scan import scan
     from ..operations.sources import Sources
     from ..report import scans
 
-    found, _ = Sources(inputs, release=release, windows=windows).read()
+    found = scan(catalog, Sources(inputs, (), release, windows, trust_release))
     if as_json:
         show_json([scans.as_json(each) for each in found])
     else:

@@ -13,11 +13,15 @@ from .printing import conclude
 @click.argument("inputs", nargs=-1, metavar="INPUT...")
 @options.windows
 @options.release
+@options.trust_release
 @click.option(
     "--pypi",
     multiple=True,
     metavar="RELEASE",
     help="Read the wheels of this release, or of `latest`.",
+)
+@click.option(
+    "--from-evidence", is_flag=True, help="Merge what the evidence shows. It needs no input."
 )
 @click.option(
     "--report",
@@ -27,14 +31,19 @@ from .printing import conclude
 )
 @options.catalog
 @options.check
+@options.as_json
+@click.version_option(package_name="ctk-catalog")
 def update(
     inputs: tuple[str, ...],
     windows: bool,
     release: str | None,
+    trust_release: bool,
     pypi: tuple[str, ...],
+    from_evidence: bool,
     report: Path | None,
     catalog: Path | None,
     check: bool,
+    as_json: bool,
 ) -> None:
     """Add what the inputs ship to the catalog, record the evidence, and regenerate the loader.
 
@@ -42,12 +51,12 @@ def update(
     `7z l`, a wheel, a redist archive, a folder of downloads, or site-packages. Nothing in it is
     executed, and nothing is removed from the catalog.
     """
-    if not (inputs or pypi):
-        raise click.UsageError("Give an INPUT, or --pypi RELEASE.")
+    if not (inputs or pypi or from_evidence):
+        raise click.UsageError("Give an INPUT, --pypi RELEASE or --from-evidence.")
     if release and not inputs:
         raise click.UsageError("--release is for an INPUT; --pypi names its own.")
     from ..operations.sources import Sources
     from ..operations.update import update
 
-    sources = Sources(inputs, pypi, release, windows)
-    conclude(update(catalog, sources, check, report), check)
+    sources = Sources(inputs, pypi, release, windows, trust_release)
+    conclude(update(catalog, sources, check, report, from_evidence), check, as_json)

@@ -6,7 +6,7 @@ import click
 
 from . import options
 from .command import Command
-from .printing import show
+from .printing import show, show_json
 
 
 @click.command(
@@ -14,7 +14,8 @@ from .printing import show
 )
 @click.argument("toolkit", type=click.Path(path_type=Path))
 @options.catalog
-def verify(toolkit: Path, catalog: Path | None) -> None:
+@options.as_json
+def verify(toolkit: Path, catalog: Path | None, as_json: bool) -> None:
     """Prove a bump: load each library of TOOLKIT in a process of its own, and compile a kernel.
 
     TOOLKIT is an unpacked installer, an installed toolkit, a folder of wheels or a site-packages
@@ -29,5 +30,8 @@ def verify(toolkit: Path, catalog: Path | None) -> None:
 
     workspace = Workspace.for_lookup(catalog)
     verdict = verify(toolkit, workspace.catalog, workspace.evidence)
-    show(verdict.lines())
+    if as_json:
+        show_json(verdict.as_json())
+    else:
+        show(verdict.lines())
     raise SystemExit(1 if verdict.failures else 0)

@@ -41,7 +41,7 @@ _FILES = _rules(
     {
         "part of the driver": (
             r"lib(cuda|cudadebugger|nvcudla|nvcuvid|nvidia-.*)\.so.*"
-            r"|(nvcuda.*|nvml|nvvm[0-9]+|.*_hybrid64)\.dll"
+            r"|(nvcuda.*|nvml|nvvm[0-9]+|.*_hybrid64)\.dll|nvidia-linux-.*\.run"
         ),
         "a companion of another library": r".*(\.alt\.|-builtins).*",
         THIRTY_TWO_BIT: r"[^_]*32(_[0-9._]+)?\.dll",

@@ -20,6 +20,10 @@ class Unreadable(Exception):
     """
 
 
+class UnknownFormat(Unreadable):
+    """The input is whole for all we know, but of a kind that is not read."""
+
+
 @contextmanager
 def naming(path: Path) -> Iterator[None]:
     """Put the input's name at the start of whatever goes wrong with it."""

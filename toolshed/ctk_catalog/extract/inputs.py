@@ -1,55 +1,60 @@
-"""From the paths on a command line to scans, each with the release that it belongs to."""
+"""From the paths on a command line to scans, each with all that is claimed of its release."""
 
 import glob
 import re
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
 
 from ..errors import Error
+from ..model.claim import Claim
+from ..model.package import package_named
 from ..model.platform import System
-from ..model.release import Release
-from ..model.scan import Scan
-from . import jobs, wheels
-from .containers.folder import own_name
-from .faults import naming
-from .scan import read, read_toolkit
+from ..model.scan import Scan, Skipped
+from . import jobs, survey
+from .faults import UnknownFormat, Unreadable, naming
+from .scan import scans_of
+from .survey import Part
 
-_COMPONENT = re.compile(r".*(\.whl|-archive\.(tar\.xz|zip))", re.IGNORECASE | re.DOTALL)
-_INSTALLER = re.compile(r"cuda_[0-9].*\.(run|exe)", re.IGNORECASE | re.DOTALL)
+# A file that is named so and does not open is a damaged download, not a file of another kind.
+_SURELY_AN_ARCHIVE = re.compile(r".*\.(zip|7z|tgz|tar(\.\w+)?)", re.IGNORECASE | re.DOTALL)
 _LONG_READ = 2**20
 _MOST_SKIPPED_NAMED = 3
 
 
 def extract(
-    arguments: Sequence[str], release: Release | None = None, windows: bool = False
+    arguments: Sequence[str], stated: Claim | None = None, windows: bool = False
 ) -> list[Scan]:
-    """Scan every input. One that is missing, damaged or without libraries fails them all."""
-    parts_of: dict[Path, list[Path]] = {}
-    all_parts: list[Path] = []
+    """Scan every input. One that is missing, damaged or without libraries fails them all.
+
+    *stated* is the claim of --release.
+    """
+    parts_of: dict[Path, list[Part]] = {}
+    parts: dict[Path, Part] = {}
     for argument in arguments:
-        for path in _expand(argument):
-            parts_of[path] = _parts(path)
-            all_parts += parts_of[path]
-    all_parts = list(dict.fromkeys(all_parts))
-    if release:
-        _refuse_several_releases([*parts_of, *all_parts])
-    toolkits = [read_toolkit(part) for part in all_parts if part.match("cuda_toolkit-*.whl")]
-    contents = dict(zip(all_parts, _read_all(all_parts), strict=True))
-    scans = []
-    for path, parts in parts_of.items():
+        for path in expand(argument):
+            with naming(path):
+                parts_of[path] = list(survey.parts(path))
+            for part in parts_of[path]:
+                parts.setdefault(part.path, part)
+    contents = dict(zip(parts, _read_all(list(parts.values())), strict=True))
+    for path, own_parts in parts_of.items():
         found = []
-        for part in parts:
-            found += [_dated(scan, release, path, toolkits) for scan in contents[part]]
+        for part in own_parts:
+            found += contents[part.path]
         _check(path, found, windows)
-        scans += [scan for scan in found if scan.binaries or scan.skipped]
+    scans = []
+    for found in contents.values():
+        scans += [scan for scan in found if scan.binaries or scan.skipped or scan.toolkit]
     if parts_of and not any(scan.binaries for scan in scans):
         raise _no_library(next(iter(parts_of)), scans)
+    if stated:
+        return [replace(scan, claims=(stated, *scan.claims)) for scan in scans]
     return scans
 
 
-def _expand(argument: str) -> list[Path]:
+def expand(argument: str) -> list[Path]:
     """Expand wildcards, which cmd.exe and PowerShell leave to the program."""
     if argument and Path(argument).exists():
         return [Path(argument)]
@@ -60,51 +65,41 @@ def _expand(argument: str) -> list[Path]:
     return [Path(match) for match in sorted(matches)]
 
 
-def _parts(path: Path) -> list[Path]:
-    """Return what to read for an argument: a folder of downloads or releases stands for each."""
-    if not path.is_dir():
-        return [path]
-    with naming(path):
-        children = sorted(child for child in path.iterdir() if not child.name.startswith("."))
-    parts = []
-    for child in children:
-        if _COMPONENT.fullmatch(child.name) or _INSTALLER.fullmatch(child.name):
-            parts.append(child)
-    folders = [child for child in children if child.is_dir()]
-    if folders and all(Release.in_name(folder.name) for folder in folders):
-        for folder in folders:
-            parts += _parts(folder)
-    else:
-        parts.append(path)
-    return parts
+def _read_all(parts: list[Part]) -> list[list[Scan]]:
+    if sum(part.path.stat().st_size for part in parts if part.path.is_file()) < _LONG_READ:
+        return [_read(part) for part in parts]
+    return jobs.run([partial(_read, part) for part in parts], "Reading")
 
 
-def _refuse_several_releases(paths: Iterable[Path]) -> None:
-    named = {Release.in_name(own_name(path)) for path in paths}
-    releases = sorted(filter(None, named))
-    if len(releases) > 1:
-        listed = ", ".join(map(str, releases))
-        cause = f"--release names one release, but the inputs are named for {listed}."
-        raise Error(cause, "Leave it out.")
+def _read(part: Part, advance: jobs.Advance = jobs.unwatched) -> list[Scan]:
+    with naming(part.path):
+        try:
+            scans = scans_of(part.path, advance, part.separate)
+        except Unreadable as error:
+            is_damaged = _SURELY_AN_ARCHIVE.fullmatch(part.path.name)
+            if not part.is_tentative or (is_damaged and not isinstance(error, UnknownFormat)):
+                raise
+            return [_not_read(part, f"it {error.args[0].rstrip('.')}")]
+    if not part.path.is_dir() and not any(scan.binaries or scan.toolkit for scan in scans):
+        reasons = [each.reason for scan in scans for each in scan.skipped if each.may_be_an_input]
+        return [*scans, _not_read(part, "it holds no toolkit library")] if not reasons else scans
+    scans = [_with_names(scan, part) for scan in scans]
+    if part.other_files:
+        reason = "it is not a library, an archive or a listing"
+        others = [Skipped(path, reason, may_be_an_input=True) for path in part.other_files]
+        scans[0] = replace(scans[0], skipped=tuple(sorted({*scans[0].skipped, *others})))
+    return scans
 
 
-def _read_all(paths: list[Path]) -> list[list[Scan]]:
-    if sum(path.stat().st_size for path in paths if path.is_file()) < _LONG_READ:
-        return [read(path) for path in paths]
-    return jobs.run([partial(read, path) for path in paths], "Reading")
+def _with_names(scan: Scan, part: Part) -> Scan:
+    """Add the claims of the part's names, unless the scan is one of several archives in a listing."""
+    is_renamed = scan.source != part.path.name and part.path.is_file()
+    return scan if is_renamed else replace(scan, claims=(*part.claims, *scan.claims))
 
 
-def _dated(
-    scan: Scan, release: Release | None, argument: Path, toolkits: list[wheels.Toolkit]
-) -> Scan:
-    """Go by --release, else by the name of the input or its folder, else by what is inside."""
-    stated = release or Release.in_name(scan.source)
-    for folder in (Path(scan.path), *Path(scan.path).parents):
-        if stated is None and folder.is_relative_to(argument):
-            stated = Release.in_name(own_name(folder))
-    if stated:
-        return replace(scan, releases=(stated,))
-    return replace(scan, releases=scan.releases or wheels.releases_that_pin(scan.source, toolkits))
+def _not_read(part: Part, reason: str) -> Scan:
+    skipped = Skipped(part.path.name, reason, may_be_an_input=True)
+    return Scan(part.path.name, skipped=(skipped,), path=str(part.path))
 
 
 def _check(path: Path, scans: list[Scan], windows: bool) -> None:
@@ -115,7 +110,7 @@ def _check(path: Path, scans: list[Scan], windows: bool) -> None:
         cause = f"{path} holds Linux libraries, but --windows was given."
         raise Error(cause, "Leave the flag out.")
     # Some of a release's components hold only headers or programs.
-    if not systems and not _COMPONENT.fullmatch(path.name):
+    if not systems and not (package_named(path.name) or path.suffix == ".whl"):
         raise _no_library(path, scans)
 
 

@@ -5,7 +5,11 @@ import re
 from ..model.binary import Layout
 from ..model.platform import Arch, System
 
-VERSION_FILE = re.compile(r"(builds/|CUDAToolkit/)?version\.json")
+VERSION_FILES = ("version.json", "builds/version.json", "CUDAToolkit/version.json")
+ARCHIVE_FILE = re.compile(
+    r".*\.(whl|conda|deb|rpm|run|zip|7z|rar|iso|msi|cab|tar|t[gbx]z|gz|xz|bz2|zst|lz4|lzma|[0-9]{3})",
+    re.IGNORECASE | re.DOTALL,
+)
 
 _WHEEL_DATA = re.compile(r"\A[^/]+\.data/(purelib|platlib)(/|\Z)")
 _REDIST_TOP = re.compile(r"\A(.*/)?[^/]+-archive(/|\Z)")

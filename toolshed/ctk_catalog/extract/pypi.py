@@ -10,13 +10,12 @@ from typing import NamedTuple
 from ..errors import Error
 from ..model.package import Pin
 from ..model.platform import Platform, System
-from ..model.release import Release
+from ..model.release import Release, is_latest
 from ..model.scan import Missing, Scan
+from ..model.toolkit import Toolkit
 from . import jobs, pip
-from .scan import read, read_toolkit
-from .wheels import Toolkit
+from .scan import read
 
-LATEST = "latest"
 # Known to hold only headers, static libraries, stubs or programs. A new component is always read.
 _NO_LIBRARIES = re.compile(
     r"nvidia-(cuda-(cccl|crt|culibos|cuobjdump|cuxxfilt|nvdisasm|profiler-api|tileiras)"
@@ -36,14 +35,14 @@ def extract(wanted: Sequence[str], windows: bool = False) -> tuple[list[Scan], l
     """
     toolkits = []
     for text in wanted:
-        toolkits.append(toolkit(None if text.lower() == LATEST else Release.parse(text)))
+        toolkits.append(toolkit(None if is_latest(text) else Release.parse(text)))
     releases_of = _wheels_to_read(toolkits, windows)
     results = jobs.run([partial(_fetch, wheel) for wheel in releases_of], "Fetching wheels")
     scans, missing = [], []
     for wheel, result in zip(releases_of, results, strict=True):
         releases = tuple(sorted(releases_of[wheel]))
         if isinstance(result, Scan):
-            scans.append(replace(result, releases=releases, path=""))
+            scans.append(replace(result, fetched_for=releases, path=""))
         else:
             missing += [Missing(each, wheel.platform, wheel.pin, result) for each in releases]
     for each in toolkits:
@@ -56,10 +55,13 @@ def toolkit(release: Release | None) -> Toolkit:
     requirement = f"cuda-toolkit=={release}" if release else "cuda-toolkit"
     try:
         with pip.downloaded(requirement, Platform.LINUX_X86_64) as wheel:
-            return read_toolkit(wheel)
+            found = read(wheel)[0].toolkit
     except pip.Unobtainable as error:
         fix = "`pip index versions cuda-toolkit` lists the releases."
         raise Error(f"pip cannot get {requirement}: {error}", fix) from error
+    if found is None:
+        raise Error(f"What pip got for {requirement} is not that distribution.")
+    return found
 
 
 def _wheels_to_read(toolkits: Sequence[Toolkit], windows: bool) -> dict[_Wheel, set[Release]]:
@@ -86,7 +88,7 @@ def _fetch(wheel: _Wheel, advance: jobs.Advance) -> Scan | str:
 def _refuse_if_nothing_was_read(
     release: Release, scans: Sequence[Scan], missing: Sequence[Missing]
 ) -> None:
-    if any(release in scan.releases and scan.binaries for scan in scans):
+    if any(release in scan.fetched_for and scan.binaries for scan in scans):
         return
     reasons = [each.reason for each in missing if each.release == release]
     reason = reasons[0] if reasons else "it pins none"

@@ -1,50 +1,56 @@
 """Make a Scan of any container's members: drop the decoys and read the rest."""
 
 import json
+from collections.abc import Container
 from pathlib import Path
 
-from ..model import names
+from ..model import claim, names
 from ..model.binary import Binary
+from ..model.claim import Claim, Kind
 from ..model.platform import System
-from ..model.release import Release
 from ..model.scan import MALFORMED_NAME, Scan, Skipped
 from ..text import decode
-from . import binaries, containers, decoys, layout
+from . import binaries, containers, decoys, layout, wheels
 from .binaries.header import Header
 from .containers.member import Bundle, Member
 from .faults import Skip, Unreadable, naming
 from .jobs import Advance, unwatched
 from .limits import MAX_METADATA_BYTES
-from .wheels import Toolkit
+
+_NESTED_ARCHIVE = "it is an archive inside an input; pass it by itself"
 
 # Each library's header, by its path in the container. One that is only listed has none.
 _Headers = dict[str, Header | None]
 
 
 def read(path: Path, advance: Advance = unwatched) -> list[Scan]:
-    """Return a scan for each bundle in a file or folder, with the release that it states."""
+    """Return a scan for each bundle in a file or folder. An error names the path."""
     with naming(path):
-        return [_scan(bundle, path) for bundle in containers.bundles(path, advance)]
+        return scans_of(path, advance)
 
 
-def read_toolkit(wheel: Path) -> Toolkit:
-    """Return the pins of a cuda-toolkit wheel."""
-    with naming(wheel):
-        metadata = [bundle.wheel_metadata for bundle in containers.bundles(wheel)]
-        return Toolkit.parse(metadata[0])
+def scans_of(path: Path, advance: Advance, leave_out: Container[str] = ()) -> list[Scan]:
+    return [_scan(bundle, path) for bundle in containers.bundles(path, advance, leave_out)]
 
 
 def _scan(bundle: Bundle, input_path: Path) -> Scan:
     headers: _Headers = {}
     skipped = {each.path: each for each in bundle.skipped}
-    release = Release.in_name(bundle.archive_name)
+    claims = list(bundle.claims)
+    toolkit = wheels.toolkit(bundle.wheel_metadata)
+    if toolkit:
+        claims.append(Claim(toolkit.release.as_prefix, Kind.METADATA, "cuda-toolkit's metadata"))
     for member in bundle.members:
-        if layout.VERSION_FILE.fullmatch(member.path):
-            release = _release_in_version_file(member) or release
-        elif member.name and not names.is_library_file(member.name):
+        if member.name == "version.json" and not decoys.find(member.path):
+            claims += _claims_of_version_file(member)
             continue
-        elif decoy := decoys.find(member.path):
+        is_library = not member.name or names.is_library_file(member.name)
+        if not is_library and not layout.ARCHIVE_FILE.fullmatch(member.name):
+            continue
+        if decoy := decoys.find(member.path):
             skipped[decoy.path] = decoy
+        elif not is_library:
+            skipped[member.path] = Skipped(member.path, _NESTED_ARCHIVE, may_be_an_input=True)
         else:
             try:
                 headers[member.path] = _read_library(member)
@@ -55,12 +61,17 @@ def _scan(bundle: Bundle, input_path: Path) -> Scan:
         headers.pop(path, None)
         skipped.pop(path, None)
         skipped[top_folder.path] = top_folder
+    copies = _binaries(headers, bundle)
+    # A copy that is dropped below may be the one whose name has the runtime's full version.
+    claims += claim.proofs(each for each in copies if claim.runtime_major(each.name))
     return Scan(
         source=bundle.source,
-        binaries=_binaries(headers, bundle),
+        binaries=_without_copies(copies),
         skipped=tuple(sorted(skipped.values())),
-        releases=(release,) if release else bundle.releases,
         path=str(input_path),
+        claims=tuple(claims),
+        toolkit=toolkit,
+        is_installed=bundle.is_installed,
     )
 
 
@@ -91,7 +102,7 @@ def _header(member: Member, system: System) -> Header | None:
             raise Unreadable(cause, "Download or unpack it again.") from error
 
 
-def _binaries(headers: _Headers, bundle: Bundle) -> tuple[Binary, ...]:
+def _binaries(headers: _Headers, bundle: Bundle) -> list[Binary]:
     installed_folders = {}
     installed_paths = set()
     for path in headers:
@@ -99,7 +110,7 @@ def _binaries(headers: _Headers, bundle: Bundle) -> tuple[Binary, ...]:
         folder = layout.installed_folder(folder, names.system_of(file), bundle.layout)
         installed_folders[path] = folder
         installed_paths.add(f"{folder}/{file}".lower())
-    found: dict[tuple[str, str, str], Binary] = {}
+    found = []
     for path, folder in sorted(installed_folders.items()):
         packed_folder, _, file = path.rpartition("/")
         if header := headers[path]:
@@ -110,23 +121,31 @@ def _binaries(headers: _Headers, bundle: Bundle) -> tuple[Binary, ...]:
             archive_name = bundle.archive_name or bundle.source
             name, arch = file, layout.listed_arch(packed_folder, archive_name, has_x64_twin)
             needed = None
-        # A wheel has copies where a toolkit has links. The one with the library's name is kept.
-        if (name, folder, arch) not in found or file == name:
-            binary = Binary(name, file, folder, bundle.layout, arch, needed, bundle.source)
-            found[name, folder, arch] = binary
-    return tuple(found[key] for key in sorted(found))
+        found.append(Binary(name, file, folder, bundle.layout, arch, needed, bundle.source))
+    return found
 
 
-def _release_in_version_file(member: Member) -> Release | None:
+def _without_copies(copies: list[Binary]) -> tuple[Binary, ...]:
+    """A wheel has copies where a toolkit has links. The one with the library's own name is kept."""
+    kept: dict[tuple[str, str, str], Binary] = {}
+    for binary in copies:
+        key = (binary.name, binary.folder, binary.arch)
+        if key not in kept or binary.file == binary.name:
+            kept[key] = binary
+    return tuple(kept[key] for key in sorted(kept))
+
+
+def _claims_of_version_file(member: Member) -> list[Claim]:
     if member.open is None:
-        return None
+        return []
     with member.open() as file:
         text = decode(file.read(MAX_METADATA_BYTES))
     try:
-        # Some toolkits give a date here, like 11.8.20220929, which names no release.
-        return Release.in_name(json.loads(text)["cuda"]["version"])
-    except (KeyError, TypeError):
-        return None
+        return claim.in_version(json.loads(text)["cuda"]["version"], member.path)
+    except (KeyError, TypeError, AttributeError):
+        return []
     except (ValueError, RecursionError) as error:
+        if member.path not in layout.VERSION_FILES:
+            return []  # it is some other program's
         cause = f"has a {member.path} that is not JSON: {error}."
         raise Unreadable(cause, "Unpack it again.") from error

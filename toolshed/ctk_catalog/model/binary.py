@@ -24,6 +24,9 @@ class Binary(NamedTuple):
     # What it links, the system's own libraries aside. None where the input lists names only.
     needed: tuple[str, ...] | None
     source: str  # the name of the input
+    # Counts the updates that recorded an input of this name, so that `forget` undoes the last.
+    turn: int = 1
+    trusted: bool = False  # a person filed it under a release that its contents contradict
 
     @property
     def system(self) -> System:

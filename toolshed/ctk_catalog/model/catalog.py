@@ -44,6 +44,7 @@ class Descriptor:
     requires_add_dll_directory: bool = False
     requires_rtld_deepbind: bool = False
     line: int = field(default=0, compare=False)
+    written: frozenset[str] = field(default=frozenset(), compare=False)  # the keywords in the file
     # The source text of each field that is not a literal, and so is neither read nor edited.
     opaque: Mapping[str, str] = field(default_factory=dict, compare=False)
 

@@ -9,7 +9,7 @@ from . import names
 from .binary import Binary
 from .package import Pin
 from .platform import Platform
-from .release import Label, Release
+from .release import UNDATED, Label, Release
 
 
 class Sighting(NamedTuple):
@@ -24,6 +24,17 @@ class RecordKey(NamedTuple):
     platform: Platform
 
 
+class Authored(NamedTuple):
+    """A value that a person had written before any evidence showed it.
+
+    An empty value notes that the person had written the field itself, as an empty tuple.
+    """
+
+    library: str
+    field: str
+    value: str
+
+
 @dataclass(frozen=True)
 class Record:
     """The evidence for one release on one platform."""
@@ -35,23 +46,47 @@ class Record:
     unread: tuple[Pin, ...] = ()
     # The GPU targets that this release's nvrtc accepts, like "90" and "90a".
     targets: tuple[str, ...] = ()
+    # The rest is kept so that an input can be taken back.
+    covered: tuple[Binary, ...] = ()  # what another input's row stands for
+    read_later: tuple[Pin, ...] = ()  # what was unread until a later input supplied it
+    authored: tuple[Authored, ...] = ()
 
     @property
     def key(self) -> RecordKey:
         return RecordKey(self.label, self.platform)
 
+    @property
+    def all_rows(self) -> tuple[Binary, ...]:
+        return self.binaries + self.covered
+
     def sightings(self) -> list[Sighting]:
         return [Sighting(self.label, binary) for binary in self.binaries]
 
     def extended(self, binaries: Iterable[Binary], unread: Iterable[Pin] = ()) -> "Record":
-        """Return this record with what is new. A library that it already has keeps its row."""
-        rows = _distinct([*self.binaries, *sorted(binaries, key=_row_order)])
-        projects_read = {row.project for row in rows}
-        still_unread = {pin for pin in (*self.unread, *unread) if pin.project not in projects_read}
+        """Return this record with more rows. A library that it already has keeps its row."""
+        rows = {_identity(row): row for row in self.all_rows}
+        for row in sorted(binaries, key=_row_order):
+            known = rows.setdefault(_identity(row), row)
+            if row.trusted:
+                rows[_identity(row)] = known._replace(trusted=True)
+        extended = self.with_rows(rows.values())
+        projects_read = {row.project for row in extended.binaries}
+        still_unread = {pin for pin in unread if pin.project not in projects_read}
+        return replace(extended, unread=_in_order({*extended.unread, *still_unread}))
+
+    def with_rows(self, rows: Iterable[Binary]) -> "Record":
+        """Return this record with these rows in place of all its own. Earlier ones cover later."""
+        rows = list(rows)
+        shown = _distinct(rows)
+        pins = {*self.unread, *self.read_later}
+        projects_read = {row.project for row in shown} if pins else set()
+        unread = {pin for pin in pins if pin.project not in projects_read}
         return replace(
             self,
-            binaries=tuple(sorted(rows, key=_row_order)),
-            unread=tuple(sorted(still_unread, key=str)),
+            binaries=tuple(sorted(shown, key=_row_order)),
+            covered=tuple(sorted(set(rows) - set(shown), key=_row_order)),
+            unread=_in_order(unread),
+            read_later=_in_order(pins - unread),
         )
 
 
@@ -71,6 +106,10 @@ class Evidence:
 
     def get(self, label: Label, platform: Platform) -> Record | None:
         return self._records.get(RecordKey(label, platform))
+
+    def dated(self) -> "Evidence":
+        """Leave out the notes on inputs of no known release."""
+        return Evidence(record for record in self if record.label != UNDATED)
 
     def scanned(self) -> "Evidence":
         """Leave out the records that hold only GPU targets: they say nothing of what shipped."""
@@ -95,11 +134,20 @@ class Evidence:
         return tuple(dict.fromkeys(targets))
 
 
+def _place(row: Binary) -> tuple[str, str, str]:
+    return names.canonical(row.name), row.layout, row.folder.lower()
+
+
+def _identity(row: Binary) -> tuple[object, ...]:
+    """An input that is read again gives rows of the same identity, which add nothing."""
+    return _place(row), row.needed, row.source
+
+
 def _distinct(rows: Iterable[Binary]) -> list[Binary]:
     """Return the first row for each library in each folder, and for each set of links it had."""
     by_place: dict[tuple[str, str, str], list[Binary]] = defaultdict(list)
     for row in rows:
-        same_place = by_place[names.canonical(row.name), row.layout, row.folder.lower()]
+        same_place = by_place[_place(row)]
         if all(other.needed != row.needed for other in same_place):
             same_place.append(row)
     kept = []
@@ -110,6 +158,9 @@ def _distinct(rows: Iterable[Binary]) -> list[Binary]:
     return kept
 
 
-def _row_order(binary: Binary) -> tuple[object, ...]:
-    links = binary.needed or ()
-    return binary.name, binary.layout, binary.folder, binary.source, binary.file, links
+def _row_order(row: Binary) -> tuple[object, ...]:
+    return row.name, row.layout, row.folder, row.source, row.file, row.was_read, row.needed or ()
+
+
+def _in_order(pins: Iterable[Pin]) -> tuple[Pin, ...]:
+    return tuple(sorted(pins, key=str))

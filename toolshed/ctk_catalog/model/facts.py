@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 from . import names
 from .binary import Binary, Layout
-from .catalog import NAME_FIELDS, WHEEL_FOLDER_FIELDS, Catalog, Descriptor, folded
+from .catalog import MERGED_FIELDS, NAME_FIELDS, WHEEL_FOLDER_FIELDS, Catalog, Descriptor, folded
 from .evidence import Sighting
 from .release import Label
 
@@ -50,6 +50,18 @@ def gather(catalog: Catalog, sightings: Iterable[Sighting]) -> dict[Key, Fact]:
             if last and known.last and known.last < last:
                 facts[fact.key] = replace(known, last=last)
     return facts
+
+
+def declared(catalog: Catalog) -> set[Key]:
+    """Return a key for each value in the fields that the tool adds to."""
+    keys = set()
+    for descriptor in catalog.descriptors:
+        for field in MERGED_FIELDS:
+            for value in descriptor.values(field):
+                keys.add(Key.of(descriptor.name, field, value))
+        for name in descriptor.optional_dependencies:
+            keys.add(Key.of(descriptor.name, "dependencies", name))
+    return keys
 
 
 def _grouped(sightings: Iterable[Sighting]) -> Iterable[tuple[Binary, list[Label]]]:

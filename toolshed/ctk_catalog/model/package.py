@@ -1,19 +1,33 @@
 """The packages that components come in, and the pins by which a release names them."""
 
+import re
 from functools import cache
 from typing import NamedTuple
 
-from packaging.utils import canonicalize_name, parse_wheel_filename
+_REDIST = re.compile(
+    r"(?P<project>\w+)-(?:linux|windows)-\w+-(?P<version>[0-9.]+)(?:_cuda[0-9.]+)?-archive.*"
+)
+_CONDA = re.compile(
+    r"(?P<project>[\w.-]+?)-(?P<version>[0-9][0-9.]*)-"
+    r"(?:\w+\.(?:conda|tar\.bz2|json)|\w*h[0-9a-f]{7}_[0-9]+)"
+)
+_DEB = re.compile(
+    r"(?P<project>[a-z][a-z0-9.+-]*?)(?:-[0-9]+-[0-9]+)?_(?P<version>[0-9.]+).*_\w+\.deb"
+)
 
 
 class Package(NamedTuple):
-    project: str  # as pip spells it, like nvidia-cublas-cu12
+    project: str  # in lower case and with hyphens, like nvidia-cublas-cu12
     version: str
 
 
 @cache
 def wheel_named(name: str) -> Package | None:
     """Return the package that a wheel's file or an installed .dist-info folder is named for."""
+    if not name.endswith((".whl", ".dist-info")):
+        return None
+    from packaging.utils import canonicalize_name, parse_wheel_filename
+
     try:
         if name.endswith(".dist-info"):
             project, version = name.removesuffix(".dist-info").split("-")
@@ -22,6 +36,17 @@ def wheel_named(name: str) -> Package | None:
     except ValueError:
         return None
     return Package(project, str(parsed_version))
+
+
+@cache
+def package_named(name: str) -> Package | None:
+    """Return the package that a wheel, redist archive, conda package or deb is named for."""
+    if wheel := wheel_named(name):
+        return wheel
+    for pattern in (_REDIST, _CONDA, _DEB):
+        if match := pattern.fullmatch(name):
+            return Package(match["project"].lower().replace("_", "-"), match["version"])
+    return None
 
 
 class Pin(NamedTuple):

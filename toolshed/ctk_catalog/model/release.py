@@ -27,13 +27,6 @@ _TYPED = re.compile(
     rf"(?:{PRE_RELEASE})?",
     re.IGNORECASE,
 )
-_IN_NAME = re.compile(
-    r"(?<![0-9])(?<![0-9]\.)([1-9][0-9]\.[0-9]{1,2}\.[0-9]{1,2}(?:\.0)?"
-    rf"(?:{PRE_RELEASE})?)(?!\.?[0-9]|[a-z])",
-    re.IGNORECASE,
-)
-# Wheels and redist archives carry their component's version, which only looks like a release.
-_COMPONENT_FILE = re.compile(r"-archive|-py[23]|^nvidia_[a-z0-9_]+-[0-9]", re.IGNORECASE)
 
 
 @total_ordering
@@ -50,12 +43,18 @@ class Label(ABC):
     def sort_key(self) -> tuple[object, ...]:
         return (self.numbers,)
 
+    @property
+    def as_prefix(self) -> "Prefix":
+        return Prefix(self.numbers)
+
     def __lt__(self, other: "Label") -> bool:
         return self.sort_key < other.sort_key
 
     @staticmethod
     def from_stored(text: str) -> "Label":
         """Return the label that prints as *text*, or raise ValueError."""
+        if text == str(UNDATED):
+            return UNDATED
         if text.startswith("cu"):
             return BuiltFor(int(text.removeprefix("cu")))
         try:
@@ -96,14 +95,6 @@ class Release(Label):
         major, minor, patch = (*prefix.numbers, 0)[:3]
         return cls(major, minor, patch, prefix.pre)
 
-    @classmethod
-    def in_name(cls, name: str) -> "Release | None":
-        """Return the release that the name of a file or folder holds, if it holds one."""
-        match = _IN_NAME.search(name)
-        if match is None or _COMPONENT_FILE.search(name):
-            return None
-        return cls.parse(match[1])
-
     @property
     def numbers(self) -> tuple[int, ...]:
         return self.major, self.minor, self.patch
@@ -112,6 +103,15 @@ class Release(Label):
     def sort_key(self) -> tuple[object, ...]:
         is_final = self.pre is None
         return self.numbers, is_final, self.pre or ()
+
+    @property
+    def as_prefix(self) -> "Prefix":
+        return Prefix(self.numbers, self.pre)
+
+    @property
+    def final(self) -> "Release":
+        """The 13.6.0 of 13.6.0rc1."""
+        return Release(self.major, self.minor, self.patch)
 
     @property
     def series(self) -> "Prefix":
@@ -134,6 +134,23 @@ class BuiltFor(Label):
 
     def __str__(self) -> str:
         return f"cu{self.major}"
+
+
+@dataclass(frozen=True)
+class _Undated(Label):
+    """The inputs that told no release. Their records are no evidence, but let `forget` work."""
+
+    major: int = 0
+
+    @property
+    def numbers(self) -> tuple[int, ...]:
+        return ()
+
+    def __str__(self) -> str:
+        return "undated"
+
+
+UNDATED = _Undated()
 
 
 @dataclass(frozen=True, order=True)

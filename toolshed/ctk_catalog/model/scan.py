@@ -4,9 +4,11 @@ from dataclasses import dataclass
 from typing import NamedTuple
 
 from .binary import Binary
+from .claim import Claim
 from .package import Pin
 from .platform import Platform
 from .release import Release
+from .toolkit import Toolkit
 
 EMPTY = "an empty file"
 BROKEN_LINK = "a broken link"
@@ -19,6 +21,8 @@ class Skipped(NamedTuple):
 
     path: str
     reason: str
+    # The user may have meant it as an input, so it is named on the terminal. A decoy is not.
+    may_be_an_input: bool = False
 
     @property
     def is_damaged(self) -> bool:
@@ -31,9 +35,21 @@ class Scan:
     source: str  # the input's name, without its folder
     binaries: tuple[Binary, ...] = ()
     skipped: tuple[Skipped, ...] = ()
-    # Several where one wheel serves several releases, and none where it cannot be told.
-    releases: tuple[Release, ...] = ()
     path: str = ""  # as the user gave it; empty for a wheel that was downloaded and is gone
+    # What its names and its metadata say of its release, and what its libraries prove.
+    claims: tuple[Claim, ...] = ()
+    toolkit: Toolkit | None = None  # if it is the cuda-toolkit distribution
+    # The releases for which --pypi fetched it.
+    fetched_for: tuple[Release, ...] = ()
+    # It is one of the packages of an environment, which may hold other releases' beside it.
+    is_installed: bool = False
+
+    @property
+    def place(self) -> str:
+        """What a message calls it."""
+        if self.is_installed:
+            return f"{self.source} in {self.path}"
+        return self.path or self.source
 
 
 class Missing(NamedTuple):

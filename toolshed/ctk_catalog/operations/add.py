@@ -1,12 +1,14 @@
 """`ctk-catalog add`: write a descriptor for a new library."""
 
+from dataclasses import replace
 from pathlib import Path
 
 from ..plan.add import with_descriptor
+from ..plan.filing import file_all
 from . import changes
 from .sources import Sources
 from .transaction import Outcome, apply, exclusive, open_sound
-from .update import flags_for_add, plan_bump, undated_warnings
+from .update import outcome, plan_bump
 
 
 def add(
@@ -14,10 +16,14 @@ def add(
 ) -> Outcome:
     early = open_sound(path)
     early.require_own("add")
-    scans, missing = sources.read()
+    scans, _ = sources.read(early)
     with exclusive(early, read_only=check) as workspace:
-        catalog = with_descriptor(workspace.catalog, workspace.evidence, scans, name, packaged_with)
-        bump = plan_bump(workspace, catalog, scans, missing, flags_for_add(path, sources))
+        catalog, evidence = workspace.catalog, workspace.evidence
+        # This only tells whether it came with a release. The inputs are judged once it is added.
+        filings = file_all(scans, catalog, evidence, trust=True)
+        catalog = with_descriptor(catalog, evidence, filings, name, packaged_with)
+        bump = plan_bump(workspace, catalog, sources, scans)
+        bump = replace(bump, add_flags=sources.flags_for_add(path))
         planned = changes.for_plan(workspace, bump.plan)
         apply(planned, check)
-    return Outcome(workspace.root, planned, bump.sections, undated_warnings(bump))
+    return outcome(workspace, planned, bump)

@@ -16,24 +16,27 @@ from . import soundness
 def for_plan(workspace: Workspace, plan: Plan) -> list[Change]:
     """Return the changes in the order to write them.
 
-    With the catalog last, a killed command can simply be run again.
+    The file that tells a second run what is left to do comes last, so that a killed command can
+    simply be run again. For an undo that is the evidence, and otherwise the catalog.
     """
-    soundness.refuse(soundness.faults(workspace.path, plan.catalog, plan.evidence))
+    evidence = plan.evidence.dated()
+    soundness.refuse(soundness.faults(workspace.path, plan.catalog, evidence))
+    catalog_changes = to_catalog(workspace, plan)
     if not workspace.catalog.dialect.has_workspace:
-        return to_catalog(workspace, plan.catalog)
-    return [
-        *to_evidence(workspace, plan.evidence),
-        *to_generated(plan.catalog, plan.evidence, workspace.generated_folder),
-        *to_catalog(workspace, plan.catalog),
-    ]
+        return catalog_changes
+    evidence_changes = to_evidence(workspace, plan.evidence)
+    generated = to_generated(plan.catalog, evidence, workspace.generated_folder)
+    if plan.is_undo:
+        return [*catalog_changes, *generated, *evidence_changes]
+    return [*evidence_changes, *generated, *catalog_changes]
 
 
 def to_evidence(workspace: Workspace, new: Evidence) -> list[Change]:
     files: dict[Path, bytes | None] = {}
     for record in new:
-        if record != workspace.evidence.get(record.label, record.platform):
+        if record != workspace.records.get(record.label, record.platform):
             files[workspace.path_of(record)] = evidence_files.dump(record)
-    for record in workspace.evidence:
+    for record in workspace.records:
         if new.get(record.label, record.platform) is None:
             files[workspace.path_of(record)] = None
     return disk.compare(files)
@@ -59,13 +62,14 @@ def to_generated(
     return disk.compare(files)
 
 
-def to_catalog(workspace: Workspace, new: Catalog) -> list[Change]:
+def to_catalog(workspace: Workspace, plan: Plan) -> list[Change]:
+    new = plan.catalog
     if new.descriptors == workspace.catalog.descriptors:
         return []
     from ..catalog.edit import edit  # importing libcst takes longer than all the rest of a run
 
     path = str(workspace.path)
-    source = edit(workspace.source, workspace.catalog, new, path)
+    source = edit(workspace.source, workspace.catalog, new, path, plan.is_undo)
     if read(source, path).descriptors != new.descriptors:
         raise Error(
             f"{path} would not read as planned after the edit, so nothing was written. "

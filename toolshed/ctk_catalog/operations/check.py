@@ -14,12 +14,18 @@ class Findings(NamedTuple):
     faults: list[str]
     stale: list[Change]  # what `generate` would change
 
+    def as_json(self) -> dict[str, object]:
+        stale = [change.path.relative_to(self.root).as_posix() for change in self.stale]
+        return {"sound": not self.faults, "faults": self.faults, "stale": stale}
+
 
 def check(path: Path | None) -> Findings:
     workspace = Workspace.open(path)
     catalog, evidence = workspace.catalog, workspace.evidence
     faults = soundness.faults(workspace.path, catalog, evidence)
-    if faults or not catalog.dialect.has_workspace:
+    can_generate = not faults and catalog.dialect.has_workspace
+    faults += soundness.evidence_faults(workspace)
+    if not can_generate:
         return Findings(workspace.root, faults, [])
     for file in changes.package_files(workspace.generated_folder, PACKAGE):
         if not changes.is_generated(file):

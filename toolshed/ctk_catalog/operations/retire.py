@@ -3,9 +3,9 @@
 from pathlib import Path
 
 from ..model.release import matching
-from ..plan.retire import retire as plan_retirement
-from ..report import facts
-from ..report.sections import Row, Section
+from ..plan import remove
+from ..report import removals
+from ..report.sections import terminal
 from . import changes
 from .transaction import Outcome, apply, exclusive, open_sound
 
@@ -15,9 +15,11 @@ def retire(path: Path | None, which: str, check: bool) -> Outcome:
     early.require_own("retire")
     with exclusive(early, read_only=check) as workspace:
         retired = matching(which, workspace.evidence.labels())
-        retirement = plan_retirement(workspace.catalog, workspace.evidence, retired)
-        planned = changes.for_plan(workspace, retirement.plan)
+        removal = remove.retire(workspace.catalog, workspace.records, retired)
+        planned = changes.for_plan(workspace, removal.plan)
         apply(planned, check)
-    rows: list[Row] = [([each.library], [each.value]) for each in retirement.unproven]
-    kept = Section("Kept, with no evidence in any release", ("Library", "Value"), rows)
-    return Outcome(workspace.root, planned, [facts.section("Removed", retirement.removed), kept])
+    sections = [*removals.sections(removal), removals.unproven(removal)]
+    summary = list(terminal(sections))
+    if [which] != [str(label) for label in retired]:
+        summary.append(f"{which} was taken for {', '.join(map(str, retired))}.")
+    return Outcome(workspace.root, planned, sections, summary=summary)

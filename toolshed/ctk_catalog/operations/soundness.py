@@ -1,5 +1,6 @@
 """What keeps a workspace from being sound, as lines for the user."""
 
+import shlex
 from collections.abc import Iterable, Iterator
 from pathlib import Path
 
@@ -9,7 +10,9 @@ from ..errors import Error
 from ..model.catalog import Catalog
 from ..model.evidence import Evidence
 from ..model.facts import gather
+from ..plan.contradictions import in_evidence
 from ..plan.merge import lacking
+from ..workspace import Workspace
 
 _MOST_FAULTS_SHOWN = 10
 
@@ -31,8 +34,17 @@ def evidence_is_in_the_catalog(catalog: Catalog, evidence: Evidence) -> Iterator
         yield Fault(
             catalog.by_name[fact.library],
             f"{fact.field} lacks {fact.value}, which the evidence of {fact.first} shows; "
-            "`update-catalog` on any input restores it",
+            "`update-catalog --from-evidence` restores it",
         )
+
+
+def evidence_faults(workspace: Workspace) -> list[str]:
+    """Return a line for each input in the evidence that contradicts where it is recorded."""
+    lines = []
+    for record, source, cause in in_evidence(workspace.catalog, workspace.evidence):
+        command = shlex.join(["ctk-catalog", "forget", source, "--release", str(record.label)])
+        lines.append(f"{workspace.path_of(record)}: {source}: {cause}. `{command}` takes it back.")
+    return lines
 
 
 def refuse(found: list[str]) -> None:

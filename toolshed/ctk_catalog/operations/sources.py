@@ -2,10 +2,13 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from pathlib import Path
 
 from ..extract import inputs
-from ..model.release import Release
+from ..model.claim import Claim, Kind
+from ..model.release import Release, is_latest, matching
 from ..model.scan import Missing, Scan
+from ..workspace import Workspace
 
 
 @dataclass(frozen=True)
@@ -14,14 +17,43 @@ class Sources:
     pypi: Sequence[str] = ()
     release: str | None = None
     windows: bool = False
+    trust_release: bool = False
 
-    def read(self) -> tuple[list[Scan], list[Missing]]:
+    def expanded_paths(self) -> list[Path]:
+        paths = []
+        for argument in self.paths:
+            paths += inputs.expand(argument)
+        return paths
+
+    def read(self, workspace: Workspace) -> tuple[list[Scan], list[Missing]]:
         """Return the scans, and the pinned wheels that could not be downloaded."""
-        release = None if self.release is None else Release.parse(self.release)
-        scans = inputs.extract(self.paths, release, self.windows)
+        scans = inputs.extract(self.paths, self._stated(workspace), self.windows)
         if not self.pypi:
             return scans, []
         from ..extract import pypi
 
         fetched, missing = pypi.extract(self.pypi, self.windows)
         return scans + fetched, missing
+
+    def flags_for_add(self, catalog: Path | None) -> list[str]:
+        """Return the flags of this run that a later `ctk-catalog add` of its inputs needs too."""
+        flags = []
+        if catalog:
+            flags.append(f"--catalog={catalog}")
+        if self.release:
+            flags += ["--release", self.release]
+        if self.trust_release:
+            flags.append("--trust-release")
+        return flags
+
+    def _stated(self, workspace: Workspace) -> Claim | None:
+        if self.release is None:
+            return None
+        if is_latest(self.release):
+            release = matching(self.release, workspace.reference.releases())[-1]
+        else:
+            release = Release.parse(self.release)
+        by = "--release"
+        if self.release != str(release):
+            by = f"--release {self.release} (taken for {release})"
+        return Claim(release.as_prefix, Kind.FLAG, by)

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from ..generate import PACKAGE
-from ..report.sections import Section
+from ..report.sections import Section, as_json
 from ..workspace import Workspace, disk
 from ..workspace.disk import Change
 from ..workspace.lock import locked
@@ -21,6 +21,15 @@ class Outcome:
     changes: Sequence[Change]
     sections: Sequence[Section] = ()
     warnings: Sequence[str] = ()
+    summary: Sequence[str] = ()  # the lines for the terminal
+
+    @property
+    def files(self) -> list[str]:
+        return sorted(change.path.relative_to(self.root).as_posix() for change in self.changes)
+
+    def as_json(self, has_written: bool) -> dict[str, object]:
+        facts = {"files": self.files, "written": has_written, "warnings": list(self.warnings)}
+        return {**facts, **as_json(self.sections)}
 
 
 def open_sound(path: Path | None) -> Workspace:
@@ -41,7 +50,8 @@ def exclusive(early: Workspace, read_only: bool) -> Iterator[Workspace]:
         return
     with locked(early.path.parent):
         generated = early.generated_folder
-        disk.sweep([early.path.parent, early.releases_folder, generated, generated / PACKAGE])
+        disk.sweep([early.path.parent, early.releases_folder, early.undated_folder])
+        disk.sweep([generated, generated / PACKAGE])
         yield open_sound(early.path)
 
 

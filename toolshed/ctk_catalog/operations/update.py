@@ -4,85 +4,67 @@ from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
 
-from ..errors import Error
 from ..model.catalog import Catalog
 from ..model.evidence import Evidence, Sighting
 from ..model.scan import Missing, Scan
 from ..plan import record
+from ..plan.filing import file_all
 from ..plan.merge import merge
 from ..report.bump import Bump
 from ..workspace import Workspace, disk
+from ..workspace.disk import Change
 from . import changes
+from .output_file import refuse_to_replace
 from .sources import Sources
 from .transaction import Outcome, exclusive, open_sound
 
 
 def update(
-    path: Path | None, sources: Sources, check: bool = False, report: Path | None = None
+    path: Path | None,
+    sources: Sources,
+    check: bool = False,
+    report: Path | None = None,
+    from_evidence: bool = False,
 ) -> Outcome:
     early = open_sound(path)  # a fault in the catalog should not have to wait for a long scan
-    if report and (report.resolve() == early.path or (report.exists() and not report.is_file())):
-        raise Error(f"{report} cannot take the report.", "Name a Markdown file, like bump.md.")
-    scans, missing = sources.read()
+    if report:
+        refuse_to_replace("--report", report, early, sources.expanded_paths())
+    scans, missing = sources.read(early)
     with exclusive(early, read_only=check) as workspace:
-        bump = plan_bump(workspace, workspace.catalog, scans, missing, flags_for_add(path, sources))
+        bump = plan_bump(workspace, workspace.catalog, sources, scans, missing, from_evidence)
+        bump = replace(bump, add_flags=sources.flags_for_add(path))
         planned = changes.for_plan(workspace, bump.plan)
         body = disk.compare({report: bump.body().encode()}) if report else []
         disk.write(body if check else [*body, *planned])
-    return Outcome(workspace.root, planned, bump.sections, undated_warnings(bump))
+    return outcome(workspace, planned, bump)
 
 
 def plan_bump(
     workspace: Workspace,
     catalog: Catalog,
+    sources: Sources,
     scans: Sequence[Scan],
-    missing: Sequence[Missing],
-    add_flags: Sequence[str],
+    missing: Sequence[Missing] = (),
+    from_evidence: bool = False,
 ) -> Bump:
     """Plan to merge the scans into *catalog* and into the workspace's evidence."""
     record.refuse_damaged(catalog, scans)
-    earlier = workspace.evidence
-    hints = Evidence()
-    if not workspace.evidence:
-        shipped = Workspace.shipped()
-        hints = shipped.evidence
-        if not catalog.dialect.has_workspace:
-            catalog = replace(catalog, left_out=shipped.catalog.left_out)
-            earlier = shipped.evidence
-    seen: list[Sighting] = []
-    for scan in scans:
-        seen += record.sightings(catalog, scan)
-    evidence = record.recorded(workspace.evidence, seen, missing)
-    plan = merge(catalog, evidence, record.undated(seen), hints)
-    return Bump(plan, earlier, scans, seen, missing, add_flags)
-
-
-def undated_warnings(bump: Bump) -> list[str]:
-    """Return a warning for each input whose toolkit libraries could not be recorded."""
-    catalog = bump.plan.catalog
+    records = workspace.records
     if not catalog.dialect.has_workspace:
-        return []
-    sources = set()
-    for label, binary in bump.seen:
-        owner = catalog.owner(binary.name)
-        if label is None and owner and owner.in_toolkit:
-            sources.add(binary.source)
-    if sources:
-        for _, binary in bump.earlier.sightings():
-            if binary.source in sources and binary.project:
-                sources.remove(binary.source)  # a wheel that is on record already
-    return [
-        f"{source} does not tell its release: its names count as the newest, "
-        "and no evidence was kept. Pass --release."
-        for source in sorted(sources)
-    ]
+        catalog = replace(catalog, left_out=Workspace.shipped().catalog.left_out)
+        if from_evidence:
+            records = workspace.reference
+    filings = file_all(scans, catalog, workspace.reference, sources.trust_release)
+    seen: list[Sighting] = []
+    for filing in filings:
+        seen += filing.sightings(catalog)
+    # Where there is no evidence yet, the tool's own still tells which names are the newer.
+    hints = Evidence() if records.dated() else Workspace.shipped().evidence
+    records = record.recorded(catalog, records, seen, missing)
+    plan = merge(catalog, records, record.undated(seen), hints)
+    return Bump(plan, workspace.reference, filings, seen, missing)
 
 
-def flags_for_add(path: Path | None, sources: Sources) -> list[str]:
-    """Return the flags of this run that a later `ctk-catalog add` of its inputs needs too."""
-    flags = []
-    if path:
-        flags.append(f"--catalog={path}")
-    if sources.release:
-        flags += ["--release", sources.release]
-    return flags
+def outcome(workspace: Workspace, planned: Sequence[Change], bump: Bump) -> Outcome:
+    summary = bump.summary() if planned else bump.brief_summary()
+    return Outcome(workspace.root, planned, bump.sections, bump.warnings(), summary)

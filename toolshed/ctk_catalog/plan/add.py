@@ -11,7 +11,7 @@ from ..model.binary import Binary, Layout
 from ..model.catalog import ANCHOR_FIELDS, PACKAGINGS, Catalog, Descriptor
 from ..model.evidence import Evidence
 from ..model.release import Release
-from ..model.scan import Scan
+from .filing import Filing
 
 
 class _Candidate(NamedTuple):
@@ -31,7 +31,7 @@ def library_name(file_name: str) -> str:
 def with_descriptor(
     catalog: Catalog,
     evidence: Evidence,
-    scans: Sequence[Scan],
+    filings: Sequence[Filing],
     name: str,
     packaged_with: str | None,
 ) -> Catalog:
@@ -40,7 +40,7 @@ def with_descriptor(
         if taken.lower() == name.lower():
             fix = "`update-catalog` adds its new names."
             raise Error(f"{taken} is already in the catalog.", fix)
-    found = _files_of(name, _candidates(catalog, evidence, scans))
+    found = _files_of(name, _candidates(catalog, evidence, filings))
     binaries = [each.binary for each in found]
     if packaged_with is None:
         packaged_with = "ctk" if any(each.came_with_toolkit for each in found) else "other"
@@ -60,12 +60,14 @@ def with_descriptor(
     return replace(catalog, descriptors=tuple(descriptors))
 
 
-def _candidates(catalog: Catalog, evidence: Evidence, scans: Sequence[Scan]) -> list[_Candidate]:
-    """Return every library in the scans and the evidence that has no descriptor."""
+def _candidates(
+    catalog: Catalog, evidence: Evidence, filings: Sequence[Filing]
+) -> list[_Candidate]:
+    """Return every library in the inputs and the evidence that has no descriptor."""
     candidates = []
-    for scan in scans:
-        is_toolkit = _is_toolkit(catalog, scan)
-        candidates += [_Candidate(binary, is_toolkit) for binary in scan.binaries]
+    for filing in filings:
+        is_toolkit = _is_toolkit(catalog, filing)
+        candidates += [_Candidate(binary, is_toolkit) for binary in filing.scan.binaries]
     for label, binary in evidence.sightings():
         candidates.append(_Candidate(binary, isinstance(label, Release)))
     return [each for each in candidates if catalog.owner(each.binary.name) is None]
@@ -81,9 +83,9 @@ def _files_of(name: str, candidates: list[_Candidate]) -> list[_Candidate]:
     return found
 
 
-def _is_toolkit(catalog: Catalog, scan: Scan) -> bool:
-    owners = [catalog.owner(binary.name) for binary in scan.binaries]
-    return bool(scan.releases) or any(owner and owner.in_toolkit for owner in owners)
+def _is_toolkit(catalog: Catalog, filing: Filing) -> bool:
+    owners = [catalog.owner(binary.name) for binary in filing.scan.binaries]
+    return bool(filing.releases) or any(owner and owner.in_toolkit for owner in owners)
 
 
 def _other_stems(name: str, binaries: Sequence[Binary]) -> tuple[str, ...]:

@@ -5,9 +5,9 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
-from ..model.catalog import MERGED_FIELDS, Catalog
+from ..model.catalog import Catalog
 from ..model.evidence import Evidence, Sighting
-from ..model.facts import Fact, Key, gather
+from ..model.facts import Fact, Key, declared, gather
 from .order import Order
 
 
@@ -16,9 +16,10 @@ class Plan:
     """What the catalog and the evidence are to become."""
 
     catalog: Catalog
-    evidence: Evidence
+    evidence: Evidence  # with the notes on undated inputs
     added: Sequence[Fact] = ()
     unplaced: Sequence[Fact] = ()  # their field is not a literal tuple
+    is_undo: bool = False  # it puts the files back as they were
 
 
 def merge(
@@ -31,7 +32,7 @@ def merge(
 
     *hints* add nothing, but tell the age of names where the catalog has no evidence of its own.
     """
-    facts = gather(catalog, [*evidence.sightings(), *undated])
+    facts = gather(catalog, [*evidence.dated().sightings(), *undated])
     added, unplaced = [], []
     for fact in lacking(catalog, facts):
         expression = catalog.by_name[fact.library].opaque.get(fact.field)
@@ -42,7 +43,7 @@ def merge(
     history = facts
     if added and hints:
         dated = []
-        for record in sorted([*hints, *evidence], key=lambda record: record.label):
+        for record in sorted([*hints, *evidence.dated()], key=lambda record: record.label):
             dated += record.sightings()
         history = gather(catalog, [*dated, *undated])
     return Plan(_extended(catalog, added, Order(catalog, history)), evidence, added, unplaced)
@@ -53,18 +54,6 @@ def lacking(catalog: Catalog, facts: Mapping[Key, Fact]) -> list[Fact]:
     position = {name: index for index, name in enumerate(catalog.by_name)}
     absent = facts.keys() - declared(catalog)
     return [facts[key] for key in sorted(absent, key=lambda key: (position[key.library], key))]
-
-
-def declared(catalog: Catalog) -> set[Key]:
-    """Return a key for each value in the fields that the tool adds to."""
-    keys = set()
-    for descriptor in catalog.descriptors:
-        for field in MERGED_FIELDS:
-            for value in descriptor.values(field):
-                keys.add(Key.of(descriptor.name, field, value))
-        for name in descriptor.optional_dependencies:
-            keys.add(Key.of(descriptor.name, "dependencies", name))
-    return keys
 
 
 def _extended(catalog: Catalog, added: Sequence[Fact], order: Order) -> Catalog:

@@ -6,9 +6,10 @@ from dataclasses import dataclass
 from functools import cache
 from itertools import pairwise
 
+from ..model import claim
 from ..model.catalog import NAME_FIELDS, WHEEL_FOLDER_FIELDS, Catalog
 from ..model.facts import Fact, Key
-from ..model.release import BuiltFor, Label
+from ..model.release import BuiltFor, Label, Release
 from ..text import natural
 
 _NUMBER = re.compile(r"[0-9]+")
@@ -19,7 +20,7 @@ _VERSION = re.compile(r"[0-9]+(?:\.[0-9]+)+")
 class Age:
     """How new a fact is. Ages sort oldest first, and each field decides ties in those above it."""
 
-    is_undated: bool  # what came with no release counts as the newest
+    is_undated: bool  # what came with no release counts as the newest, if no number tells
     # A separately packaged library is renamed by its own releases, whatever they are built for.
     own_version: list[int | str]
     first_and_last_seen: tuple[Label, ...]
@@ -38,6 +39,24 @@ class Age:
             version_of_input=version,
             spelling=natural(fact.value),
         )
+
+
+def _major(value: str, fact: Fact | None) -> int | None:
+    """Return the CUDA major that brought a name or folder, if anything proves it."""
+    if fact is None or claim.runtime_major(value):
+        return claim.runtime_major(value)
+    if fact.first:
+        return fact.first.major if isinstance(fact.first, Release) else None
+    if fact.field in NAME_FIELDS.values():
+        return None
+    return next((proof.prefix.numbers[0] for proof in claim.proofs([fact.proof])), None)
+
+
+def _have_comparable_numbers(one: str, other: str) -> bool:
+    """Any two SONAMEs do. cupti64_13.dll and cupti64_2026.3.1.dll count different things."""
+    if ".so." in one and ".so." in other:
+        return True
+    return _NUMBER.sub("0", one.lower()) == _NUMBER.sub("0", other.lower())
 
 
 class Order:
@@ -65,13 +84,15 @@ class Order:
         """Return 1 if *one* is the newer, -1 if *other* is, and 0 if nothing tells."""
         fact = self._history.get(Key.of(library, field, one))
         other_fact = self._history.get(Key.of(library, field, other))
+        if not (fact and fact.first and other_fact and other_fact.first):
+            # Where a release is not known, what the values themselves show comes first.
+            major, other_major = _major(one, fact), _major(other, other_fact)
+            if major and other_major and major != other_major:
+                return 1 if major > other_major else -1
+            if _have_comparable_numbers(one, other):
+                return 1 if natural(one) > natural(other) else -1
         if fact and other_fact:
             return 1 if Age.of(fact) > Age.of(other_fact) else -1
-        if other_fact and other_fact.first is None:
-            return 0
-        # With no evidence for a name its numbers still tell, but only against one of its pattern.
-        if _NUMBER.sub("0", one) == _NUMBER.sub("0", other):
-            return 1 if natural(one) > natural(other) else -1
         return 0
 
     def _is_oldest_first(self, library: str, field: str, values: Sequence[str]) -> bool:

@@ -1,19 +1,20 @@
-"""File each scanned library under the release that shipped it."""
+"""Add what the inputs showed to the evidence, with what is needed to take it back."""
 
-import re
 from collections import defaultdict
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import replace
 
 from ..errors import Error
 from ..model import names
 from ..model.binary import Binary
 from ..model.catalog import Catalog
 from ..model.evidence import Evidence, Record, RecordKey, Sighting
-from ..model.package import Pin
-from ..model.release import BuiltFor, Label
+from ..model.facts import declared, gather
+from ..model.release import UNDATED
 from ..model.scan import Missing, Scan
+from . import authorship
 
-_BUILT_FOR = re.compile(r"[-_]cu(?:da)?([1-9][0-9])(?![0-9])", re.IGNORECASE)
+_Rows = Mapping[RecordKey, list[Binary]]
 
 
 def refuse_damaged(catalog: Catalog, scans: Iterable[Scan]) -> None:
@@ -28,46 +29,77 @@ def refuse_damaged(catalog: Catalog, scans: Iterable[Scan]) -> None:
                 )
 
 
-def sightings(catalog: Catalog, scan: Scan) -> Iterator[Sighting]:
-    """Yield each library of a scan with each label that it is to be filed under.
-
-    A separately packaged library belongs to no release, even in a toolkit's folder.
-    """
-    owners = {binary: catalog.owner(binary.name) for binary in scan.binaries}
-    is_separate_input = {owner.packaged_with for owner in owners.values() if owner} == {"other"}
-    built_for = []
-    if is_separate_input and (match := _BUILT_FOR.search(scan.source)):
-        built_for.append(BuiltFor(int(match[1])))
-    for binary, owner in owners.items():
-        labels: Sequence[Label] = scan.releases
-        if is_separate_input or (owner and owner.is_separate):
-            labels = built_for
-        if not labels:
-            yield Sighting(None, binary)
-        for label in labels:
-            yield Sighting(label, binary)
-
-
 def recorded(
-    evidence: Evidence, seen: Iterable[Sighting], missing: Iterable[Missing] = ()
+    catalog: Catalog, earlier: Evidence, seen: Sequence[Sighting], missing: Iterable[Missing] = ()
 ) -> Evidence:
-    """Return the evidence with what was seen, and with the wheels that could not be had."""
-    binaries: dict[RecordKey, list[Binary]] = defaultdict(list)
-    for label, binary in seen:
-        if label:
-            binaries[RecordKey(label, binary.platform)].append(binary)
-    unread: dict[RecordKey, list[Pin]] = defaultdict(list)
+    """Return the records with every input that shows something new.
+
+    *earlier* includes the notes on undated inputs, and so does the result.
+    """
+    by_source = defaultdict(list)
+    for sighting in seen:
+        by_source[sighting.binary.source].append(sighting)
+    last_turns = _last_turns(earlier)
+    new_rows: dict[RecordKey, list[Binary]] = defaultdict(list)
+    for source, sightings in by_source.items():
+        rows = _by_record(sightings)
+        adds_undated_facts = _adds_facts(catalog, undated(sightings))
+        for key, binaries in rows.items():
+            new_rows[key] += []  # a record that gains no row may still gain an unread pin
+            if key.label == UNDATED and not adds_undated_facts:
+                binaries.clear()
+        if adds_undated_facts or _shows_something_new(earlier, rows):
+            turn = last_turns.get(source, 0) + 1
+            for key, binaries in rows.items():
+                new_rows[key] += [binary._replace(turn=turn) for binary in binaries]
+    unread = defaultdict(list)
     for wheel in missing:
         unread[RecordKey(wheel.release, wheel.platform)].append(wheel.pin)
     # A platform of which nothing could be had was not scanned, and gets no record.
     extended = []
-    for key, rows in binaries.items():
-        record = evidence.get(key.label, key.platform) or Record(key.label, key.platform)
-        extended.append(record.extended(rows, unread[key]))
-    return Evidence([*evidence, *extended])
+    for key, binaries in new_rows.items():
+        if binaries or unread[key]:
+            extended.append(_record(earlier, key).extended(binaries, unread[key]))
+    if not extended:
+        return earlier
+    authored = authorship.of_catalog(catalog, earlier)
+    noted = [replace(each, authored=authorship.notes(catalog, each, authored)) for each in extended]
+    return Evidence([*earlier, *noted])
 
 
 def undated(seen: Iterable[Sighting]) -> list[Sighting]:
     """Return the libraries of no known release, sorted so that input order does not matter."""
     found = [sighting for sighting in seen if sighting.label is None]
     return sorted(found, key=lambda each: (names.canonical(each.binary.name), repr(each.binary)))
+
+
+def _by_record(sightings: Iterable[Sighting]) -> _Rows:
+    rows = defaultdict(list)
+    for label, binary in sightings:
+        rows[RecordKey(label or UNDATED, binary.platform)].append(binary)
+    return rows
+
+
+def _record(evidence: Evidence, key: RecordKey) -> Record:
+    return evidence.get(key.label, key.platform) or Record(key.label, key.platform)
+
+
+def _shows_something_new(earlier: Evidence, rows: _Rows) -> bool:
+    for key, binaries in rows.items():
+        record = _record(earlier, key)
+        if set(record.extended(binaries).binaries) != set(record.binaries):
+            return True
+    return False
+
+
+def _adds_facts(catalog: Catalog, sightings: Sequence[Sighting]) -> bool:
+    return bool(sightings) and not gather(catalog, sightings).keys() <= declared(catalog)
+
+
+def _last_turns(evidence: Evidence) -> dict[str, int]:
+    """Return how many updates have recorded an input of each name."""
+    turns: dict[str, int] = {}
+    for record in evidence:
+        for row in record.all_rows:
+            turns[row.source] = max(row.turn, turns.get(row.source, 0))
+    return turns

@@ -6,25 +6,25 @@ from dataclasses import dataclass, replace
 from functools import cached_property
 
 from ..model.evidence import Evidence, Sighting
+from ..model.facts import gather
 from ..model.platform import Platform
-from ..model.release import Label, Release
-from ..model.scan import Missing, Scan, Skipped
+from ..model.release import Release
+from ..model.scan import Missing
+from ..plan.filing import Filing
 from ..plan.merge import Plan
-from . import decisions, facts
+from . import decisions, facts, inputs
 from .compare import compare
-from .sections import Row, Section, markdown
-
-_MOST_SKIPPED_ROWS = 200  # GitHub takes 65,536 characters for a body
+from .sections import Name, Row, Section, markdown, terminal
 
 
 @dataclass(frozen=True)
 class Bump:
     plan: Plan
     earlier: Evidence  # as it was before the run
-    scans: Sequence[Scan]
+    filings: Sequence[Filing]
     seen: Sequence[Sighting]
     missing: Sequence[Missing]
-    add_flags: Sequence[str]
+    add_flags: Sequence[str] = ()  # those of this run that `ctk-catalog add` needs too
 
     @cached_property
     def releases(self) -> list[Release]:
@@ -35,18 +35,42 @@ class Bump:
         """All that there is to tell, with the decisions first."""
         catalog = self.plan.catalog
         sections = [
-            decisions.new_libraries(catalog, self.scans, self.add_flags),
-            decisions.unplaced(self.plan.unplaced),
-            decisions.unsearched_folders(catalog, [binary for _, binary in self.seen]),
-            decisions.odd_names(self.scans),
-            facts.section("Added", self.plan.added),
+            inputs.trusted(self.filings),
+            *self._open_questions,
+            facts.section("added", "Added", self.plan.added),
             *self._comparisons(),
-            self._missing(),
-            decisions.unlinked(catalog, self.plan.evidence, self.seen),
-            self._inputs(),
-            self._skipped(),
+            decisions.unlinked(catalog, self._evidence, self.seen),
+            inputs.not_read(self.filings),
+            inputs.table(self.filings),
+            inputs.skipped(catalog, self.filings),
         ]
         return sorted(sections, key=lambda section: not section.is_decision)
+
+    def summary(self) -> list[str]:
+        """Return the lines for the terminal."""
+        return [*terminal(self.sections), *inputs.lines(self.filings)]
+
+    def brief_summary(self) -> list[str]:
+        """Return the lines for a run that changes nothing, which has no story to tell."""
+        lines = list(terminal(self._open_questions))
+        remarks = [inputs.one_line(self.filings)]
+        for path, why in inputs.not_read(self.filings).rows:
+            remarks.append(f"not read: {path} ({why})")
+        return [*lines, "; ".join(remarks)] if any(remarks) else lines
+
+    def warnings(self) -> list[str]:
+        """Return a warning for each input whose toolkit libraries could not be recorded."""
+        catalog = self.plan.catalog
+        sources = set()
+        for label, binary in self.seen:
+            owner = catalog.owner(binary.name)
+            if label is None and owner and owner.in_toolkit and catalog.dialect.has_workspace:
+                sources.add(binary.source)
+        return [
+            f"{source} does not tell its release: its names are placed by their own numbers, "
+            "and no evidence was kept. Pass --release."
+            for source in sorted(sources)
+        ]
 
     def body(self) -> str:
         """Return the pull request's body, in Markdown."""
@@ -67,30 +91,66 @@ class Bump:
         parts += [*open_parts, *markdown(self._platforms(), 2), *folded_parts]
         return "\n\n".join(parts) + "\n"
 
+    @cached_property
+    def _evidence(self) -> Evidence:
+        return Evidence([*self.earlier, *self.plan.evidence.dated()])
+
+    @cached_property
+    def _open_questions(self) -> list[Section]:
+        """The decisions that stand until a person acts, however often the run is repeated."""
+        catalog = self.plan.catalog
+        scans = [filing.scan for filing in self.filings]
+        return [
+            decisions.new_libraries(catalog, scans, self.add_flags),
+            decisions.unplaced(self.plan.unplaced),
+            decisions.unsearched_folders(catalog, [binary for _, binary in self.seen]),
+            decisions.odd_names(scans),
+            self._missing(),
+        ]
+
     def _comparisons(self) -> Iterator[Section]:
         """Compare the inputs' newest release of each major with the one before it."""
-        evidence = Evidence([*self.earlier, *self.plan.evidence])
         newest_by_major = {release.major: release for release in self.releases}
         for new in newest_by_major.values():
-            previous = _previous_releases(evidence, new)
+            previous = _previous_releases(self._evidence, new)
             if previous:
-                difference = compare(self.plan.catalog, evidence, previous, new)
+                difference = compare(self.plan.catalog, self._evidence, previous, new)
                 note = "The catalog keeps them until `ctk-catalog retire`."
                 yield replace(difference.absent, is_decision=True)
                 yield replace(difference.lost, note=note)
                 yield difference.targets
                 yield difference.unscanned
+        for release in self._evidence.releases():
+            if release.pre and release.final in self.releases:
+                yield self._only_in(release)
+
+    def _only_in(self, pre_release: Release) -> Section:
+        """List what only a pre-release had, on the platforms where its final has been read."""
+        scanned = self._evidence.scanned()
+        own: list[Sighting] = []
+        others: list[Sighting] = []
+        for record in scanned:
+            if record.label != pre_release:
+                others += record.sightings()
+            elif scanned.get(pre_release.final, record.platform):
+                own += record.sightings()
+        shown_by_others = gather(self.plan.catalog, others)
+        own_facts = gather(self.plan.catalog, own).values()
+        only = [fact for fact in own_facts if fact.key not in shown_by_others]
+        section = facts.section("only_in_pre_release", f"Only in {pre_release}", only)
+        note = f"`ctk-catalog retire {pre_release}` removes them."
+        return replace(section, note=note, is_decision=True)
 
     def _missing(self) -> Section:
         platforms = defaultdict(list)
         for wheel in self.missing:
-            platforms[wheel.release, str(wheel.pin), wheel.reason].append(wheel.platform)
+            platforms[wheel.release, str(wheel.pin), wheel.reason].append(wheel.platform.value)
         rows: list[Row] = []
         for (release, pin, reason), on in sorted(platforms.items()):
-            rows.append((str(release), [pin], ", ".join(on), [reason]))
+            rows.append((str(release), Name(pin), on, Name(reason)))
         title = "Wheels that could not be downloaded"
         heading = ("Release", "Pin", "Platforms", "pip says")
-        return Section(title, heading, rows, is_decision=True, terminal_columns=3)
+        return Section("unread", title, heading, rows, is_decision=True, terminal_columns=3)
 
     def _platforms(self) -> Section:
         read: dict[Platform, set[str]] = defaultdict(set)
@@ -99,44 +159,14 @@ class Bump:
         rows: list[Row] = []
         for platform in Platform:
             rows.append((platform, ", ".join(sorted(read[platform])) or "not scanned"))
-        return Section("Platforms in this run", ("Platform", "Releases"), rows)
-
-    def _inputs(self) -> Section:
-        labels: dict[str, set[Label]] = defaultdict(set)
-        for label, binary in self.seen:
-            if label:
-                labels[binary.source].add(label)
-        rows: list[Row] = []
-        for scan in sorted(self.scans, key=lambda scan: scan.source):
-            filed_under = ", ".join(map(str, sorted(labels[scan.source] or scan.releases)))
-            platforms = ", ".join(sorted({binary.platform for binary in scan.binaries}))
-            count = str(len(scan.binaries))
-            rows.append(([scan.source], filed_under or "not known", platforms, count))
-        heading = ("Input", "Release", "Platforms", "Libraries")
-        return Section("Inputs", heading, rows, is_folded=True)
-
-    def _skipped(self) -> Section:
-        catalog = self.plan.catalog
-        skipped: set[Skipped] = set()
-        for scan in self.scans:
-            skipped.update(scan.skipped)
-        for name in {binary.name for _, binary in self.seen}:
-            if not catalog.owner(name) and (reason := catalog.reason_left_out(name)):
-                skipped.add(Skipped(name, f"left out: {reason}"))
-        by_reason = sorted(skipped, key=lambda each: (each.reason, each.path))
-        rows: list[Row] = [([each.path], [each.reason]) for each in by_reason[:_MOST_SKIPPED_ROWS]]
-        note = ""
-        if len(skipped) > len(rows):
-            note = f"The first {len(rows)} of {len(skipped)}; `ctk-catalog scan` shows all."
-        title = "Decoys and other skipped files"
-        return Section(title, ("Path", "Why"), rows, note, is_folded=True)
+        return Section("platforms", "Platforms in this run", ("Platform", "Releases"), rows)
 
 
 def _previous_releases(evidence: Evidence, new: Release) -> dict[Platform, Release]:
-    """Return the last release before *new* for each platform, or nothing if there is none."""
+    """Return the last final release before *new* for each platform, or nothing if there is none."""
     previous = {}
     for record in evidence.scanned():
-        if isinstance(record.label, Release) and record.label < new:
+        if isinstance(record.label, Release) and record.label < new and not record.label.pre:
             previous[record.platform] = record.label
     if not previous:
         return {}

@@ -13,7 +13,7 @@ from ..model.package import Pin
 from ..model.platform import Platform
 from ..model.release import Label, Release
 from .facts import KINDS, rank
-from .sections import Row, Section
+from .sections import Name, Row, Section
 
 _MAJOR_SUFFIX = re.compile(r"-cu[0-9]+$")
 
@@ -71,29 +71,34 @@ def compare(
     since = " or ".join(map(str, previous))
     return Difference(
         gained=Section(
+            "gained",
             f"In {new} and not in {since}",
             ("Library", "Kind", "Value", "File"),
             _fact_rows(_only_in(after, before)),
         ),
         lost=Section(
+            "lost",
             f"In {since} and not in {new}",
-            ("Library", "Names, folders and dependencies"),
+            ("Library", "Values"),
             _grouped(lost),
         ),
         absent=Section(
+            "absent",
             f"Libraries in {since} that were not seen in {new}",
             ("Platform", "Libraries"),
             _grouped(absent),
             "Either NVIDIA dropped them, or the inputs were only a part of the release.",
         ),
         targets=Section(
+            "targets",
             f"GPU targets since {previous[-1]}",
             ("Change", "Targets"),
             _target_rows(evidence, previous[-1], new),
         ),
         unscanned=Section(
+            "unscanned",
             f"Not compared with {since}",
-            ("Platform", "Why", "Wheels that could not be had"),
+            ("Platform", "Why", "Unread wheels"),
             unscanned,
         ),
     )
@@ -117,7 +122,7 @@ def _only_in(sides: _Sides, others: _Sides) -> list[Fact]:
         for fact in side.facts.values():
             if _is_missing(fact, others[platform], others.values()):
                 found.append(fact)
-    return sorted(found, key=lambda fact: (fact.library, rank(fact), fact.value))
+    return sorted(found, key=lambda fact: (rank(fact), fact.library, fact.value))
 
 
 def _is_missing(fact: Fact, other: _Side, on_any_platform: Iterable[_Side]) -> bool:
@@ -145,7 +150,7 @@ def _may_hold(pin: Pin, binary: Binary) -> bool:
 def _fact_rows(facts: Iterable[Fact]) -> list[Row]:
     rows: dict[tuple[str, str, str], Row] = {}
     for fact in facts:
-        row = ([fact.library], KINDS[fact.field], [fact.value], [fact.proof.path])
+        row = (Name(fact.library), KINDS[fact.field], Name(fact.value), Name(fact.proof.path))
         rows.setdefault((fact.library, fact.field, fact.value), row)
     return list(rows.values())
 
@@ -155,7 +160,7 @@ def _grouped(pairs: Sequence[tuple[str, str]]) -> list[Row]:
     groups = defaultdict(list)
     for key, value in dict.fromkeys(pairs):
         groups[key].append(value)
-    return [([key], values) for key, values in groups.items()]
+    return [(Name(key), values) for key, values in groups.items()]
 
 
 def _target_rows(evidence: Evidence, old: Label, new: Label) -> list[Row]:

@@ -12,7 +12,7 @@ from ..model.release import Label
 from ..model.scan import MALFORMED_NAME, Scan
 from ..plan.add import library_name
 from .facts import KINDS
-from .sections import Row, Section
+from .sections import Name, Row, Section
 
 
 def new_libraries(catalog: Catalog, scans: Iterable[Scan], flags: Sequence[str]) -> Section:
@@ -29,11 +29,13 @@ def new_libraries(catalog: Catalog, scans: Iterable[Scan], flags: Sequence[str])
     for key, binaries in sorted(files.items()):
         # A SONAME keeps the letter case that a DLL's name may have lost.
         name = library_name(min(binaries, key=lambda binary: binary.system).name)
-        commands = [_add_command(name, flags, inputs[key])] if catalog.dialect.has_workspace else []
-        rows.append(([name], sorted({binary.name for binary in binaries}), commands))
-    heading = ("Library", "Files", "To add it")
+        command = _add_command(name, flags, inputs[key]) if catalog.dialect.has_workspace else ""
+        rows.append((Name(name), sorted({binary.name for binary in binaries}), Name(command)))
+    heading = ("Library", "Files", "Command")
     advice = catalog.dialect.advice_for_new_library
-    return Section("Libraries with no descriptor", heading, rows, advice, is_decision=True)
+    return Section(
+        "new_libraries", "Libraries with no descriptor", heading, rows, advice, is_decision=True
+    )
 
 
 def _add_command(name: str, flags: Sequence[str], input_paths: Iterable[str]) -> str:
@@ -51,10 +53,10 @@ def unplaced(facts: Iterable[Fact]) -> Section:
         libraries[fact.field, fact.value].append(fact.library)
     rows: list[Row] = []
     for (field, value), names in sorted(libraries.items()):
-        rows.append((KINDS[field], [value], names))
+        rows.append((KINDS[field], Name(value), names))
     note = "These fields are helper calls, not literal tuples. See whether each yields the value."
     heading = ("Kind", "Value", "Libraries")
-    return Section("Could not be placed", heading, rows, note, is_decision=True)
+    return Section("unplaced", "Could not be placed", heading, rows, note, is_decision=True)
 
 
 def unsearched_folders(catalog: Catalog, binaries: Iterable[Binary]) -> Section:
@@ -69,19 +71,26 @@ def unsearched_folders(catalog: Catalog, binaries: Iterable[Binary]) -> Section:
             libraries[field, binary.folder].add(owner.name)
     rows: list[Row] = []
     for (field, folder), names in sorted(libraries.items()):
-        rows.append(([field], [folder], sorted(names)))
+        rows.append((Name(field), Name(folder), sorted(names)))
     note = "If a toolkit installs them there, add the folder to the field."
     heading = ("Field", "Folder", "Libraries")
-    return Section("Folders the loader does not search", heading, rows, note, is_decision=True)
+    return Section(
+        "unsearched_folders",
+        "Folders the loader does not search",
+        heading,
+        rows,
+        note,
+        is_decision=True,
+    )
 
 
 def odd_names(scans: Iterable[Scan]) -> Section:
     odd = set()
     for scan in scans:
         odd.update([each for each in scan.skipped if each.reason.startswith(MALFORMED_NAME)])
-    rows: list[Row] = [([each.path], [each.reason]) for each in sorted(odd)]
+    rows: list[Row] = [(Name(each.path), Name(each.reason)) for each in sorted(odd)]
     title = "Files whose names fit no library"
-    return Section(title, ("File", "Why"), rows, "None was merged.", is_decision=True)
+    return Section("odd_names", title, ("File", "Why"), rows, "None was merged.", is_decision=True)
 
 
 def unlinked(catalog: Catalog, evidence: Evidence, seen: Iterable[Sighting]) -> Section:
@@ -102,9 +111,11 @@ def unlinked(catalog: Catalog, evidence: Evidence, seen: Iterable[Sighting]) -> 
     for descriptor in catalog.descriptors:
         idle = [name for name in descriptor.dependencies if name not in linked[descriptor.name]]
         if idle and descriptor.name in newest:
-            rows.append(([descriptor.name], idle))
+            rows.append((Name(descriptor.name), idle))
     note = "They stay, since a library may open them at run time."
-    return Section("Dependencies declared but not linked", ("Library", "Dependencies"), rows, note)
+    return Section(
+        "unlinked", "Dependencies declared but not linked", ("Library", "Dependencies"), rows, note
+    )
 
 
 def _newest_labels(catalog: Catalog, seen: Iterable[Sighting]) -> dict[str, Label | None]:

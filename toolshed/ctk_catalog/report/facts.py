@@ -3,7 +3,7 @@
 from collections.abc import Iterable
 
 from ..model.facts import Fact
-from .sections import Row, Section
+from .sections import Name, Row, Section
 
 # What a report calls each field's values. Names come first, since a new folder comes once for
 # every library and would bury them.
@@ -21,12 +21,12 @@ def rank(fact: Fact) -> int:
     return list(KINDS).index(fact.field)
 
 
-def section(title: str, facts: Iterable[Fact]) -> Section:
+def section(key: str, title: str, facts: Iterable[Fact]) -> Section:
     """Return a table of facts, each with the file that proves it."""
     rows: list[Row] = []
     for fact in sorted(facts, key=rank):
         release = str(fact.first or "release not known")
-        proof = ([fact.proof.path], [fact.proof.source])
-        rows.append(([fact.library], KINDS[fact.field], [fact.value], release, *proof))
+        proof = (Name(fact.proof.path), Name(fact.proof.source))
+        rows.append((Name(fact.library), KINDS[fact.field], Name(fact.value), release, *proof))
     heading = ("Library", "Kind", "Value", "Release", "File", "Input")
-    return Section(title, heading, rows, terminal_columns=4)
+    return Section(key, title, heading, rows, terminal_columns=4)

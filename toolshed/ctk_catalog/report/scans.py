@@ -2,14 +2,19 @@
 
 from collections.abc import Iterable, Iterator
 
-from ..model.scan import Scan
+from ..plan.filing import Filing
 from ..text import columns
+from ..workspace import evidence_files
+from .inputs import explanation, filed_under
 
 
-def lines(scans: Iterable[Scan]) -> Iterator[str]:
-    for scan in scans:
-        releases = ", ".join(map(str, scan.releases)) or "not known"
-        yield f"{scan.source}: release {releases}"
+def lines(filings: Iterable[Filing]) -> Iterator[str]:
+    for filing in filings:
+        scan = filing.scan
+        if scan.binaries or scan.toolkit:
+            yield f"{scan.source}: release {filed_under(filing)} ({explanation(filing)})"
+        else:
+            yield f"{scan.source}: no libraries"
         rows = []
         for binary in scan.binaries:
             rows.append((binary.name, binary.platform, binary.path, " ".join(binary.needed or ())))
@@ -19,10 +24,12 @@ def lines(scans: Iterable[Scan]) -> Iterator[str]:
             yield f"  skipped {skipped.path}: {skipped.reason}"
 
 
-def as_json(scan: Scan) -> dict[str, object]:
+def as_json(filing: Filing) -> dict[str, object]:
+    scan = filing.scan
     return {
         "source": scan.source,
-        "releases": [str(release) for release in scan.releases],
-        "libraries": [binary._asdict() for binary in scan.binaries],
-        "skipped": [skipped._asdict() for skipped in scan.skipped],
+        "releases": [str(release) for release in filing.releases],
+        "why": explanation(filing),
+        "libraries": [evidence_files.row(binary) for binary in scan.binaries],
+        "skipped": [{"path": each.path, "reason": each.reason} for each in scan.skipped],
     }

@@ -1,12 +1,18 @@
 """A titled table, and its renderings."""
 
+import re
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 
 from ..text import columns, markdown_code
 
-# A string is our own words. Whatever came from an input goes in a list, and is rendered as code.
-Cell = str | list[str]
+
+class Name(str):
+    """Text that came from an input. It is rendered as code, so that it stays text."""
+
+
+# A plain string is our own words. The strings in a list are names.
+Cell = str | Name | list[str] | int
 Row = tuple[Cell, ...]
 
 
@@ -14,6 +20,7 @@ Row = tuple[Cell, ...]
 class Section:
     """One table of a report. It is left out when it has no rows."""
 
+    key: str  # what JSON calls it
     title: str
     heading: tuple[str, ...]
     rows: Sequence[Row]
@@ -51,12 +58,24 @@ def markdown(section: Section, level: int) -> list[str]:
     return [f"{'#' * level} {section.title}", *body]
 
 
+def as_json(sections: Iterable[Section]) -> dict[str, list[dict[str, Cell]]]:
+    """Return the rows of each section under its key, as objects named by the heading."""
+    tables: dict[str, list[dict[str, Cell]]] = {}
+    for section in sections:
+        keys = [re.sub(r"\W+", "_", heading.lower()) for heading in section.heading]
+        rows = [dict(zip(keys, row, strict=True)) for row in section.rows]
+        tables.setdefault(section.key, []).extend(rows)
+    return tables
+
+
 def _plain_cell(cell: Cell) -> str:
-    return ", ".join(cell) if isinstance(cell, list) else cell
+    return ", ".join(cell) if isinstance(cell, list) else str(cell)
 
 
 def _markdown_cell(cell: Cell) -> str:
-    return ", ".join(map(markdown_code, cell)) if isinstance(cell, list) else cell
+    if isinstance(cell, list):
+        return ", ".join(map(markdown_code, cell))
+    return markdown_code(cell) if isinstance(cell, Name) and cell else str(cell)
 
 
 def _markdown_line(cells: Iterable[str]) -> str:

@@ -43,6 +43,10 @@ class Verdict:
             lines.append(f"Not in this toolkit: {', '.join(self.absent)}.")
         return [*lines, self._tally()]
 
+    def as_json(self) -> dict[str, object]:
+        results = [outcome._asdict() for outcome in self.outcomes]
+        return {"passed": not self.failures, "results": results, "absent": self.absent}
+
     def _tally(self) -> str:
         failed = len(self.failures)
         untried = sum(each.result is Result.NEEDS_DRIVER for each in self.outcomes)

@@ -8,6 +8,7 @@ from ..catalog.read import MAX_BYTES, read
 from ..errors import Error
 from ..model.catalog import Catalog
 from ..model.evidence import Evidence, Record
+from ..model.release import UNDATED
 from . import evidence_files
 
 CATALOG = Path("catalog/descriptor_catalog.py")
@@ -60,18 +61,36 @@ class Workspace:
         return self.path.parent / "releases"
 
     @property
+    def undated_folder(self) -> Path:
+        return self.path.parent / "undated"
+
+    @property
     def generated_folder(self) -> Path:
         return self.root / "generated"
 
     def path_of(self, record: Record) -> Path:
-        return self.releases_folder / evidence_files.file_name(record)
+        folder = self.undated_folder if record.label == UNDATED else self.releases_folder
+        return folder / evidence_files.file_name(record)
+
+    @cached_property
+    def records(self) -> Evidence:
+        """The evidence, and the notes on inputs of no known release."""
+        if not self.catalog.dialect.has_workspace:
+            return Evidence()
+        records = []
+        for folder in (self.releases_folder, self.undated_folder):
+            for file in sorted(folder.glob("[!.]*.json")):
+                records.append(evidence_files.parse(file.read_bytes(), file.name))
+        return Evidence(records)
 
     @cached_property
     def evidence(self) -> Evidence:
-        if not self.catalog.dialect.has_workspace:
-            return Evidence()
-        files = sorted(self.releases_folder.glob("[!.]*.json"))
-        return Evidence(evidence_files.parse(file.read_bytes(), file.name) for file in files)
+        return self.records.dated()
+
+    @cached_property
+    def reference(self) -> Evidence:
+        """The evidence to judge inputs by. A catalog that keeps none borrows the tool's."""
+        return self.evidence if self.catalog.dialect.has_workspace else self.shipped().evidence
 
     def require_own(self, command: str) -> None:
         """Refuse a command that needs evidence or generated/ on a catalog that has neither."""

@@ -1,17 +1,20 @@
 """The format of the files in catalog/releases/. docs/catalog.md describes it."""
 
 import json
+import operator
 from typing import Any
 
 from ..errors import Error
 from ..model.binary import Binary, Layout
-from ..model.evidence import Record
+from ..model.evidence import Authored, Record
 from ..model.package import Pin
 from ..model.platform import Arch, Platform
-from ..model.release import Label
+from ..model.release import UNDATED, Label, Release
 from ..text import decode
 
-FORMAT = 1
+# Format 2 adds what `forget` and `retire` need. A record that needs none of it is still written
+# in format 1, so that an update rewrites no more than it must.
+FORMATS = (1, 2)
 
 _RESTORE = "Restore it from version control."
 
@@ -21,18 +24,42 @@ def file_name(record: Record) -> str:
 
 
 def dump(record: Record) -> bytes:
-    """Return the file's bytes, with one library on each line so that a diff is easy to read."""
+    """Return the file's bytes, with one row on each line so that a diff is easy to read."""
+    tables = {
+        "libraries": [row(binary) for binary in record.binaries],
+        "covered": [row(binary) for binary in record.covered],
+        "authored": [note._asdict() for note in record.authored],
+    }
     heading = {
-        "format": FORMAT,
+        "format": 2 if _needs_format_2(record) else 1,
         "release": str(record.label),
         "platform": record.platform,
         "targets": record.targets,
         "unread": [str(pin) for pin in record.unread],
+        "read_later": [str(pin) for pin in record.read_later],
     }
     entries = [f'  "{key}": {json.dumps(value)}' for key, value in heading.items() if value]
-    rows = ",\n".join(f"    {json.dumps(binary._asdict())}" for binary in record.binaries)
-    entries.append(f'  "libraries": [\n{rows}\n  ]')
+    for key, rows in tables.items():
+        if rows or key == "libraries":
+            lines = ",\n".join(f"    {json.dumps(each)}" for each in rows)
+            entries.append(f'  "{key}": [\n{lines}\n  ]')
     return ("{\n" + ",\n".join(entries) + "\n}\n").encode()
+
+
+def row(binary: Binary) -> dict[str, Any]:
+    """Return a library's row, without the keys that have their usual value."""
+    fields = binary._asdict()
+    for key, default in Binary._field_defaults.items():
+        if fields[key] == default:
+            del fields[key]
+    return fields
+
+
+def _needs_format_2(record: Record) -> bool:
+    is_pre_release = isinstance(record.label, Release) and record.label.pre is not None
+    has_marked_rows = any(each.trusted or each.turn != 1 for each in record.binaries)
+    has_notes = bool(record.covered or record.read_later or record.authored)
+    return is_pre_release or record.label == UNDATED or has_marked_rows or has_notes
 
 
 def parse(data: bytes, name: str) -> Record:
@@ -49,22 +76,31 @@ def parse(data: bytes, name: str) -> Record:
 
 
 def _record(fields: dict[str, Any], name: str) -> Record:
-    if fields["format"] != FORMAT:
+    if fields["format"] not in FORMATS:
         found = repr(fields["format"])
-        raise Error(f"{name} has evidence format {found}, not {FORMAT}. Upgrade ctk-catalog.")
+        raise Error(f"{name} has evidence format {found}, which is unknown. Upgrade ctk-catalog.")
     return Record(
         label=Label.from_stored(fields["release"]),
         platform=Platform(fields["platform"]),
-        binaries=tuple(_binary(row) for row in fields["libraries"]),
-        unread=tuple(Pin.parse(pin) for pin in _strings(fields.get("unread", []))),
+        binaries=tuple(map(_binary, fields["libraries"])),
+        unread=tuple(map(Pin.parse, _strings(fields.get("unread", [])))),
         targets=_strings(fields.get("targets", [])),
+        covered=tuple(map(_binary, fields.get("covered", []))),
+        read_later=tuple(map(Pin.parse, _strings(fields.get("read_later", [])))),
+        authored=tuple(map(_authored, fields.get("authored", []))),
     )
 
 
 def _binary(row: dict[str, Any]) -> Binary:
     name, file, folder, source = _strings([row["name"], row["file"], row["folder"], row["source"]])
     needed = None if row["needed"] is None else _strings(row["needed"])
-    return Binary(name, file, folder, Layout(row["layout"]), Arch(row["arch"]), needed, source)
+    layout, arch = Layout(row["layout"]), Arch(row["arch"])
+    turn, trusted = operator.index(row.get("turn", 1)), row.get("trusted") is True
+    return Binary(name, file, folder, layout, arch, needed, source, turn, trusted)
+
+
+def _authored(note: dict[str, Any]) -> Authored:
+    return Authored(*_strings([note["library"], note["field"], note["value"]]))
 
 
 def _strings(value: object) -> tuple[str, ...]:

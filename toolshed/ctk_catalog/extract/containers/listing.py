@@ -4,15 +4,17 @@ import re
 from collections.abc import Iterator
 from typing import NamedTuple
 
+from ...model import claim
 from ...model.binary import Layout
-from ...model.release import Release
+from ...model.release import Prefix
 from ...text import decode
 from .. import limits
-from ..faults import Unreadable
+from ..faults import UnknownFormat, Unreadable
 from .input_file import InputFile
 from .member import Bundle, Member, clean
 
 MAX_BYTES = 32 * 2**20  # a real one has under 2 MB, or 6 MB with -slt
+MOST_BYTES_ABOVE = 2**16  # of banners and prompts, in a file that is only found in a folder
 
 _LINE = re.compile(r"([^\r\n]*)(?:\r*\n|\r|\Z)")
 _ARCHIVE = re.compile(r"listing archive:\s*(.*)", re.IGNORECASE)
@@ -25,6 +27,8 @@ _ENTRY = re.compile(
 )
 _WHOLE_NAME = re.compile(r"\.(dll|(?!dl?$)[a-z]+)$", re.IGNORECASE)
 _PROPERTY = re.compile(r"([A-Za-z][A-Za-z ]{0,40}?) =(?: (.*))?")
+_FIRST_PROPERTIES = re.compile(r"packed size =", re.IGNORECASE)
+_PROMPT = re.compile(r"[>$#%](\s|$)")
 _FAILURE = re.compile(r"(?:open )?errors?:(?! *[0-9]+$)(.*)", re.IGNORECASE)
 _FIRST_BLOCK = "-" * 10
 _MOST_LINES_FOR_A_MEMBER = 12  # with -slt
@@ -46,11 +50,13 @@ class _Section(NamedTuple):
 def bundles(file: InputFile) -> Iterator[Bundle]:
     if file.size > MAX_BYTES:
         limit = f"the limit of {MAX_BYTES >> 20} MB for a listing"
-        raise Unreadable(f"is no installer or archive, and is over {limit}.")
+        raise UnknownFormat(f"is no installer or archive, and is over {limit}.")
     text = decode(file.read(0, file.size))
     sections = _sections(text)
     # Where one file lists several releases, its own name can speak for none of them.
-    releases = {Release.in_name(section.archive_name) for section in sections} - {None}
+    releases: set[Prefix] = set()
+    for section in sections:
+        releases.update(each.prefix for each in claim.in_name(section.archive_name, ""))
     for section in sections:
         paths = _paths(section, is_terminated=text.endswith(("\n", "\r")))
         limits.check_count(len(paths))
@@ -58,11 +64,22 @@ def bundles(file: InputFile) -> Iterator[Bundle]:
         yield listed(source, section.archive_name, [clean(path) for path in paths])
 
 
+def looks_like_one(start: bytes) -> bool:
+    for match in _LINE.finditer(decode(start)):
+        line = match[1].strip()
+        if _ARCHIVE.fullmatch(line) or _HEADING.match(line) or _FIRST_PROPERTIES.match(line):
+            return True
+        if _ENTRY.fullmatch(line) and re.search("[0-9]", line):
+            return True
+    return False
+
+
 def listed(source: str, archive_name: str, paths: list[str]) -> Bundle:
     """Return the bundle of an archive of which only the names are known."""
     is_wheel = archive_name.endswith(".whl") or any(path.startswith("nvidia/") for path in paths)
     layout = Layout.WHEEL if is_wheel else Layout.TOOLKIT
-    return Bundle(source, map(Member, paths), layout, archive_name)
+    claims = claim.in_name(archive_name, f"the name {archive_name}")
+    return Bundle(source, map(Member, paths), layout, archive_name, claims=tuple(claims))
 
 
 def _sections(text: str) -> list[_Section]:
@@ -90,7 +107,7 @@ def _paths(section: _Section, is_terminated: bool) -> list[str]:
         return paths
     if section.archive_name:
         raise _incomplete(lines, "before the first file")
-    raise Unreadable(
+    raise UnknownFormat(
         "is not a 7z listing, nor an installer, archive or wheel.", "See `update-catalog --help`."
     )
 
@@ -125,8 +142,7 @@ def _table(lines: list[_Line]) -> list[str]:
             if entry["kind"] == ".":
                 paths.append(entry["path"])
         elif line is not lines[-1]:
-            cause = f"has no file entry at line {line.number}; a console may have wrapped it."
-            raise Unreadable(cause, _AGAIN)
+            raise _wrapped(line)
     if rules_to_come:
         raise _incomplete(lines, "before the closing rule")
     return paths
@@ -136,31 +152,56 @@ def _bare(lines: list[_Line], is_terminated: bool) -> list[str]:
     """Read the -ba form. It has no footer, so only a last line that stops short shows a cut."""
     if not is_terminated and not _WHOLE_NAME.search(lines[-1].text):
         raise _incomplete(lines, "in the middle of a name")
+    entries = [_ENTRY.fullmatch(line.text) for line in lines]
+    width = max(len(entry[0]) for entry in entries if entry)
     paths = []
-    for line in lines:
-        entry = _ENTRY.fullmatch(line.text)
+    previous = None
+    for line, entry in zip(lines, entries, strict=True):
         if entry and entry["kind"] == ".":
             paths.append(entry["path"])
+        elif previous and not entry and _continues(previous[0], line.text, width):
+            raise _wrapped(line)
+        previous = entry
     return paths
+
+
+def _continues(entry: str, line: str, width: int) -> bool:
+    """Tell the rest of a wrapped entry from a prompt or a remark. *width* is the longest entry's."""
+    if _PROMPT.search(line):
+        return False
+    fills_the_console = len(entry) >= width - 1  # a space at the break was stripped
+    return fills_the_console or (entry + line).lower().endswith(".dll")
 
 
 def _blocks(lines: list[_Line]) -> list[str]:
     """Read the -slt form, which has a block of properties for each entry."""
     blocks: list[dict[str, str]] = []
+    key = ""
+    wrapped = None
     for line in lines:
         if line.text == _FIRST_BLOCK:
             blocks.clear()
+            wrapped = None
         elif match := _PROPERTY.fullmatch(line.text):
             key, value = match[1].lower(), match[2] or ""
             if key == "path":
                 blocks.append({})
             if blocks:
                 blocks[-1][key] = value
+        elif key == "path":
+            wrapped = wrapped or line
     if not blocks or any("type" in block for block in blocks):
         return []  # these describe the archive, not its files
+    if wrapped:
+        raise _wrapped(wrapped)
     if blocks[0].keys() - blocks[-1].keys() or "size" not in blocks[-1]:
         raise _incomplete(lines, "in the middle of an entry")
     return [block["path"] for block in blocks if not block.get("attributes", "").startswith("D")]
+
+
+def _wrapped(line: _Line) -> Unreadable:
+    cause = f"has no file entry at line {line.number}; a console may have wrapped it."
+    return Unreadable(cause, _AGAIN)
 
 
 def _incomplete(lines: list[_Line], where: str) -> Unreadable:

@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from typing import IO, NamedTuple
 
 from ...model.binary import Layout
-from ...model.release import Release
+from ...model.claim import Claim
 from ...model.scan import Skipped
 
 CHUNK = 2**20
@@ -45,7 +45,8 @@ class Bundle:
     layout: Layout = Layout.TOOLKIT
     archive_name: str = ""  # that of the archive that was listed
     wheel_metadata: str = ""
-    releases: tuple[Release, ...] = ()  # where the container itself knows them
+    claims: tuple[Claim, ...] = ()  # what the container itself says of the release
+    is_installed: bool = False  # as one package of an environment
     skipped: tuple[Skipped, ...] = ()
 
 

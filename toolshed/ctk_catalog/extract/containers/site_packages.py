@@ -27,12 +27,11 @@ def find(folder: Path) -> Path | None:
 
 def bundles(folder: Path, input_name: str) -> Iterator[Bundle]:
     """Yield each wheel's files, and under *input_name* those in nvidia/ that no wheel owns."""
-    toolkits = []
     for metadata in folder.glob("cuda_toolkit-*.dist-info/METADATA"):
-        toolkits.append(wheels.Toolkit.parse(decode(metadata.read_bytes())))
+        text = decode(metadata.read_bytes())
+        yield Bundle(metadata.parent.name, wheel_metadata=text, is_installed=True)
     for owner, members in _members_by_owner(folder).items():
-        releases = wheels.releases_that_pin(owner, toolkits)
-        yield Bundle(owner or input_name, members, Layout.WHEEL, releases=releases)
+        yield Bundle(owner or input_name, members, Layout.WHEEL, is_installed=bool(owner))
 
 
 def _members_by_owner(folder: Path) -> dict[str, list[Member]]:

@@ -1,7 +1,7 @@
 """Walk a folder for the members that a scan wants, without entering decoys."""
 
 import os
-from collections.abc import Iterator
+from collections.abc import Container, Iterator
 from functools import partial
 from pathlib import Path
 from typing import IO
@@ -10,16 +10,17 @@ from ...model import names
 from ...model.scan import BROKEN_LINK
 from .. import decoys
 from ..faults import Skip
-from ..layout import VERSION_FILE
+from ..layout import ARCHIVE_FILE
 from .member import Member, open_file
 
 
-def members(root: Path, prefix: str = "") -> Iterator[Member]:
+def members(root: Path, prefix: str = "", leave_out: Container[str] = ()) -> Iterator[Member]:
     """Yield each library once, however many links lead to it.
 
     Paths start at *root*, after *prefix*, so that no folder above it can count as a decoy.
+    *leave_out* has the full paths of files and folders that are read as inputs of their own.
     """
-    links = _Links(root)
+    links = Links(root)
     pending = [(os.fspath(root), prefix)]
     while pending:
         folder, folder_path = pending.pop()
@@ -27,6 +28,8 @@ def members(root: Path, prefix: str = "") -> Iterator[Member]:
             entries = sorted(found, key=lambda entry: entry.name)
         for entry in entries:
             path = folder_path + entry.name
+            if entry.path in leave_out:
+                continue
             if _is_folder(entry):
                 if decoys.folder_reason(entry.name):
                     yield Member(f"{path}/")
@@ -34,7 +37,7 @@ def members(root: Path, prefix: str = "") -> Iterator[Member]:
                     pending.append((entry.path, f"{path}/"))
             elif names.is_library_file(entry.name) and not os.path.isfile(entry):
                 yield Member(path, _broken_link)
-            elif _is_wanted(entry, path) and links.is_worth_following(entry):
+            elif _is_wanted(entry) and links.is_worth_following(entry):
                 yield Member(path, partial(open_file, entry.path))
 
 
@@ -43,13 +46,13 @@ def _is_folder(entry: os.DirEntry[str]) -> bool:
     return os.path.isdir(entry) if entry.is_symlink() else entry.is_dir()
 
 
-def _is_wanted(entry: os.DirEntry[str], path: str) -> bool:
-    if VERSION_FILE.fullmatch(path):
+def _is_wanted(entry: os.DirEntry[str]) -> bool:
+    if entry.name == "version.json" or ARCHIVE_FILE.fullmatch(entry.name):
         return os.path.isfile(entry)
     return names.is_library_file(entry.name)
 
 
-class _Links:
+class Links:
     """Nix and Bazel build a toolkit from links to elsewhere. A link within it only repeats."""
 
     def __init__(self, root: Path) -> None:

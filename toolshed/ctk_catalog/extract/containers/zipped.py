@@ -41,8 +41,8 @@ def bundles(file: InputFile) -> Iterator[Bundle]:
         elif wheels.is_nvidias(metadata):
             yield Bundle(file.name, _members(archive), Layout.WHEEL, wheel_metadata=metadata)
         else:
-            skipped = Skipped(file.name, "another project's wheel")
-            yield Bundle(file.name, wheel_metadata=metadata, skipped=(skipped,))
+            skipped = Skipped(file.name, "it is another project's wheel", may_be_an_input=True)
+            yield Bundle(file.name, skipped=(skipped,))
 
 
 def _wheel_metadata(archive: zipfile.ZipFile) -> str | None:

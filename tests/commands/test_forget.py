@@ -1,0 +1,165 @@
+"""An update followed by `forget` leaves the workspace as it was."""
+
+import random
+from pathlib import Path
+
+import pytest
+
+from support.binaries import SMALL_WHEELS, put, tree
+from support.downloads import wheel
+from support.installers import version_file, versioned_library
+from support.workspaces import LISTINGS, entry, recorded, run, snapshot
+
+RUNTIME = SMALL_WHEELS["13.1.1"]["cudart"]
+
+
+@pytest.fixture
+def workspace(catalog):
+    run("generate")
+    return catalog.parents[1]
+
+
+def assert_undone(source, *arguments):
+    before = snapshot(Path.cwd())
+    run("update", *arguments)
+    updated = snapshot(Path.cwd())
+    run("forget", source, "--check", code=1)
+    assert snapshot(Path.cwd()) == updated != before
+    run("forget", source)
+    assert snapshot(Path.cwd()) == before
+
+
+def test_names_folders_dependencies_and_added_keywords_are_taken_back(workspace, tmp_path):
+    needed = {"libcublas.so.13": ["libcublasLt.so.13"]}
+    root = tree(tmp_path / "13.1.1", "libcudart.so.13", "libcublas.so.13", needed=needed)
+    assert_undone("13.1.1", root)
+    assert_undone(f"{root}/", root)
+
+
+def test_input_of_no_known_release_is_taken_back_too(workspace, tmp_path):
+    assert_undone("libs", tree(tmp_path / "libs", "libcudart.so.11.0"))
+
+
+def test_wheel_filed_wrongly_is_taken_back_and_stays_where_it_was_before(real_workspace):
+    path = wheel(RUNTIME)
+    assert_undone(path.name, "--release", "12.5.1", "--trust-release", path)
+    assert_undone(path.name, "--release", "13.1.3", path)
+
+
+def test_what_a_person_wrote_stays(workspace, catalog, tmp_path):
+    authored = 'name="cublas", packaged_with="ctk", linux_sonames=(), dependencies=("cublasLt",)'
+    catalog.write_text(catalog.read_text().replace('name="cublas", packaged_with="ctk"', authored))
+    catalog.write_text(
+        catalog.read_text().replace('("libcudart.so.12",)', '(\n"libcudart.so.12",\n)')
+    )
+    run("generate")
+    needed = {"libcublas.so.12": ["libcublasLt.so.12"]}
+    assert_undone("12.9.1", tree(tmp_path / "12.9.1", "libcudart.so.12", *needed, needed=needed))
+    assert_undone("13.1.1", tree(tmp_path / "13.1.1", "libcudart.so.13"))
+
+
+def test_what_another_recorded_input_also_supplied_stays(workspace, tmp_path):
+    first = tree(tmp_path / "first", "libcudart.so.13", "libcublas.so.13")
+    second = tree(tmp_path / "second", "libcudart.so.13", "libnvjpeg.so.13")
+    before = snapshot(workspace)
+    run("update", "--release", "13.1.1", second)
+    only_second = snapshot(workspace)
+    run("forget", "second")
+    for each in (first, second):
+        run("update", "--release", "13.1.1", each)
+    run("forget", "first")
+    assert snapshot(workspace) == only_second
+    run("forget", "second")
+    assert snapshot(workspace) == before
+
+
+def test_input_that_shows_nothing_new_is_not_recorded(workspace, tmp_path):
+    run("update", "--release", "13.1.1", tree(tmp_path / "first", "libcudart.so.13"))
+    before = snapshot(workspace)
+    run("update", "--release", "13.1.1", tree(tmp_path / "again", "libcudart.so.13"))
+    assert "showed nothing new" in run("forget", "again", code=2).stderr
+    assert snapshot(workspace) == before
+
+
+def test_listing_that_a_reading_superseded_comes_back(workspace, tmp_path):
+    run("update", LISTINGS / "plain.txt")
+    assert_undone("12.9.1", tree(tmp_path / "12.9.1", "cuda_cudart/cudart/bin/cudart64_12.dll"))
+
+
+def test_unread_pin_and_targets_of_a_format_1_record_come_back(real_workspace):
+    path = Path("catalog/releases/13.5.1-linux-x86_64.json")
+    lines = [line for line in path.read_text().split("\n") if "nvidia_cuda_runtime-" not in line]
+    pin = '"unread": ["nvidia-cuda-runtime==13.5.76.*", '
+    text = "\n".join(lines).replace('"unread": [', pin).replace("},\n  ]", "}\n  ]")
+    pins = text.partition('"unread": [')[2].partition("]")[0]
+    path.write_text(text.replace(pins, ", ".join(sorted(pins.split(", ")))))
+    run("generate")
+    runtime = wheel("nvidia-cuda-runtime==13.5.76")
+    assert_undone(runtime.name, "--release", "13.5.1", runtime)
+
+
+def test_release_narrows_it_and_the_last_update_of_a_name_goes_first(workspace, tmp_path):
+    for release in ("12.8.0", "12.9.1", "13.1.1"):
+        root = tree(tmp_path / release / "cuda", f"libcublas.so.{release[:2]}")
+        run("update", "--release", release, root)
+    run("forget", "cuda", "--release", "12.8")
+    assert "same name under 12.9.1" in run("forget", "cuda").stdout
+    assert recorded() == {"12.9.1-linux-x86_64": ["cuda"]}
+    assert entry("cublas").linux_sonames == ("libcublas.so.12",)
+
+
+def test_mistyped_name_gets_the_nearest(workspace):
+    run("update", LISTINGS / "plain.txt")
+    assert "The nearest is plain.txt" in run("forget", "plain", code=2).stderr
+
+
+def test_retire_keeps_and_lists_a_name_that_a_person_wrote(workspace, tmp_path):
+    for release in ("12.8.0", "12.9.1"):
+        run("update", tree(tmp_path / release, "libcudart.so.12", "libcublas.so.12"))
+    run("retire", "12.8.0")  # the one that first confirmed it
+    printed = run("retire", "12.9.1").stdout
+    assert "libcudart.so.12" in printed.partition("a person wrote")[2].partition("\n\n")[0]
+    assert entry("cudart").linux_sonames == ("libcudart.so.12",)
+    assert entry("cublas").linux_sonames == ()
+
+
+FOLDER_NAMES = ["{}", "cuda-{}", "{}_590.48.01", "bump-{}", "x-{}-ubuntu22.04.5", "backup-26.1.5"]
+RELEASES = ["12.8.0", "12.9.1", "13.1.0", "13.1.1"]
+
+
+def random_input(chance, parent):
+    """Return a folder under any name, and the numbers that its contents prove."""
+    major, minor, patch = (truth := chance.choice(RELEASES)).split(".")
+    named = truth if chance.random() < 0.6 else chance.choice(RELEASES)
+    root = parent / chance.choice(FOLDER_NAMES).format(named)
+    tree(root, *chance.sample([f"libcublas.so.{major}", "libcusparse.so.12", "cupti64_1.dll"], 2))
+    proven = chance.choice([[major], [major, minor], [major, minor, patch]])
+    file_name = f"libcudart.so.{major}" + (f".{minor}.77" if len(proven) > 1 else "")
+    versioned_library(root, file_name, f"libcudart.so.{major}")
+    if len(proven) == 3:
+        version_file(root, truth)
+    put(root / "README", b"")
+    return root, proven
+
+
+@pytest.mark.parametrize("seed", range(6))
+def test_no_input_is_filed_against_its_contents_and_forget_undoes_each(workspace, tmp_path, seed):
+    chance = random.Random(seed)
+    history = []
+    for number in range(8):
+        root, proven = random_input(chance, tmp_path / str(number))
+        flags = ["--release", chance.choice(RELEASES)] if chance.random() < 0.2 else []
+        before = snapshot(workspace)
+        result = run("update", *flags, root, code=None)
+        changed = [name for name, data in snapshot(workspace).items() if before.get(name) != data]
+        assert result.exit_code == 0 or (result.exit_code == 2 and not changed)
+        for name in changed:
+            if name.startswith("catalog/releases/"):
+                assert Path(name).name.partition("-")[0].split(".")[: len(proven)] == proven
+        if changed:
+            history.append((root.name, before))
+    assert history
+    run("check")
+    for source, before in reversed(history):
+        run("forget", source)
+        assert snapshot(workspace) == before

@@ -1,0 +1,154 @@
+"""No output replaces something of value, and no input is passed over in silence."""
+
+import os
+import shutil
+import signal
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+
+from support.binaries import SMALL_WHEELS, put, real_dll, tree
+from support.downloads import wheel
+from support.installers import copied, linux_tree, makeself
+from support.workspaces import LISTINGS, entry, recorded, run, snapshot
+
+UPDATE = Path(sys.executable).with_name("update-catalog")
+RUNTIME = SMALL_WHEELS["13.1.1"]["cudart"]
+
+
+@pytest.mark.parametrize("flags", [[], ["--check"]])
+@pytest.mark.parametrize(
+    "victim",
+    [
+        lambda folder: makeself(tree(folder / "payload", "libcudart.so.12"), folder / "a.run"),
+        lambda folder: put(folder / "a.md", wheel(RUNTIME)),
+        lambda folder: put(folder / "a", real_dll()),
+        lambda folder: put(folder / "a.txt", LISTINGS / "powershell-utf16.txt"),
+        lambda folder: put(folder / "a.txt", LISTINGS / "bare-ba.txt"),
+        lambda folder: put(folder / "a.txt", LISTINGS / "bad-cut-short.txt"),
+        lambda folder: put(folder / "13.1.1/version.json", b"{}"),
+        lambda folder: put(folder / "grid.toml", b"[package.a]"),
+        lambda folder: Path("generated/SUPPORT.md"),
+        lambda folder: Path("catalog/releases/new.md"),
+        lambda folder: (link := folder / "link.md").symlink_to(Path.cwd() / "catalog/x") or link,
+    ],
+)
+def test_report_replaces_no_input_binary_listing_or_workspace_file(
+    catalog, tmp_path, victim, flags
+):
+    run("generate")
+    root, target = tree(tmp_path / "13.1.1", "libcudart.so.13"), victim(tmp_path)
+    before = snapshot(tmp_path)
+    assert "cannot take" in run("update", *flags, "--report", target, root, code=2).stderr
+    assert snapshot(tmp_path) == before
+
+
+def test_report_replaces_an_earlier_report(catalog, tmp_path):
+    for _ in range(2):
+        run("update", "--report", "body.txt", tree(tmp_path / "13.1.1", "libcudart.so.13"))
+    assert "already had every name" in Path("body.txt").read_text()
+
+
+def test_all_in_a_folder_of_downloads_is_read_or_named_with_a_reason(catalog, tmp_path):
+    folder = copied(tmp_path / "downloads/cuda_listings", LISTINGS / "plain.txt").parent
+    put(folder / "NVIDIA-Linux-x86_64-590.48.01.run", b"#!/bin/sh\nskip=9\n")
+    copied(folder / "wheels/13.1.1/linux", wheel(RUNTIME))
+    shutil.make_archive(folder / "13.0.0", "gztar", tree(tmp_path / "a", "libcublas.so.13"))
+    shutil.make_archive(folder / "holiday", "zip", put(tmp_path / "b/photo.jpg", b"x").parent)
+    put(folder / "cuda.rar", b"Rar!\x1a\x07\x01\x00" + bytes(99))
+    put(folder / "cuda.pkg", b"xar!" + bytes(99))
+    put(folder / "setup.exe", real_dll())
+    put(folder / "install.sh", b"#!/bin/sh\n")
+    put(folder / "lib/hidden.whl", b"")
+    not_read = run("update", folder).stdout.partition("Not read\n")[2].partition("\n\n")[0]
+    assert recorded() == {
+        "12.9.1-windows-x86_64": ["plain.txt"],
+        "13.0.0-linux-x86_64": ["13.0.0.tar.gz"],
+        "13.1.1-linux-x86_64": [wheel(RUNTIME).name],
+    }
+    assert sorted(line.split()[0] for line in not_read.splitlines()) == [
+        "NVIDIA-Linux-x86_64-590.48.01.run",
+        "cuda.pkg",
+        "cuda.rar",
+        "holiday.zip",
+        "install.sh",
+        "lib/hidden.whl",
+        "setup.exe",
+    ]
+    assert "not read: " in run("update", folder).stdout
+
+
+@pytest.mark.parametrize("name", ["bad-cut-short.txt", "cut.tar.gz"])
+def test_damaged_download_in_a_folder_fails_the_run(catalog, tmp_path, name):
+    folder = tree(tmp_path / "13.1.1", "libcudart.so.13")
+    put(folder / name, LISTINGS / name if name.endswith(".txt") else b"\x1f\x8b\x08\x00")
+    assert name in run("update", folder, code=2).stderr
+
+
+def test_unpacked_installers_own_files_are_not_taken_for_inputs(catalog, tmp_path):
+    root = linux_tree(tmp_path / "13.1.1")
+    put(root / "EULA.txt", b"Terms\n")
+    put(root / "NVIDIA-Linux-x86_64-590.48.01.run", b"#!/bin/sh\nskip=9\n")
+    assert "Not read" not in run("update", root).stdout
+
+
+@pytest.mark.parametrize("name", ["bare-ba.txt", "plain.txt", "technical-slt.txt"])
+def test_listing_wrapped_at_any_width_is_read_whole_or_refused(catalog, tmp_path, name):
+    whole = run("scan", LISTINGS / name).stdout
+    lines = (LISTINGS / name).read_text().splitlines()
+    refusals = 0
+    for width in range(40, 150):
+        pieces = []
+        for line in lines:
+            pieces += [line[start : start + width] for start in range(0, len(line) or 1, width)]
+        path = put(tmp_path / name, "\n".join([*pieces, ""]).encode())
+        result = run("scan", path, code=None)
+        assert result.exit_code == 2 or result.stdout.count("windows") == whole.count("windows")
+        refusals += result.exit_code == 2
+    assert refusals
+
+
+def test_prompt_after_a_bare_listing_is_no_wrapped_line(tmp_path):
+    data = b"2026-05-28 10:20:30 ....A 42 cuda_cudart/cudart/bin/cudart64_13.dll\nPS C:\\> \n"
+    assert "cudart64_13.dll" in run("scan", put(tmp_path / "a.txt", data)).stdout
+
+
+def test_nvidias_licence_header_does_not_make_our_catalog_theirs(catalog, tmp_path):
+    header = "# SPDX-FileCopyrightText: Copyright (c) 2026 NVIDIA CORPORATION & AFFILIATES.\n"
+    catalog.write_text(header + catalog.read_text())
+    run("update", tree(tmp_path / "13.1.1", "libcudart.so.13"))
+    assert "libcudart.so.13" in Path("generated/SUPPORT.md").read_text()
+
+
+@pytest.mark.parametrize("redirection", [">&-", ">/dev/full", ">/dev/full 2>&1", "| true"])
+def test_run_that_wrote_exits_0_even_if_it_cannot_say_so(catalog, tmp_path, redirection):
+    root = tree(tmp_path / "13.1.1", "libcudart.so.13")
+    script = f'set -o pipefail; "$0" "$1" {redirection}'
+    done = subprocess.run(["bash", "-c", script, UPDATE, root], capture_output=True, text=True)
+    assert (done.returncode, "Traceback" in done.stderr) == (0, False)
+    assert entry("cudart").linux_sonames[0] == "libcudart.so.13"
+
+
+def test_ctrl_c_during_the_first_imports_shows_no_traceback(tmp_path):
+    put(tmp_path / "click.py", b"import os, signal\nos.kill(os.getpid(), signal.SIGINT)\n")
+    done = subprocess.run(
+        [UPDATE, "--help"],
+        env={**os.environ, "PYTHONPATH": str(tmp_path)},
+        preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL),
+        capture_output=True,
+    )
+    assert (done.returncode, done.stderr) == (130, b"")
+
+
+def test_catalog_is_repaired_from_the_evidence_of_two_merged_bumps(catalog, tmp_path):
+    run("update", tree(tmp_path / "13.1.1", "libcudart.so.13"))
+    ours = catalog.read_bytes()
+    run("update", tree(tmp_path / "14.0.0", "libcudart.so.14"))
+    merged = snapshot(Path.cwd())
+    catalog.write_bytes(ours)
+    shutil.rmtree("generated")
+    assert "--from-evidence" in run("check", code=1).stdout
+    run("update", "--from-evidence")
+    assert snapshot(Path.cwd()) == merged

@@ -1,0 +1,126 @@
+"""Find the separate inputs in a folder: downloads, listings, releases and environments."""
+
+import os
+import re
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from ..model import claim, names
+from ..model.claim import Claim, Kind
+from ..model.package import package_named
+from . import containers, decoys, limits
+from .containers import folder as folders
+from .containers import tree
+from .layout import ARCHIVE_FILE, VERSION_FILES
+
+# What NVIDIA publishes. Wherever it lies, it is read, and damage to it is an error.
+_DOWNLOAD = re.compile(
+    r".*(\.whl|-archive\.(tar\.xz|zip))|cuda_[0-9].*\.(run|exe)", re.IGNORECASE | re.DOTALL
+)
+# The folders of an installed toolkit. They hold thousands of files, and no input.
+_INSTALLED = re.compile(r"bin|lib|lib64|include|targets", re.IGNORECASE)
+_COMPONENT = re.compile(r"cuda_(cudart|nvrtc|nvcc|cupti)|lib(cu|nv|np)[a-z]+")
+
+
+@dataclass
+class Part:
+    """One file or folder that is read by itself."""
+
+    path: Path
+    claims: list[Claim]  # those of its own name, and of the folders that were given around it
+    # Only its contents can tell whether it is an input. If they are not, it is named and left.
+    is_tentative: bool = False
+    # For a folder: the paths in it that are parts of their own.
+    separate: set[str] = field(default_factory=set)
+    # For a folder: the files that are nothing that can be read, below it.
+    other_files: list[str] = field(default_factory=list)
+
+
+def parts(path: Path, outer: list[Claim] | None = None) -> Iterator[Part]:
+    """Yield *path* as a part, after everything in it that is an input of its own."""
+    part = Part(path, _claims(folders.own_name(path), outer or []))
+    if path.is_dir() and not folders.is_environment(path):
+        yield from _Survey(part).walk(path, in_toolkit=False)
+    yield part
+
+
+def _claims(name: str, outer: list[Claim]) -> list[Claim]:
+    """The nearest name that states a release speaks for it: 12.9.1/ may lie in 13.6.0/."""
+    own = claim.in_name(name, f"the name {name}")
+    named = [each for each in own if each.kind is Kind.NAME]
+    if any(each.prefix.release for each in named):
+        return own
+    return own + [each for each in outer if not any(map(each.contradicts, named))]
+
+
+class _Survey:
+    def __init__(self, root: Part) -> None:
+        self._root = root
+        self._links = tree.Links(root.path)
+
+    def walk(self, folder: Path, in_toolkit: bool) -> Iterator[Part]:
+        with os.scandir(folder) as found:
+            entries = sorted(found, key=lambda entry: entry.name)
+        is_root = folder == self._root.path
+        in_toolkit = in_toolkit or _is_toolkit(folder, entries)
+        for entry in entries:
+            if entry.name.startswith(".") and not folders.is_environment(Path(entry.path)):
+                continue
+            if os.path.isdir(entry):
+                yield from self._subfolder(entry, in_toolkit)
+            elif not names.is_library_file(entry.name):
+                yield from self._file(entry, in_toolkit, is_root)
+
+    def _subfolder(self, entry: os.DirEntry[str], in_toolkit: bool) -> Iterator[Part]:
+        path = Path(entry.path)
+        if decoys.folder_reason(entry.name) or _INSTALLED.fullmatch(entry.name):
+            return
+        if not self._links.is_worth_following(entry):
+            return
+        if _stands_alone(path, in_toolkit):
+            self._root.separate.add(entry.path)
+            yield from parts(path, self._root.claims)
+        else:
+            yield from self.walk(path, in_toolkit)
+
+    def _file(self, entry: os.DirEntry[str], in_toolkit: bool, is_root: bool) -> Iterator[Part]:
+        """A toolkit's own files are no inputs, but a listing may have been saved beside them."""
+        path = Path(entry.path)
+        if _DOWNLOAD.fullmatch(entry.name):
+            is_tentative = False
+        elif not os.path.isfile(entry) or (in_toolkit and not is_root):
+            return
+        elif containers.is_listing(path):
+            is_tentative = False
+        elif in_toolkit:
+            return
+        elif ARCHIVE_FILE.fullmatch(entry.name) or containers.is_archive(path):
+            is_tentative = True
+        else:
+            self._root.other_files.append(path.relative_to(self._root.path).as_posix())
+            limits.check_count(len(self._root.other_files))
+            return
+        self._root.separate.add(entry.path)
+        yield Part(path, _claims(entry.name, self._root.claims), is_tentative)
+
+
+def _is_toolkit(folder: Path, entries: list[os.DirEntry[str]]) -> bool:
+    """Tell whether a folder is an installed toolkit or an unpacked installer."""
+    if _has_version_file(folder):
+        return True
+    return any(_COMPONENT.fullmatch(entry.name) and entry.is_dir() for entry in entries)
+
+
+def _stands_alone(folder: Path, in_toolkit: bool) -> bool:
+    """Tell whether a subfolder has a release of its own, rather than that of what is around it."""
+    if f"{folder.name}/version.json" in VERSION_FILES:
+        return False
+    if _has_version_file(folder) or package_named(folder.name) or folders.is_environment(folder):
+        return True
+    kinds = {each.kind for each in claim.in_name(folder.name, "")}
+    return Kind.NAME in kinds or (Kind.HINT in kinds and not in_toolkit)
+
+
+def _has_version_file(folder: Path) -> bool:
+    return any(os.path.isfile(os.path.join(folder, name)) for name in VERSION_FILES)

@@ -1,0 +1,136 @@
+"""Claims: what a flag, a name, metadata or a library says of an input's release."""
+
+import re
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass
+from enum import IntEnum
+
+from . import names
+from .binary import Binary, Layout
+from .package import package_named
+from .release import PRE_RELEASE, Prefix, Release
+
+# No series has had more than four releases, while components and JetPack count far higher.
+_HIGHEST_PATCH = 9
+
+_RELEASE = rf"[1-9][0-9]\.[0-9]{{1,2}}\.[0-9]{{1,2}}(?:\.0)?(?:{PRE_RELEASE})?"
+_DRIVER = r"_[0-9]{3}\.[0-9]{2,3}(?:\.[0-9]{2})?"
+_PLATFORM = r"[-_](?:linux|sbsa|ppc64le|windows|win1[01]|x86_64|x64|arm64|aarch64)"
+# As NVIDIA names installers and manifests, and as maintainers name what they make of them.
+_NAMED_RELEASE = re.compile(
+    rf"(?:cuda[-_]|redistrib_|v)?({_RELEASE})(?:{_DRIVER})?(?:{_PLATFORM})*(?:\.[a-z7][a-z2]+)*",
+    re.IGNORECASE,
+)
+_NAMED_SERIES = re.compile(r"(?:cuda-|v)([1-9][0-9]\.[0-9]{1,2})", re.IGNORECASE)
+_ANY_NUMBER = re.compile(rf"(?<![0-9])(?<![0-9]\.)({_RELEASE})(?!\.?[0-9]|[a-z])", re.IGNORECASE)
+# A number after one of these words is that component's or compiler's, however well it fits.
+_OTHER_PRODUCT = re.compile(
+    r"(lib(cu|nv|np)\w+|cu(dart|blas|fft|rand|solver|sparse|pti|file|dnn)"
+    r"|nv(rtc|cc|jitlink|jpeg|vm|fatbin)|npp|gcc|g\+\+|clang|llvm)[-_ v]*\Z",
+    re.IGNORECASE,
+)
+_VERSION = re.compile(r"([1-9][0-9])\.([0-9]{1,2})(?:\.([0-9]+))?")
+_RUNTIME = re.compile(r"libcudart\.so\.([0-9]{1,3})(?:\.[0-9]+)?|cudart64_([0-9]{2})[0-9]?\.dll")
+_RUNTIME_FILE = re.compile(r"libcudart\.so\.([0-9]{1,3}\.[0-9]{1,2})\.[0-9]+")
+_RUNTIME_PACKAGE = re.compile(r"(nvidia-)?cuda-(runtime|cudart)(-cu[0-9]+|-linux-\w+|-win-64)?")
+_MAJOR_OF_PROJECT = re.compile(r".*-cu([1-9][0-9])")
+_MAJOR_OF_FOLDER = re.compile(r"nvidia/cu([1-9][0-9])(?:/.*)?")
+
+
+class Kind(IntEnum):
+    """Who makes a claim. Where a person overrules a contradiction, the first of these wins."""
+
+    FLAG = 1  # --release
+    NAME = 2  # in one of NVIDIA's forms
+    METADATA = 3  # version.json, a manifest, or a package's own description
+    LIBRARY = 4  # what the runtime's version, or a wheel's project or folder, proves
+    HINT = 5  # any other number in a name
+
+
+@dataclass(frozen=True)
+class Claim:
+    prefix: Prefix  # a major, a series or a release
+    kind: Kind
+    by: str  # who says so, as a message calls it
+
+    @property
+    def is_from_contents(self) -> bool:
+        return self.kind in (Kind.METADATA, Kind.LIBRARY)
+
+    def contradicts(self, other: "Claim") -> bool:
+        shared = min(len(self.prefix.numbers), len(other.prefix.numbers))
+        if self.prefix.numbers[:shared] != other.prefix.numbers[:shared]:
+            return True
+        if shared < 3 or self.prefix.pre == other.prefix.pre:
+            return False
+        # A pre-release's own files may carry the final number, but a person who types it means it.
+        finals = [claim for claim in (self, other) if claim.prefix.pre is None]
+        return not finals or finals[0].kind is Kind.FLAG
+
+    def __str__(self) -> str:
+        major = "CUDA " if len(self.prefix.numbers) == 1 else ""
+        return f"{self.by} says {major}{self.prefix}"
+
+
+def could_be_a_release(release: Release) -> bool:
+    return release.patch <= _HIGHEST_PATCH
+
+
+def in_name(name: str, by: str) -> list[Claim]:
+    """Return what the name of a file or folder claims, or only hints at."""
+    if package_named(name) or names.is_library_file(name) or re.search(r"\.whl|-archive", name):
+        return []  # its numbers are a component's version
+    if match := _NAMED_SERIES.fullmatch(name):
+        return [Claim(Prefix.parse(match[1]), Kind.NAME, by)]
+    kind = Kind.NAME if _NAMED_RELEASE.fullmatch(name) else Kind.HINT
+    claims = []
+    for match in _ANY_NUMBER.finditer(name):
+        release = Release.parse(match[1])
+        if could_be_a_release(release) and not _OTHER_PRODUCT.search(name[: match.start()]):
+            claims.append(Claim(release.as_prefix, kind, by))
+    return claims
+
+
+def in_version(version: str, by: str) -> list[Claim]:
+    """Return what the toolkit's version in metadata claims.
+
+    11.8.20220929 ends in a date and Jetson's 12.6.11 in JetPack's count, so they tell the series.
+    """
+    match = _ANY_NUMBER.match(version.strip())
+    if match and could_be_a_release(release := Release.parse(match[1])):
+        return [Claim(release.as_prefix, Kind.METADATA, by)]
+    if match := _VERSION.match(version.strip()):
+        return [Claim(Prefix((int(match[1]), int(match[2]))), Kind.METADATA, by)]
+    return []
+
+
+def proofs(binaries: Iterable[Binary]) -> list[Claim]:
+    """Return what libraries prove of their release. Most prove nothing, whatever their digits."""
+    claims: dict[Prefix, Claim] = {}
+    for binary in binaries:
+        for prefix, by in _proven_by(binary):
+            claims.setdefault(prefix, Claim(prefix, Kind.LIBRARY, by))
+    return list(claims.values())
+
+
+def runtime_major(name: str) -> int | None:
+    """Return the major that cudart's name gives away: 11 for cudart64_110.dll."""
+    match = _RUNTIME.fullmatch(names.canonical(name))
+    return int(match[1] or match[2]) if match else None
+
+
+def _proven_by(binary: Binary) -> Iterator[tuple[Prefix, str]]:
+    package = package_named(binary.source)
+    if major := runtime_major(binary.name):
+        yield Prefix((major,)), binary.name
+        if match := _RUNTIME_FILE.fullmatch(binary.file):
+            yield Prefix.parse(match[1]), binary.file
+        version = _VERSION.fullmatch(package.version) if package else None
+        if package and version and version[3] and _RUNTIME_PACKAGE.fullmatch(package.project):
+            series = Prefix((int(version[1]), int(version[2])))
+            yield series, f"the runtime's version {package.version}"
+    if binary.layout is Layout.WHEEL:
+        if package and (match := _MAJOR_OF_PROJECT.fullmatch(package.project)):
+            yield Prefix((int(match[1]),)), f"the project {package.project}"
+        if match := _MAJOR_OF_FOLDER.fullmatch(binary.folder):
+            yield Prefix((int(match[1]),)), f"the folder {binary.folder}"

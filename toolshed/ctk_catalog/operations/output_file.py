@@ -1,0 +1,69 @@
+"""Make sure that a file named by an output option replaces nothing of value."""
+
+from collections.abc import Iterable
+from pathlib import Path
+
+from ..errors import Error
+from ..extract import containers
+from ..extract.faults import naming
+from ..model import names
+from ..workspace import CATALOG, Workspace
+
+_DATA_SUFFIXES = (".py", ".toml", ".json")
+
+
+def refuse_to_replace(
+    option: str,
+    target: Path,
+    workspace: Workspace,
+    inputs: Iterable[Path] = (),
+    may_replace_data: bool = False,
+) -> None:
+    """Raise an error if *target* is an input, a binary, a listing or a file of a workspace.
+
+    A forgotten file name makes the shell hand the first input to the option.
+    """
+    with naming(target):
+        what = _what_it_is(target, workspace, inputs)
+    is_data = target.suffix.lower() in _DATA_SUFFIXES and target.is_file() and target.stat().st_size
+    if not what and is_data and not may_replace_data:
+        what = "a file of code or data"
+    if what:
+        raise Error(
+            f"{target} cannot take the output of {option}: it is {what}.",
+            f"Give {option} the name of a new file. Nothing was written.",
+        )
+
+
+def _what_it_is(target: Path, workspace: Workspace, inputs: Iterable[Path]) -> str:
+    real = target.resolve()
+    if real == workspace.path.resolve() or _is_in_a_workspace(real):
+        return "part of a workspace"
+    if workspace.catalog.dialect.has_workspace:
+        for folder in (workspace.releases_folder, workspace.generated_folder):
+            if real.is_relative_to(folder.resolve()):
+                return "part of the workspace"
+    if not target.exists():
+        return ""
+    if not target.is_file():
+        return "not a regular file"
+    if any(target.samefile(path) for path in inputs) or real.name == "version.json":
+        return "an input"
+    if containers.is_listing(target):
+        return "a listing"
+    if names.is_library_file(real.name) or containers.is_archive(target) or _is_binary(target):
+        return "a binary file or an installer"
+    return ""
+
+
+def _is_in_a_workspace(path: Path) -> bool:
+    for folder in path.parents:
+        is_own_folder = folder.name in (CATALOG.parent.name, "generated")
+        if is_own_folder and (folder.parent / CATALOG).is_file():
+            return True
+    return False
+
+
+def _is_binary(path: Path) -> bool:
+    with path.open("rb") as file:
+        return b"\0" in file.read(2**16)

@@ -1,0 +1,86 @@
+"""Find where the claims about an input, or the evidence that was made of it, disagree."""
+
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+from itertools import combinations
+from typing import NamedTuple
+
+from ..model import claim
+from ..model.binary import Binary
+from ..model.catalog import Catalog
+from ..model.claim import Claim, Kind
+from ..model.components import Components
+from ..model.evidence import Evidence, Record
+from ..model.release import Release
+
+
+class Contradiction(NamedTuple):
+    """An input in the evidence that cannot belong where it is recorded."""
+
+    record: Record
+    source: str
+    cause: str
+
+
+def stated_release(claims: Sequence[Claim]) -> Claim | None:
+    """Return the claim of one release that ranks highest, in its most exact form."""
+    exact = sorted((each for each in claims if each.prefix.release), key=lambda each: each.kind)
+    if not exact or exact[0].kind is Kind.HINT:
+        return None
+    for other in exact:
+        if other.prefix.pre and not other.contradicts(exact[0]):
+            return other
+    return exact[0]
+
+
+def first_contradiction(
+    claims: Sequence[Claim], binaries: Sequence[Binary], components: Components
+) -> str:
+    """Return a sentence that names two claims which cannot both hold, or else nothing."""
+    firm = sorted((each for each in claims if each.kind is not Kind.HINT), key=lambda c: c.kind)
+    for one, other in combinations(firm, 2):
+        # A folder of libraries of two majors says nothing false until a release is claimed for it.
+        if one.kind is not Kind.LIBRARY and one.contradicts(other):
+            return f"{one}, but {other}"
+    stated = stated_release(claims)
+    release = stated.prefix.release if stated else None
+    if release is None:
+        return ""
+    if not claim.could_be_a_release(release):
+        return f"{stated}, which is a component's version and no release"
+    for binary in binaries:
+        if bound := components.lower_bound(binary, release):
+            return (
+                f"{stated}, but the evidence says that {binary.name} of version {bound.version} "
+                f"came with {bound.first_seen}, after an older one in {bound.older_in}"
+            )
+    return ""
+
+
+def in_evidence(catalog: Catalog, evidence: Evidence) -> Iterator[Contradiction]:
+    """Judge each recorded input again, as far as its name and its rows allow."""
+    components = Components(evidence)
+    for record in evidence:
+        is_release = isinstance(record.label, Release)
+        label = Claim(record.label.as_prefix, Kind.FLAG, "the record")
+        for source, rows in _untrusted_rows(record).items():
+            claims = [label]
+            if is_release:
+                rows = [row for row in rows if not _is_separate(catalog, row)]
+                claims += claim.in_name(source, "its name")
+            cause = first_contradiction([*claims, *claim.proofs(rows)], rows, components)
+            if cause:
+                yield Contradiction(record, source, cause)
+
+
+def _untrusted_rows(record: Record) -> dict[str, list[Binary]]:
+    by_source = defaultdict(list)
+    for row in record.all_rows:
+        if not row.trusted:
+            by_source[row.source].append(row)
+    return by_source
+
+
+def _is_separate(catalog: Catalog, binary: Binary) -> bool:
+    owner = catalog.owner(binary.name)
+    return owner is not None and owner.is_separate

@@ -1,0 +1,223 @@
+"""Decide which release each input is filed under. A name is a claim, and contents are the proof."""
+
+import re
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
+
+from ..errors import Error
+from ..model import claim
+from ..model.binary import Binary
+from ..model.catalog import Catalog
+from ..model.claim import Claim, Kind
+from ..model.components import Components
+from ..model.evidence import Evidence, Sighting
+from ..model.package import package_named, wheel_named
+from ..model.release import BuiltFor, Label, Prefix, Release
+from ..model.scan import Scan
+from ..model.toolkit import Toolkit
+from .contradictions import first_contradiction, stated_release
+
+_BUILT_FOR = re.compile(r"[-_]cu(?:da)?([1-9][0-9])(?![0-9])", re.IGNORECASE)
+
+
+@dataclass(frozen=True)
+class Filing:
+    """Where one input goes in the evidence, and why."""
+
+    scan: Scan
+    labels: tuple[Label, ...]  # several where releases share a component; none if nothing tells
+    reason: str
+    is_trusted: bool = False  # --trust-release overruled a contradiction
+    left_out: str = ""  # why it is not filed under the release that was stated for it
+
+    @property
+    def releases(self) -> list[Release]:
+        return [label for label in self.labels if isinstance(label, Release)]
+
+    def sightings(self, catalog: Catalog) -> Iterator[Sighting]:
+        """Yield each library with each of its labels."""
+        for binary in self.scan.binaries:
+            owner = catalog.owner(binary.name)
+            # A separately packaged library belongs to no release, even in a toolkit's folder.
+            if not self.labels or (self.releases and owner and owner.is_separate):
+                yield Sighting(None, binary)
+                continue
+            for label in self.labels:
+                yield Sighting(label, binary._replace(trusted=self.is_trusted))
+
+
+def file_all(
+    scans: Sequence[Scan], catalog: Catalog, evidence: Evidence, trust: bool = False
+) -> list[Filing]:
+    """Return a filing for each scan. A contradiction is an error, unless *trust* overrules it."""
+    toolkits = [scan.toolkit for scan in scans if scan.toolkit]
+    clerk = _Clerk(catalog, Components(evidence), toolkits, trust)
+    filings = [clerk.file(scan) for scan in scans]
+    for path in dict.fromkeys(scan.path for scan in scans if scan.is_installed):
+        _refuse_if_none_fits([each for each in filings if each.scan.path == path], trust)
+    return filings
+
+
+def _refuse_if_none_fits(environment: Sequence[Filing], trust: bool) -> None:
+    """An environment may hold other releases' packages, but not those alone."""
+    with_libraries = [each for each in environment if each.scan.binaries]
+    left_out = [each for each in with_libraries if each.left_out]
+    is_anything_filed = any(each.releases and not each.left_out for each in with_libraries)
+    stated = stated_release(environment[0].scan.claims)
+    if left_out and stated and not is_anything_filed and not trust:
+        raise _refusal(left_out[0].scan, left_out[0].left_out)
+
+
+def _refusal(scan: Scan, contradiction: str) -> Error:
+    if any(each.kind is Kind.FLAG for each in scan.claims):
+        fix = "Correct --release, or leave this input out."
+    else:
+        fix = "Rename it, or take what does not belong out of its folder."
+    return Error(
+        f"{scan.place}: {contradiction}.",
+        f"{fix} Nothing was written. To record it as stated anyway, pass --trust-release.",
+    )
+
+
+@dataclass(frozen=True)
+class _Clerk:
+    catalog: Catalog
+    components: Components
+    toolkits: Sequence[Toolkit]  # the cuda-toolkit distributions among the inputs
+    trust: bool
+
+    def file(self, scan: Scan) -> Filing:
+        owners = [self.catalog.owner(binary.name) for binary in scan.binaries]
+        if {owner.packaged_with for owner in owners if owner} == {"other"}:
+            return _as_separately_packaged(scan)
+        binaries = []
+        for binary, owner in zip(scan.binaries, owners, strict=True):
+            if owner is None or not owner.is_separate:
+                binaries.append(binary)
+        claims = [*scan.claims, *claim.proofs(binaries)]
+        if scan.fetched_for:
+            return self._as_fetched(scan, claims)
+        stated = stated_release(claims)
+        contradiction = first_contradiction(claims, binaries, self.components)
+        if contradiction and not self._may_be_left_out(scan, stated):
+            if not self.trust:
+                raise _refusal(scan, contradiction)
+            return _as_trusted(scan, stated, contradiction)
+        if stated is None:
+            filing = self._by_contents(scan, claims, binaries)
+            return replace(filing, left_out=self._pinned_otherwise(scan, filing.releases))
+        objection = contradiction or self._pinned_otherwise(scan, [_release_of(stated)])
+        if objection:
+            own_claims = [each for each in claims if each.is_from_contents]
+            return replace(self._by_contents(scan, own_claims, binaries), left_out=objection)
+        return _as_stated(scan, stated, claims)
+
+    def _may_be_left_out(self, scan: Scan, stated: Claim | None) -> bool:
+        """Tell whether an input that does not fit can be a neighbour rather than a mistake."""
+        if self.trust or stated is None:
+            return False
+        if scan.toolkit:  # an environment may hold another major, but one release of each
+            return scan.is_installed and scan.toolkit.release.major != _release_of(stated).major
+        # A package of which the catalog knows nothing may well be a separately packaged one.
+        is_stranger = package_named(scan.source) is not None and not any(
+            self.catalog.owner(binary.name) or self.catalog.reason_left_out(binary.name)
+            for binary in scan.binaries
+        )
+        return scan.is_installed or (is_stranger and stated.kind is not Kind.FLAG)
+
+    def _pinned_otherwise(self, scan: Scan, releases: Sequence[Release]) -> str:
+        """Say so if a cuda-toolkit beside the wheel names another version of it as its own.
+
+        pip installs a newer one wherever the pin is a range.
+        """
+        package = wheel_named(scan.source)
+        is_stated = stated_release(scan.claims) is not None
+        if package is None or self.trust or self._pinning(scan) & set(releases):
+            return ""
+        for toolkit in self.toolkits:
+            pins = toolkit.pins_of(package.project)
+            if pins and (toolkit.release in releases or not is_stated):
+                return f"cuda-toolkit {toolkit.release} pins {min(pins)}, not {package.version}"
+        return ""
+
+    def _pinning(self, scan: Scan) -> set[Release]:
+        package = wheel_named(scan.source)
+        return {each.release for each in self.toolkits if package and each.has_pinned(package)}
+
+    def _as_fetched(self, scan: Scan, claims: list[Claim]) -> Filing:
+        for release in scan.fetched_for:
+            pin = Claim(release.as_prefix, Kind.METADATA, "the pin of cuda-toolkit")
+            # A pin outranks the evidence's lower bounds, so only the wheel itself can object.
+            contradiction = first_contradiction([pin, *claims], [], self.components)
+            if contradiction and not self.trust:
+                raise _refusal(scan, contradiction)
+            if contradiction:
+                return replace(_as_trusted(scan, pin, contradiction), labels=scan.fetched_for)
+        return Filing(scan, scan.fetched_for, "pinned by cuda-toolkit")
+
+    def _by_contents(self, scan: Scan, claims: list[Claim], binaries: list[Binary]) -> Filing:
+        """File an input for which nothing states a release outright."""
+        firm = [each for each in claims if each.kind is not Kind.HINT]
+        if pinning := _allowed(self._pinning(scan), firm):
+            return Filing(scan, pinning, "pinned by cuda-toolkit")
+        for hint in claims:
+            if hint.kind is Kind.HINT and self._bear_out(hint, firm, binaries):
+                reason = f"a number in {hint.by}, with which the contents agree"
+                return Filing(scan, (_release_of(hint),), reason)
+        if known := _allowed(self._releases_on_record(scan, binaries), firm):
+            return Filing(scan, known, "the evidence has this version of it")
+        if not firm:
+            return Filing(scan, (), "nothing tells it")
+        closest = max(firm, key=lambda each: len(each.prefix.numbers))
+        return Filing(scan, (), f"{closest}, but nothing tells which release")
+
+    def _bear_out(self, hint: Claim, firm: list[Claim], binaries: list[Binary]) -> bool:
+        """Tell whether the contents agree with a hint. Having nothing to say is no agreement."""
+        as_a_name = replace(hint, kind=Kind.NAME)
+        if first_contradiction([as_a_name, *firm], binaries, self.components):
+            return False
+        if any(each.is_from_contents for each in firm):
+            return True
+        major = _release_of(hint).major
+        return any(self.components.has_name(binary, major) for binary in binaries)
+
+    def _releases_on_record(self, scan: Scan, binaries: list[Binary]) -> set[Release]:
+        """Return the releases that are known to have shipped all these libraries, as they are."""
+        matches = [self.components.releases_with(binary) for binary in binaries]
+        if not matches:
+            return set()
+        # A package is one component, so any of its libraries dates them all.
+        return set.union(*matches) if package_named(scan.source) else set.intersection(*matches)
+
+
+def _as_separately_packaged(scan: Scan) -> Filing:
+    majors = [int(major) for major in _BUILT_FOR.findall(scan.source)]
+    if package_named(scan.source):
+        majors += [each.prefix.numbers[0] for each in scan.claims if each.kind is Kind.METADATA]
+    if not majors:
+        return Filing(scan, (), "packaged separately, for a major that its name does not tell")
+    return Filing(scan, (BuiltFor(majors[0]),), f"packaged separately, for CUDA {majors[0]}")
+
+
+def _as_stated(scan: Scan, stated: Claim, claims: Sequence[Claim]) -> Filing:
+    release = _release_of(stated)
+    agreeing = [each for each in claims if each.prefix.numbers == release.numbers]
+    voices = [each.by for each in agreeing if each.kind is not Kind.HINT or each == stated]
+    return Filing(scan, (release,), f"by {' and '.join(dict.fromkeys(voices))}")
+
+
+def _as_trusted(scan: Scan, stated: Claim | None, contradiction: str) -> Filing:
+    labels = (_release_of(stated),) if stated else ()
+    return Filing(scan, labels, f"by --trust-release, although {contradiction}", is_trusted=True)
+
+
+def _allowed(releases: set[Release], claims: Sequence[Claim]) -> tuple[Release, ...]:
+    """Return those of *releases* that lie in every major or series that is claimed."""
+    prefixes = [Prefix(each.prefix.numbers[:2]) for each in claims]
+    return tuple(each for each in sorted(releases) if all(p.matches(each) for p in prefixes))
+
+
+def _release_of(exact: Claim) -> Release:
+    release = exact.prefix.release
+    assert release is not None
+    return release

@@ -1,0 +1,28 @@
+"""What `retire` and `forget` took out of the catalog, and what they left."""
+
+from ..model.catalog import NAME_FIELDS, WHEEL_FOLDER_FIELDS
+from ..model.facts import Key, gather
+from ..plan.remove import Removal
+from . import facts
+from .sections import Name, Row, Section
+
+
+def sections(removal: Removal) -> list[Section]:
+    return [
+        facts.section("removed", "Removed", removal.removed),
+        facts.section("authored", "Kept, since a person wrote them", removal.authored),
+    ]
+
+
+def unproven(removal: Removal) -> Section:
+    """List the names and folders that stay although no release ever showed them."""
+    catalog = removal.plan.catalog
+    accounted_for = set(gather(catalog, removal.plan.evidence.sightings()))
+    accounted_for.update(fact.key for fact in removal.authored)
+    rows: list[Row] = []
+    for descriptor in catalog.descriptors:
+        for field in (*NAME_FIELDS.values(), *WHEEL_FOLDER_FIELDS.values()):
+            for value in descriptor.values(field):
+                if Key.of(descriptor.name, field, value) not in accounted_for:
+                    rows.append((Name(descriptor.name), Name(value)))
+    return Section("unproven", "Kept, with no evidence in any release", ("Library", "Value"), rows)
