@@ -50,6 +50,7 @@ def test_killed_at_any_step_each_file_is_old_or_new_and_the_next_run_finishes(
 ):
     root = catalog.parents[1]
     run("update", tree(tmp_path / "12.9.1", "libcublas.so.12", "bin/cublas64_12.dll"))
+    run("update", tree(tmp_path / "cuda-12.9.1", "libnvjpeg.so.12"))
     new_tree = tree(tmp_path / "13.1.1", "libcudart.so.13", "libnew.so.1")
     arguments = {
         "update": [new_tree],

@@ -274,3 +274,9 @@ def test_undated_names_and_folders_do_not_displace_a_newer_majors(real_workspace
         "libcudart.so.11.0",
     )
     assert entry("cudart").site_packages_linux == ("nvidia/cu13/lib", "nvidia/cuda_runtime/lib")
+
+
+def test_what_was_recorded_on_trust_dates_nothing_else(catalog, tmp_path):
+    run("update", "--release", "12.5.1", "--trust-release", wheel(FATBIN_13_1))
+    library = put(tmp_path / "libnvfatbin.so.13.1.115", shared_object("libnvfatbin.so.13"))
+    assert filed(library) == {library.name: []}
