@@ -47,7 +47,7 @@ def warn(lines: Iterable[str]) -> None:
 
 @contextmanager
 def after_writing() -> Iterator[None]:
-    """Keep a closed or full stdout from turning a finished run into one that seems to have failed."""
+    """Keep a closed or full stdout from making a finished run seem to have failed."""
     try:
         yield
     except OSError as error:

@@ -92,7 +92,7 @@ def _read(part: Part, advance: jobs.Advance = jobs.unwatched) -> list[Scan]:
 
 
 def _with_names(scan: Scan, part: Part) -> Scan:
-    """Add the claims of the part's names, unless the scan is one of several archives in a listing."""
+    """Add the claims of the part's names, unless it is a listing of several releases."""
     is_renamed = scan.source != part.path.name and part.path.is_file()
     return scan if is_renamed else replace(scan, claims=(*part.claims, *scan.claims))
 

@@ -166,7 +166,7 @@ def _bare(lines: list[_Line], is_terminated: bool) -> list[str]:
 
 
 def _continues(entry: str, line: str, width: int) -> bool:
-    """Tell the rest of a wrapped entry from a prompt or a remark. *width* is the longest entry's."""
+    """Tell the rest of a wrapped entry from a prompt or a remark. *width* is the longest one's."""
     if _PROMPT.search(line):
         return False
     fills_the_console = len(entry) >= width - 1  # a space at the break was stripped
