@@ -1,8 +1,13 @@
+import os
 import shutil
 
 import pytest
 
 from support.workspaces import catalog_source, run
+
+# The tool refuses this before it opens a socket or the user's cache. So no test, and no process
+# that one starts, can fetch from PyTorch unless it names a server of its own.
+os.environ["CTK_CATALOG_PYTORCH_URL"] = "not set by this test"
 
 
 @pytest.fixture

@@ -1,6 +1,9 @@
+import json
 import re
 
 import pytest
+
+from support.model import record
 
 
 @pytest.fixture
@@ -19,7 +22,9 @@ def verdicts(result):
 
 
 def notes(result):
-    return result.stdout.partition("\n\n")[2].splitlines()
+    """The lines below the table, less those that say how the input was understood."""
+    lines = result.stdout.partition("\n\n")[2].splitlines()
+    return [line for line in lines if not re.search("^Read | was taken for ", line)]
 
 
 def test_each_desktop_and_data_centre_gpu_gets_a_row_with_its_products(check):
@@ -38,6 +43,8 @@ def test_each_desktop_and_data_centre_gpu_gets_a_row_with_its_products(check):
         "12.1  GB10 (DGX Spark)             JIT from PTX (compute_90)",
         "",
         "Add 7.5 to cover 7.5.",
+        "Read the list in PyTorch's spelling.",
+        "13.1 was taken for 13.1.1.",
         "JIT needs a driver for CUDA 13.1 or newer.",
     ]
 
@@ -94,7 +101,17 @@ def test_thor_is_the_same_gpu_under_either_number(check):
             "CUDA 12.8.1 cannot build 10.0f; the next recorded release that can is 12.9.1.",
         ),
         ("13.1", "10.1a", "CUDA 13.1.1 cannot build 10.1a; it calls that GPU 11.0a."),
-        ("13.1", "3.7", "CUDA 13.1.1 cannot build 3.7; no recorded release can."),
+        ("13.1", "3.0", "CUDA 13.1.1 cannot build 3.0; no recorded release can."),
+        (
+            "13.1",
+            "3.7",
+            "CUDA 13.1.1 cannot build 3.7; it is a target of CUDA 11, and 12.0 dropped it.",
+        ),
+        (
+            "12.6",
+            "Kepler",
+            "CUDA 12.6.3 cannot build 3.5; it is a target of CUDA 11, and 12.0 dropped it.",
+        ),
         ("13.1", "10.0 10.0f", "nvcc refuses machine code for both 10.0 and 10.0f; keep one."),
     ],
 )
@@ -250,3 +267,43 @@ def test_an_unknown_release_is_an_error_that_lists_the_known_ones(check):
     result = check("12.7", "8.0")
     assert result.exit_code == 2
     assert "12.6, 12.8, 12.9, 13.0, 13.1, 13.2" in result.stderr
+
+
+def test_latest_is_the_newest_release_that_has_its_targets(scratch):
+    workspace = scratch(record("13.1.1", targets=("80",)), "13.2.0")
+    result = workspace.run("check", "--release", "LATEST", "--", "8.0")
+    assert (result.exit_code, result.stdout.splitlines()[-1]) == (0, "LATEST was taken for 13.1.1.")
+
+
+def test_a_release_that_is_spelt_out_needs_no_explaining(check):
+    assert "taken for" not in check("13.1.1", "8.0").stdout
+
+
+def test_json_has_the_table_and_the_reasons_for_the_exit_code(run):
+    gpus = "--gpu=7.5,8.0,8.6,12.0"
+    result = run("check", "--json", "--release=13.1", gpus, "--", "ARCHS=7.0;8.0;9.0a;10.0+PTX")
+    assert result.exit_code == 1
+    assert json.loads(result.stdout) == {
+        "release": "13.1.1",
+        "variable": "ARCHS",
+        "spellings": ["pytorch"],
+        "cubin": ["80", "90a", "100"],
+        "ptx": ["100"],
+        "gpus": [
+            {"gpu": "7.5", "runs": "nothing", "code": None},
+            {"gpu": "8.0", "runs": "native", "code": "sm_80"},
+            {"gpu": "8.6", "runs": "compatible", "code": "sm_80"},
+            {"gpu": "12.0", "runs": "jit", "code": "compute_100"},
+        ],
+        "problems": [
+            "CUDA 13.1.1 cannot build 7.0; the last recorded release that can is 12.9.1.",
+            "7.5 has nothing to run.",
+        ],
+        "suggestions": ["Add 7.5 to cover 7.5."],
+        "notes": ["Read ARCHS in PyTorch's spelling.", "13.1 was taken for 13.1.1."],
+    }
+
+
+def test_json_has_no_problems_for_a_gap_that_was_not_asked_about(run):
+    result = run("check", "--json", "--release=13.1", "--", "9.0")
+    assert (result.exit_code, json.loads(result.stdout)["problems"]) == (0, [])

@@ -29,3 +29,14 @@ def test_missing_targets_are_an_error_that_names_the_command_to_run(scratch):
     assert (everything.exit_code, one.exit_code) == (2, 2)
     assert "`ctk-catalog arch record`" in everything.stderr
     assert "`ctk-catalog arch record 13.1.1`" in one.stderr
+
+
+def test_latest_is_the_newest_release_that_has_its_targets(scratch):
+    workspace = scratch(*(record(each, targets=("80",)) for each in ("12.9.1", "13.1.1")), "13.2.0")
+    assert "Targets of CUDA 13.1.1\n" in workspace.run("list", "Latest").stdout
+
+
+def test_latest_without_any_targets_names_the_command_to_run(scratch):
+    result = scratch("13.1.1").run("list", "latest")
+    assert result.exit_code == 2
+    assert "`ctk-catalog arch record 13.1.1`" in result.stderr

@@ -1,31 +1,24 @@
 import json
-import tomllib
 
 import pytest
 
-from support import downloads
+from support.grids import override, package, row
 from support.model import record
 
-
-def row(cuda="13.0", torch="2.9.1", python='["3.12"]', more="", header="row"):
-    return f'[[{header}]]\ncuda = "{cuda}"\ntorch = "{torch}"\npython = {python}\n{more}\n'
-
-
-def package(more="", name="p"):
-    return f"[package.{name}]\n{more}\n"
-
-
-def override(cuda, torch, archs):
-    return f'[[package.p.override]]\ncuda = "{cuda}"\ntorch = "{torch}"\narchs = "{archs}"\n'
+ON_WINDOWS = 'platforms = ["windows-x86_64"]'
+ON_ARM = 'platforms = ["linux-aarch64"]'
+EVERYWHERE = 'platforms = ["linux-x86_64", "Linux-AArch64", "windows-x86_64"]'
 
 
 def test_each_python_of_a_cell_is_a_job_on_one_line_of_json(matrix):
-    result = matrix(row("13.2", python='["3.12", "3.13"]', more='archs = "9.0a 8.0"') + package())
+    result = matrix(
+        row("13.2", "2.14.1", python='["3.12", "3.13"]', more='archs = "9.0a 8.0"') + package()
+    )
     flags = (
         "-gencode=arch=compute_80,code=sm_80 -gencode=arch=compute_80,code=compute_80"
         " -gencode=arch=compute_90a,code=sm_90a"
     )
-    cell = {"package": "p", "cuda": "13.2", "torch": "2.9.1"}
+    cell = {"package": "p", "cuda": "13.2", "torch": "2.14.1", "platform": "linux-x86_64"}
     cell |= {"arch_list": "8.0+PTX;9.0a", "gencode": flags, "arch_source": "row"}
     assert (result.exit_code, result.stderr, result.stdout.count("\n")) == (0, "", 1)
     assert json.loads(result.stdout) == {
@@ -75,29 +68,90 @@ def test_pytorchs_list_depends_on_the_torch_version_too(matrix):
     assert [job["arch_list"].partition(";")[0] for job in jobs] == ["7.0", "7.5"]
 
 
-def test_a_workspace_may_keep_its_own_table_of_pytorchs_lists(scratch, tmp_path):
-    workspace = scratch(record("13.0.0", targets=("80", "90")))
-    table = '[[build]]\ncuda = "13.0"\ntorch = ["2.9"]\narchs = "9.0"\nsource = "our fork"\n'
-    workspace.catalog.with_name("pytorch_archs.toml").write_text(table)
-    (tmp_path / "grid.toml").write_text(row() + package())
-    assert (
-        json.loads(workspace.run("matrix", tmp_path / "grid.toml").stdout)["include"][0][
-            "arch_list"
-        ]
-        == "9.0+PTX"
-    )
+def test_each_platform_is_a_job_with_pytorchs_list_for_that_platform(matrix):
+    jobs = matrix(row("12.6", more=EVERYWHERE) + package()).jobs
+    assert {job["platform"]: job["arch_list"] for job in jobs} == {
+        "linux-x86_64": "5.0;6.0;7.0;7.5;8.0;8.6;9.0+PTX",
+        "linux-aarch64": "8.0;9.0+PTX",
+        "windows-x86_64": "5.0;6.0;6.1;7.0;7.5;8.0;8.6;9.0+PTX",
+    }
 
 
-def test_every_list_of_pytorchs_can_be_built_by_its_toolkit(matrix):
-    builds = tomllib.loads((downloads.REPO / "catalog/pytorch_archs.toml").read_text())["build"]
-    pairs = [
-        (build["cuda"], torch)
-        for build in builds
-        for torch in build["torch"]
-        if build["cuda"] != "13.4"
+@pytest.mark.parametrize(
+    ("of_row", "of_package", "platforms"),
+    [
+        ("", "", ["linux-x86_64"]),
+        (ON_ARM, "", ["linux-aarch64"]),
+        ("", ON_WINDOWS, ["windows-x86_64"]),
+        (EVERYWHERE, ON_WINDOWS, ["windows-x86_64"]),
+        (ON_ARM, EVERYWHERE, ["linux-aarch64"]),
+    ],
+)
+def test_a_cell_is_built_on_the_platforms_that_both_its_row_and_its_package_allow(
+    matrix, of_row, of_package, platforms
+):
+    jobs = matrix(row(more=of_row) + package(of_package)).jobs
+    assert [job["platform"] for job in jobs] == platforms
+
+
+def test_a_platform_of_a_package_that_no_row_has_is_a_warning(matrix):
+    result = matrix(row(more=ON_ARM) + package(EVERYWHERE))
+    assert "package 'p': none of its rows has windows-x86_64." in result.stderr
+    assert "linux-aarch64" not in result.stderr
+
+
+def test_the_same_versions_may_have_a_row_for_each_platform(matrix):
+    jobs = matrix(row() + row(python='"3.13"', more=ON_WINDOWS) + package()).jobs
+    assert [(job["platform"], job["python"]) for job in jobs] == [
+        ("linux-x86_64", "3.12"),
+        ("windows-x86_64", "3.13"),
     ]
-    result = matrix("".join(row(*pair) for pair in pairs) + package(), "--check")
-    assert (result.exit_code, result.stdout.count("pytorch")) == (0, len(pairs))
+
+
+def test_the_table_has_a_column_for_platforms_only_where_they_differ_from_the_default(matrix):
+    assert "Platform" not in matrix(row() + package(), "--check").stdout
+    assert "2.9.1  linux-aarch64  pytorch" in matrix(row() + package(ON_ARM), "--check").stdout
+
+
+def test_package_limits_the_jobs_and_the_check_to_those_named(matrix):
+    grid = row() + package(name="one") + package(name="two") + package('archs = "7.0"', "broken")
+    assert [job["package"] for job in matrix(grid, "--package", "two").jobs] == ["two"]
+    assert len(matrix(grid, "--package=two", "--package=one").jobs) == 2
+    assert matrix(grid, "--check", "--package", "two").exit_code == 0
+    assert matrix(grid, "--check", "--package", "broken").exit_code == 1
+
+
+def test_an_unknown_package_is_an_error_that_names_the_nearest(matrix):
+    result = matrix(row() + package(name="flash-attn"), "--package", "flash_attn")
+    assert (result.exit_code, result.stdout) == (2, "")
+    assert "there is no package 'flash_attn'. Did you mean 'flash-attn'?" in result.stderr
+
+
+def test_latest_comes_out_as_the_release_that_it_stands_for(matrix):
+    grid = row("Latest", "2.14.1") + row() + package('archs_by_cuda = { latest = "9.0" }')
+    assert [(job["cuda"], job["arch_source"]) for job in matrix(grid).jobs] == [
+        ("13.2.0", "archs_by_cuda"),
+        ("13.0", "pytorch"),
+    ]
+
+
+def test_the_check_says_what_each_shortened_release_was_taken_for(matrix):
+    result = matrix(row("12.8") + row("12.9.1") + row("latest", "2.14.1") + package(), "--check")
+    assert result.stdout.endswith("\n\n12.8 was taken for 12.8.1.\nlatest was taken for 13.2.0.\n")
+
+
+def test_a_pre_release_is_older_than_its_final_and_takes_no_list_meant_for_it(scratch, tmp_path):
+    workspace = scratch(*(record(each, targets=("80", "90")) for each in ("13.6.0rc1", "13.6.0")))
+    path = tmp_path / "grid.toml"
+    path.write_text(row("13.6.0rc1") + package('archs = "8.0"'))
+    assert "newer than any row: 13.6.0." in workspace.run("matrix", path).stderr
+    lists = 'archs_by_cuda = { "13.6" = "8.0", "13.6.0" = "9.0" }'
+    path.write_text(row("13.6.0rc1") + row("13.6.0") + package(lists))
+    jobs = json.loads(workspace.run("matrix", path).stdout)["include"]
+    assert [(job["cuda"], job["arch_list"]) for job in jobs] == [
+        ("13.6.0rc1", "8.0+PTX"),
+        ("13.6.0", "9.0+PTX"),
+    ]
 
 
 def test_a_package_inherits_every_row_unless_it_has_its_own(matrix):
@@ -126,14 +180,14 @@ def test_ptx_is_put_on_the_highest_entry_without_a_suffix(matrix, archs, resolve
 
 
 def test_a_target_that_the_toolkit_cannot_build_fails_the_check_and_is_a_warning_without_it(matrix):
-    grid = row("12.9") + row("13.2") + package('archs = "7.0 8.0"')
+    grid = row("12.9") + row("13.2", "2.14.1") + package('archs = "7.0 8.0"')
     checked, plain = matrix(grid, "--check"), matrix(grid)
     problem = (
-        "p, CUDA 13.2, torch 2.9.1 (list from package): "
+        "p, CUDA 13.2, torch 2.14.1 (list from package): "
         "CUDA 13.2.0 cannot build 7.0; the last recorded release that can is 12.9.1."
     )
     assert (checked.exit_code, plain.exit_code) == (1, 0)
-    assert checked.stdout.partition("\n\n")[2] == f"{problem}\n"
+    assert checked.stdout.partition("\n\n")[2].splitlines()[0] == problem
     assert plain.stderr == f"Warning: {problem}\n"
 
 
@@ -153,9 +207,10 @@ def test_more_jobs_than_github_takes_is_a_warning(matrix):
 
 
 def test_the_example_grid_passes_and_shows_every_source_of_a_list(run, example_grid):
-    result = run("matrix", example_grid, "--check")
+    result = run("matrix", example_grid, "--check", "--strict")
     assert (result.exit_code, result.stderr) == (0, "")
-    sources = {line.split()[3] for line in result.stdout.splitlines()[1:]}
+    table = result.stdout.partition("\n\n")[0].splitlines()
+    sources = {line.split()[4] for line in table[1:]}
     assert sources == {"override", "archs_by_cuda", "package", "row", "pytorch"}
 
 
@@ -248,6 +303,21 @@ MISTAKES = [
     (row().replace('"2.9.1"', "2.9.1") + package(), "Line 3 is: torch = 2.9.1"),
     (row().replace("cuda = ", "cuda =\xa0") + package(), r'Line 2 is: cuda =\xa0"13.0"'),
     (row(), "there is no package"),
+    (row(more='platforms = ["win_amd64"]') + package(), "row 1: 'win_amd64' is not a platform"),
+    (row() + package('platforms = "windows-aarch64"'), "'windows-aarch64' is not a platform"),
+    (row(more="platforms = []") + package(), "'platforms' is empty"),
+    (row(more='platform = "linux-x86_64"') + package(), "Did you mean 'platforms'?"),
+    (row(more=ON_WINDOWS) + package(ON_ARM), "none of its rows has one of its platforms"),
+    (
+        row() + row(more=ON_WINDOWS) + package(ON_WINDOWS),
+        "row 2: an earlier row already has CUDA 13.0 with torch 2.9.1, windows-x86_64",
+    ),
+    (row(more='builds_torch = "false"') + package(), "'builds_torch' must be true or false"),
+    (row() + package('builds_from = "flags"'), "'builds_from' must be"),
+    (
+        row("12.8", "2.8.0", more=ON_ARM) + package(),
+        "with torch 2.8.0, linux-aarch64. PyTorch has no such wheel",
+    ),
     (
         row(more='archs = "8.5"') + package() + row(header="package.p.row"),
         "grid.toml, row 1: '8.5' is not",
@@ -259,7 +329,8 @@ MISTAKES = [
     ("a . 'b'.\"c\"." * 3000 + "d = 1", "limit of 32 parts"),
     ("#" * 300_000, "larger than the limit"),
     (
-        row(python='"3.12 3.13"') + "".join(package(name=number) for number in range(5001)),
+        row(python='"3.12 3.13"', more=EVERYWHERE)
+        + "".join(package(name=number) for number in range(1667)),
         "limit of 10,000 jobs",
     ),
 ]

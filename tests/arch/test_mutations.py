@@ -17,6 +17,8 @@ quick = settings(max_examples=ROUNDS, derandomize=True, deadline=None, database=
 GRID = (downloads.REPO / "fixtures/grid.toml").read_text()
 LISTS = [
     'TORCH_CUDA_ARCH_LIST="7.5;8.0 9.0a Blackwell 12.0+PTX"',
+    'set(CUDA_ARCHS "80;90" CACHE STRING "doc" FORCE) # note',
+    'os.environ["CUDAARCHS"] = "${X:-80;90}" pip install .',
     "80-real;90-virtual;100f;all-major",
     "-gencode arch=compute_80,code=[sm_86,compute_80] -arch=compute_100f -code=sm_103",
 ]
@@ -77,7 +79,7 @@ def test_the_suggested_additions_close_every_gap_that_the_release_can_and_each_i
     gpus = data.draw(st.sets(st.sampled_from([*toolkit.gpus, 107, 130]), min_size=1))
 
     def built(additions):
-        entries = lists.parse(spell(codes | additions, style), toolkit, toolkits)
+        entries = lists.parse(spell(codes | additions, style), toolkit, toolkits).entries
         return build.predict(entries, toolkit, toolkits)
 
     def coverage(additions):

@@ -147,10 +147,10 @@ def test_nvcc_compiles_every_cuda_13_cell_of_the_example_grid_into_its_arch_list
 ):
     jobs = json.loads(run("matrix", example_grid).stdout)["include"]
     cells = {(job["arch_list"], job["gencode"]) for job in jobs if job["cuda"].startswith("13.")}
-    assert len(cells) == 5
+    assert len(cells) == 6
     for arch_list, gencode in cells:
-        entries = lists.parse(arch_list, toolkits.newest("13.1"), toolkits)
-        assert nvcc(gencode, "--verbose") == {code for entry in entries for code in entry.codes}
+        typed = lists.parse(arch_list, toolkits.newest("13.1"), toolkits)
+        assert nvcc(gencode, "--verbose") == typed.codes
 
 
 @pytest.mark.parametrize(
@@ -187,7 +187,7 @@ def test_nvcc_compiles_every_cuda_13_cell_of_the_example_grid_into_its_arch_list
 def test_flags_are_read_or_refused_as_nvcc_does(flags, nvcc, toolkits):
     toolkit = toolkits.newest("13.1")
     try:
-        result = build.predict(lists.parse(flags, toolkit, toolkits), toolkit, toolkits)
+        result = build.predict(lists.parse(flags, toolkit, toolkits).entries, toolkit, toolkits)
         ours = None if result.problems else result.codes
     except Error:
         ours = None

@@ -163,8 +163,23 @@ def test_a_release_known_only_from_another_platform_gets_a_file_for_this_one(scr
 def test_latest_is_asked_although_it_is_not_recorded_yet(scratch, index, tmp_path):
     (tmp_path / "index/cuda_toolkit-14.0.1-py3-none-any.whl").unlink()
     workspace = scratch("13.1.1")
-    assert workspace.run("record", "latest").exit_code == 0
+    assert workspace.run("record", "LATEST").exit_code == 0
     assert workspace.targets("14.0.0") == STAND_IN_TARGETS
+
+
+@pytest.mark.parametrize("named", [["14.0.0rc1"], ["14.0.0-RC1"], []])
+def test_a_pre_release_is_recorded_listed_and_checked_as_itself(scratch, tmp_path, named):
+    workspace = scratch(record("14.0.0", targets=("90",)))
+    toolkit = build(tmp_path / "cuda-14.0.0rc1/lib").parents[1]
+    assert workspace.run("record", *named, "--from", toolkit).exit_code == 0
+    assert (workspace.catalog.parent / "releases/14.0.0rc1-linux-x86_64.json").exists()
+    assert workspace.run("list").stdout.splitlines()[1:] == [
+        "14.0.0rc1  90 90a 140",
+        "14.0.0     90",
+    ]
+    assert "Targets of CUDA 14.0.0rc1" in workspace.run("list", "14.0.0rc1").stdout
+    for release, exit_code in ("14.0.0rc1", 0), ("14.0.0", 1), ("14.0", 1), ("latest", 1):
+        assert workspace.run("check", "--release", release, "--", "9.0a").exit_code == exit_code
 
 
 def test_targets_asked_before_a_bump_are_in_its_report_and_count_as_no_scan(catalog, tmp_path):

@@ -2,10 +2,20 @@
 
 from collections.abc import Iterable
 from dataclasses import dataclass
+from enum import StrEnum
 
 from .gpus import TEGRA
 from .targets import Code
 from .toolkits import Toolkit
+
+
+class Fit(StrEnum):
+    """How the code that a GPU would run suits it."""
+
+    NATIVE = "native"  # machine code for this very GPU
+    COMPATIBLE = "compatible"  # machine code for an earlier one
+    JIT = "jit"  # PTX
+    NOTHING = "nothing"
 
 
 @dataclass(frozen=True)
@@ -33,10 +43,13 @@ class Coverage:
         """The GPUs that have nothing to run."""
         return [gpu for gpu, code in self.chosen.items() if code is None]
 
-    @property
-    def needs_jit(self) -> bool:
-        """Whether some GPU has only PTX to run."""
-        return any(code and code.is_ptx for code in self.chosen.values())
+    def fit(self, gpu: int) -> Fit:
+        code = self.chosen[gpu]
+        if code is None:
+            return Fit.NOTHING
+        if code.is_ptx:
+            return Fit.JIT
+        return Fit.NATIVE if code.target.gpu == gpu else Fit.COMPATIBLE
 
     def closed_by(self, code: Code) -> list[int]:
         """Return the gaps that adding *code* would close."""

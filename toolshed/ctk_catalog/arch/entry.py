@@ -1,7 +1,7 @@
 """One entry of an arch list, whichever spelling it came in."""
 
 from collections.abc import Iterable
-from enum import Enum, auto
+from enum import Enum
 from typing import NamedTuple
 
 from ..errors import Error
@@ -14,9 +14,9 @@ KEYWORDS = ("all", "all-major", "native")  # CMake and nvcc share them
 class Style(Enum):
     """The tool whose spelling an entry is in."""
 
-    TORCH = auto()
-    CMAKE = auto()
-    NVCC = auto()
+    TORCH = "PyTorch"
+    CMAKE = "CMake"
+    NVCC = "nvcc"
 
 
 class Entry(NamedTuple):
@@ -55,12 +55,12 @@ def spell(codes: Iterable[Code], style: Style) -> str:
     if style is Style.NVCC:
         return " ".join(f"-gencode=arch=compute_{code.target},code={code}" for code in codes)
     words = []
-    for code in codes:
-        target = code.target
-        if style is Style.CMAKE:
-            words.append(f"{target}-virtual" if code.is_ptx else f"{target}-real")
-        elif code.is_ptx:
-            words.append(f"{target.dotted}+PTX")
-        elif Code(target, is_ptx=True) not in codes:
-            words.append(target.dotted)
+    for target in sorted({code.target for code in codes}):
+        has_ptx = Code(target, is_ptx=True) in codes
+        if style is Style.TORCH:
+            words.append(f"{target.dotted}+PTX" if has_ptx else target.dotted)
+        elif Code(target) in codes:
+            words.append(str(target) if has_ptx else f"{target}-real")
+        else:
+            words.append(f"{target}-virtual")
     return ";".join(words)

@@ -1,68 +1,75 @@
 """Read an arch list as people have it: in PyTorch's, CMake's or nvcc's spelling."""
 
-import re
 from collections.abc import Iterable
+from typing import NamedTuple
 
 from ..errors import Error
-from . import flags
+from . import assignment, flags
 from .entry import KEYWORDS, Entry, Style, for_keyword
 from .targets import Code
 from .toolkits import Toolkit, Toolkits
-from .words import Number, split
+from .words import NAMED, Number, split
 
 MAX_CHARACTERS = 10_000
 
-# As torch.utils.cpp_extension expands them.
-_NAMED = {
-    "kepler+tesla": "3.7",
-    "kepler": "3.5+ptx",
-    "maxwell+tegra": "5.3",
-    "maxwell": "5.0 5.2+ptx",
-    "pascal": "6.0 6.1+ptx",
-    "volta+tegra": "7.2",
-    "volta": "7.0+ptx",
-    "turing": "7.5+ptx",
-    "ampere+tegra": "8.7",
-    "ampere": "8.0 8.6+ptx",
-    "ada": "8.9+ptx",
-    "hopper": "9.0+ptx",
-    "blackwell+tegra": "11.0",
-    "blackwell": "10.0 10.3 12.0 12.1+ptx",
-    "rubin": "10.7+ptx",
+_TOOL_THAT_READS = {
+    "TORCH_CUDA_ARCH_LIST": Style.TORCH,
+    "CMAKE_CUDA_ARCHITECTURES": Style.CMAKE,
+    "CUDA_ARCHITECTURES": Style.CMAKE,
+    "CUDAARCHS": Style.CMAKE,
 }
-# What precedes the list in a shell script, a Dockerfile, a workflow or CMake's own files.
-_ASSIGNMENT = re.compile(
-    r"\A\W*(?:(?:export|set|env|arg)\W+)?"
-    r"D?(?:TORCH_CUDA_ARCH_LIST|CMAKE_CUDA_ARCHITECTURES|CUDAARCHS)\b(?::STRING)?",
-    re.IGNORECASE,
-)
 
 
-def parse(text: str, toolkit: Toolkit, toolkits: Toolkits) -> list[Entry]:
-    """Return the entries of *text*. The toolkit matters only for `all` and `all-major`."""
+class TypedList(NamedTuple):
+    """An arch list as it was typed, and what it means."""
+
+    variable: str | None
+    value: str
+    tool: Style | None  # the one that reads the variable, if that is known
+    entries: list[Entry]
+
+    @property
+    def style(self) -> Style:
+        """The spelling in which to write additions to the list."""
+        return self.tool or self.entries[0].style
+
+    @property
+    def codes(self) -> set[Code]:
+        codes: set[Code] = set()
+        for entry in self.entries:
+            codes.update(entry.codes)
+        return codes
+
+
+def parse(text: str, toolkit: Toolkit, toolkits: Toolkits) -> TypedList:
+    """Read a list, or an assignment of one. The toolkit matters only for `all` and `all-major`."""
     if len(text) > MAX_CHARACTERS:
         raise Error(f"The arch list is longer than the limit of {MAX_CHARACTERS:,} characters.")
-    words = split(_ASSIGNMENT.sub("", text))
+    variable, value = assignment.parse(text)
+    tool = _TOOL_THAT_READS.get(variable.upper()) if variable else None
+    words = split(value)
     if not words:
         raise Error("The arch list is empty. Write it like '8.0;8.6;9.0+PTX'.")
-    read = flags.entries if any(map(flags.is_flag, words)) else _entries
-    entries = read(words, toolkit)
+    if any(map(flags.is_flag, words)):
+        entries = flags.entries(words, toolkit)
+    else:
+        entries = _entries(words, toolkit, style_if_bare=tool or Style.CMAKE)
     for entry in entries:
         if not all(map(toolkits.exists, entry.targets)):
             fix = "`ctk-catalog arch list` shows the real ones."
             raise Error(f"{entry.text!r} is not a GPU architecture. {fix}")
-    return entries
+    return TypedList(variable, value, tool, entries)
 
 
-def _entries(words: Iterable[str], toolkit: Toolkit) -> list[Entry]:
+def _entries(words: Iterable[str], toolkit: Toolkit, style_if_bare: Style) -> list[Entry]:
     entries = []
     for typed in words:
         word = typed.lower()
         number = Number.parse(word)
         if number:
-            entries.append(_for_number(typed, number))
-        elif word in _NAMED:
-            entries += _entries(_NAMED[word].split(), toolkit)
+            entries.append(_for_number(typed, number, style_if_bare))
+        elif word in NAMED:
+            entries += _entries(NAMED[word].split(), toolkit, style_if_bare)
         elif word in KEYWORDS:
             entries.append(for_keyword(word, Style.CMAKE, toolkit))
         else:
@@ -71,14 +78,15 @@ def _entries(words: Iterable[str], toolkit: Toolkit) -> list[Entry]:
     return entries
 
 
-def _for_number(text: str, number: Number) -> Entry:
+def _for_number(text: str, number: Number, style_if_bare: Style) -> Entry:
     cubin = Code(number.target)
     ptx = Code(number.target, is_ptx=True)
-    is_bare = not (number.prefix or number.has_dot or number.ending)
-    style = Style.CMAKE if is_bare or number.ending.startswith("-") else Style.TORCH
+    if number.is_bare and style_if_bare is Style.CMAKE:
+        # To CMake a bare 86 means both, while to PyTorch 8.6 is the cubin alone.
+        return Entry(text, Style.CMAKE, (cubin, ptx))
+    style = Style.CMAKE if number.ending.startswith("-") else Style.TORCH
     if number.prefix == "compute_" or number.ending == "-virtual":
         return Entry(text, style, (ptx,))
-    # To CMake a bare 86 means both, while to PyTorch 8.6 is the cubin alone.
-    if is_bare or number.ending == "+ptx":
+    if number.ending == "+ptx":
         return Entry(text, style, (cubin, ptx))
     return Entry(text, style, (cubin,))

@@ -13,7 +13,7 @@ from ..extract.containers.folder import own_name
 from ..model import claim
 from ..model.evidence import Record
 from ..model.platform import Platform
-from ..model.release import LATEST, Prefix, Release, matching
+from ..model.release import Prefix, Release, is_latest, matching
 from ..workspace import Workspace, disk, evidence_files
 from ..workspace.lock import locked
 from . import nvrtc
@@ -81,7 +81,7 @@ def _named(texts: Sequence[str], known: Sequence[Release]) -> list[Release]:
     """
     releases = set()
     for text in texts:
-        if text.lower() == LATEST:
+        if is_latest(text):
             releases.add(pypi.toolkit(None).release)
         elif whole := Prefix.parse(text).release:
             releases.add(whole)

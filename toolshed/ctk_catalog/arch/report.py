@@ -1,4 +1,4 @@
-"""The lines that the `arch` commands print."""
+"""The tables that the `arch` commands print."""
 
 from collections.abc import Mapping, Sequence
 from itertools import groupby
@@ -6,10 +6,16 @@ from itertools import groupby
 from ..errors import Error
 from ..model.release import Release
 from ..text import columns
-from .coverage import Coverage
+from .coverage import Coverage, Fit
 from .gpus import PRODUCTS, dotted
-from .targets import Code
 from .toolkits import Toolkit, Toolkits
+
+_VERDICTS = {
+    Fit.NATIVE: "native code ({code})",
+    Fit.COMPATIBLE: "compatible code ({code})",
+    Fit.JIT: "JIT from PTX ({code})",
+    Fit.NOTHING: "nothing to run",
+}
 
 
 def all_releases(toolkits: Toolkits) -> list[str]:
@@ -37,11 +43,26 @@ def coverage_table(coverage: Coverage, notes: Sequence[str] = ()) -> list[str]:
     """Return a table of what each GPU runs, followed by *notes*."""
     rows = [("GPU", "Products", f"Built with {coverage.toolkit}")]
     for gpu, code in coverage.chosen.items():
-        rows.append((dotted(gpu), PRODUCTS.get(gpu, ""), _verdict(gpu, code)))
-    if coverage.needs_jit:
+        verdict = _VERDICTS[coverage.fit(gpu)].format(code=code)
+        rows.append((dotted(gpu), PRODUCTS.get(gpu, ""), verdict))
+    if Fit.JIT in map(coverage.fit, coverage.chosen):
         series = coverage.toolkit.release.series
         notes = [*notes, f"JIT needs a driver for CUDA {series} or newer."]
     return paragraphs(columns(rows), notes)
+
+
+def coverage_json(coverage: Coverage) -> dict[str, object]:
+    """Return the codes, spelt as in the evidence, and the rows of `coverage_table`."""
+    gpus = []
+    for gpu, code in coverage.chosen.items():
+        name = str(code) if code else None
+        gpus.append({"gpu": dotted(gpu), "runs": coverage.fit(gpu).value, "code": name})
+    codes = sorted(coverage.codes)
+    return {
+        "cubin": [str(code.target) for code in codes if not code.is_ptx],
+        "ptx": [str(code.target) for code in codes if code.is_ptx],
+        "gpus": gpus,
+    }
 
 
 def recorded(found: Mapping[Release, Sequence[str]], changed_files: int) -> list[str]:
@@ -52,16 +73,14 @@ def recorded(found: Mapping[Release, Sequence[str]], changed_files: int) -> list
     return [*columns(rows), f"Evidence files changed: {changed_files}."]
 
 
+def taken_for(text: str, toolkit: Toolkit) -> list[str]:
+    """Return a sentence that says which release *text* stood for, unless it spelt that out."""
+    typed = text.strip()
+    if typed == str(toolkit.release):
+        return []
+    return [f"{typed} was taken for {toolkit.release}."]
+
+
 def paragraphs(table: list[str], notes: Sequence[str]) -> list[str]:
     """Return the lines of *table*, and after an empty line those of *notes*, if there are any."""
     return [*table, "", *notes] if notes else table
-
-
-def _verdict(gpu: int, code: Code | None) -> str:
-    if code is None:
-        return "nothing to run"
-    if code.is_ptx:
-        return f"JIT from PTX ({code})"
-    if code.target.gpu == gpu:
-        return f"native code ({code})"
-    return f"compatible code ({code})"

@@ -1,4 +1,4 @@
-"""Split typed or pasted text into words, and take apart a word that is a number."""
+"""The words of an arch list: how text splits into them, and what a number or a name means."""
 
 import re
 from typing import NamedTuple
@@ -9,6 +9,25 @@ from .targets import Target
 _WORD = re.compile(r"""[^\s;,=:"'`^()\[\]{}\\\ufeff\u2018\u2019\u201c\u201d]+""")
 _DETACHED_PTX = re.compile(r" ?\+ ?(?=ptx)", re.IGNORECASE)
 _NUMBER = re.compile(r"(sm_?|compute_)?([1-9][0-9]?\.?[0-9][af]?)(\+ptx|-real|-virtual)?")
+
+# The names of GPU generations, as torch.utils.cpp_extension expands them.
+NAMED = {
+    "kepler+tesla": "3.7",
+    "kepler": "3.5+ptx",
+    "maxwell+tegra": "5.3",
+    "maxwell": "5.0 5.2+ptx",
+    "pascal": "6.0 6.1+ptx",
+    "volta+tegra": "7.2",
+    "volta": "7.0+ptx",
+    "turing": "7.5+ptx",
+    "ampere+tegra": "8.7",
+    "ampere": "8.0 8.6+ptx",
+    "ada": "8.9+ptx",
+    "hopper": "9.0+ptx",
+    "blackwell+tegra": "11.0",
+    "blackwell": "10.0 10.3 12.0 12.1+ptx",
+    "rubin": "10.7+ptx",
+}
 
 
 def split(text: str) -> list[str]:
@@ -31,3 +50,8 @@ class Number(NamedTuple):
             return None
         prefix, digits, ending = match.groups("")
         return cls(prefix, Target.parse(digits), "." in digits, ending)
+
+    @property
+    def is_bare(self) -> bool:
+        """Whether it is only digits and perhaps a suffix, like `86`: tools differ on those."""
+        return not (self.prefix or self.has_dot or self.ending)

@@ -6,7 +6,7 @@ import click
 
 from . import options
 from .command import Command
-from .printing import after_writing, show, show_diff, warn
+from .printing import after_writing, show, show_diff, show_json, warn
 
 
 @click.group()
@@ -18,7 +18,7 @@ def arch() -> None:
 @click.argument("release", required=False)
 @options.catalog
 def list_targets(release: str | None, catalog: Path | None) -> None:
-    """Show the GPU targets of every release, or of one."""
+    """Show the GPU targets of every release, or of one, which may be `latest`."""
     from ..arch import report
     from ..arch.toolkits import Toolkits
     from ..workspace import Workspace
@@ -33,7 +33,9 @@ def list_targets(release: str | None, catalog: Path | None) -> None:
 @arch.command(cls=Command)
 @click.argument("words", metavar="-- LIST", nargs=-1, required=True)
 @click.option(
-    "--release", required=True, help="The CUDA release that builds the list, like 12.8 or 13.1.1."
+    "--release",
+    required=True,
+    help="The CUDA release that builds the list, like 12.8, 13.1.1 or latest.",
 )
 @click.option(
     "--gpu",
@@ -41,28 +43,30 @@ def list_targets(release: str | None, catalog: Path | None) -> None:
     multiple=True,
     help="A compute capability that must have code, like 8.6. Repeatable.",
 )
+@options.as_json
 @options.catalog
 def check(
-    words: tuple[str, ...], release: str, gpus: tuple[str, ...], catalog: Path | None
+    words: tuple[str, ...], release: str, gpus: tuple[str, ...], as_json: bool, catalog: Path | None
 ) -> None:
     """Show what each GPU would run from an arch list.
 
-    LIST is TORCH_CUDA_ARCH_LIST, CMAKE_CUDA_ARCHITECTURES or nvcc's -gencode flags. Exits 1 if the
-    release cannot build an entry, or if a GPU named with --gpu has nothing to run.
+    LIST is in PyTorch's, CMake's or nvcc's spelling, and may be pasted with its assignment. Exits 1
+    if the release cannot build an entry, if the tool that reads the variable would refuse it, or if
+    a GPU named with --gpu has nothing to run.
     """
-    from ..arch import advice, build, capabilities, lists, report
-    from ..arch.coverage import Coverage
+    from ..arch.check import check
     from ..arch.toolkits import Toolkits
+    from ..grid.pytorch import PyTorch
     from ..workspace import Workspace
 
-    toolkits = Toolkits(Workspace.for_lookup(catalog).evidence)
-    toolkit = toolkits.newest(release)
-    entries = lists.parse(" ".join(words), toolkit, toolkits)
-    built = build.predict(entries, toolkit, toolkits)
-    coverage = Coverage.of(built.codes, toolkit, capabilities.parse(gpus, toolkits))
-    suggestions = advice.suggestions(coverage, entries[0].style, toolkits)
-    show(report.coverage_table(coverage, built.problems + suggestions))
-    if built.problems or (gpus and coverage.gaps):
+    workspace = Workspace.for_lookup(catalog)
+    toolkits = Toolkits(workspace.evidence)
+    verdict = check(" ".join(words), release, gpus, toolkits, PyTorch(workspace).builders)
+    if as_json:
+        show_json(verdict.as_json())
+    else:
+        show(verdict.lines())
+    if verdict.problems:
         raise SystemExit(1)
 
 
@@ -73,23 +77,48 @@ def check(
     is_flag=True,
     help="Print a table instead; exit 1 if a toolkit cannot build its list.",
 )
+@click.option(
+    "--strict",
+    is_flag=True,
+    help="With --check, also exit 1 if torch would refuse a list, or has no wheel for a row.",
+)
+@click.option(
+    "--package", "packages", metavar="NAME", multiple=True, help="Only this package. Repeatable."
+)
+@click.option("--offline", is_flag=True, help="Never fetch the lists of a newer torch.")
 @options.catalog
-def matrix(path: Path, check: bool, catalog: Path | None) -> None:
+def matrix(
+    path: Path,
+    check: bool,
+    strict: bool,
+    packages: tuple[str, ...],
+    offline: bool,
+    catalog: Path | None,
+) -> None:
     """Resolve a build grid into a GitHub Actions matrix."""
     from ..arch.toolkits import Toolkits
-    from ..grid import pytorch, report
+    from ..grid import report
+    from ..grid.pytorch import PyTorch
     from ..grid.read import read
     from ..grid.resolve import resolve
     from ..workspace import Workspace
 
+    if strict and not check:
+        raise click.UsageError("--strict works only with --check.")
     workspace = Workspace.for_lookup(catalog)
-    resolved = resolve(read(path), Toolkits(workspace.evidence), pytorch.Builds(workspace))
-    if check:
-        show(report.cells(resolved))
-        warn(resolved.warnings)
-        raise SystemExit(1 if resolved.problems else 0)
-    show([resolved.as_json()])
-    warn([*resolved.problems, *resolved.warnings])
+    toolkits = Toolkits(workspace.evidence)
+    resolved = resolve(read(path, toolkits, packages), toolkits, PyTorch(workspace), offline)
+    if not check:
+        show([resolved.as_json()])
+        warn([*resolved.problems, *resolved.findings, *resolved.warnings])
+        return
+    failures = [*resolved.problems, *resolved.findings] if strict else resolved.problems
+    show(report.cells(resolved.cells, failures))
+    if not strict:
+        warn(resolved.findings)
+    warn(resolved.warnings)
+    if failures:
+        raise SystemExit(1)
 
 
 @arch.command(cls=Command)

@@ -5,12 +5,15 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 from ..arch.coverage import Coverage
-from .model import Row
+from ..arch.targets import Code
+from ..model.platform import Platform
+from .model import Package, Row, on_platform
 
 
 class ArchList(NamedTuple):
     """A list in the two spellings that a job gets, and what its toolkit makes of it."""
 
+    codes: set[Code]
     for_torch: str
     gencode: str
     coverage: Coverage
@@ -18,22 +21,24 @@ class ArchList(NamedTuple):
 
 
 class Cell(NamedTuple):
-    """One package on one row. It makes a job for each of the row's Python versions."""
+    """One package on one row and platform. It makes a job for each of the row's Pythons."""
 
-    package: str
+    package: Package
     row: Row
+    platform: Platform
     source: str  # where its list came from
     archs: ArchList
 
     def __str__(self) -> str:
-        return f"{self.package}, CUDA {self.row.cuda}, torch {self.row.torch}"
+        return f"{self.package.name}, {self.row}{on_platform(self.platform)}"
 
     def job(self, python: str) -> dict[str, str]:
         return {
-            "package": self.package,
+            "package": self.package.name,
             "cuda": str(self.row.cuda),
             "torch": str(self.row.torch),
             "python": python,
+            "platform": self.platform.value,
             "arch_list": self.archs.for_torch,
             "gencode": self.archs.gencode,
             "arch_source": self.source,
@@ -42,6 +47,7 @@ class Cell(NamedTuple):
 
 class Matrix(NamedTuple):
     cells: Sequence[Cell]
+    findings: Sequence[str]  # why PyTorch would make a job fail; only --strict fails on these
     warnings: Sequence[str]
 
     @property

@@ -1,51 +1,68 @@
 """Read a build grid from its TOML file."""
 
-import re
 from collections.abc import Sequence
+from functools import partial
 from pathlib import Path
 
-from packaging.version import Version
-
-from ..errors import Error
-from ..model.release import Prefix
-from .model import Grid, Package, Row, Rule
-from .tables import Table
+from ..arch.toolkits import Toolkits
+from ..model.platform import Platform
+from ..model.release import Prefix, is_latest
+from . import values
+from .model import Grid, Package, Row, Rule, on_platform
+from .tables import Table, advice_for
 
 MAX_JOBS = 10_000
-_STABLE_CPYTHON = re.compile(r"3\.(?:[6-9]|[1-9][0-9])(?:\.[0-9]{1,2})?")
+_PACKAGE_KEYS = ("archs", "archs_by_cuda", "override", "row", "platforms", "builds_from")
 
 
-def read(path: Path) -> Grid:
+def read(path: Path, toolkits: Toolkits, only: Sequence[str] = ()) -> Grid:
+    """Read the whole grid, and keep the packages named in *only*, or all of them."""
     top = Table.read(path)
     top.expect(optional=("row", "package"))
-    rows = _rows(top)
+    rows = _rows(top, toolkits)
     section = top.table("package")
-    packages = []
+    packages = {}
     jobs = 0
     for name in section.values:
         table = Table(f"{top.place}, package {name!r}", section.table(name).values)
-        package = _package(name, table, rows)
-        packages.append(package)
-        jobs += sum(len(row.pythons) for row in package.rows)
+        packages[name] = _package(name, table, rows, toolkits)
+        jobs += _count_jobs(packages[name])
         if jobs > MAX_JOBS:
             raise top.error(f"the grid makes more than the limit of {MAX_JOBS:,} jobs. Split it.")
     if not packages:
         raise top.error("there is no package. Add a [package.NAME] header for each.")
-    return Grid(rows, packages)
+    for name in only:
+        if name not in packages:
+            raise top.error(
+                f"there is no package {name!r}. {advice_for(name, packages, 'packages')}"
+            )
+    return Grid(rows, [package for name, package in packages.items() if name in only or not only])
 
 
-def _package(name: str, table: Table, shared: Sequence[Row]) -> Package:
-    table.expect(optional=("archs", "archs_by_cuda", "override", "row"))
-    rows = _rows(table) if "row" in table else shared
+def _count_jobs(package: Package) -> int:
+    return sum(len(row.pythons) * len(row.platforms_for(package.platforms)) for row in package.rows)
+
+
+def _package(name: str, table: Table, shared: Sequence[Row], toolkits: Toolkits) -> Package:
+    table.expect(optional=_PACKAGE_KEYS)
+    rows = _rows(table, toolkits) if "row" in table else shared
     if not rows:
         raise table.error("there is no row to build it for. Add a [[row]].")
-    return Package(name, rows, _rules(table, rows), table)
+    platforms = _platforms(table)
+    if not any(row.platforms_for(platforms) for row in rows):
+        raise table.error("none of its rows has one of its platforms.")
+    _refuse_repeats(rows, platforms)
+    builds_from = table.text("builds_from").lower() if "builds_from" in table else "arch_list"
+    if builds_from not in ("arch_list", "gencode"):
+        raise table.error('\'builds_from\' must be "arch_list" or "gencode".')
+    rules = _rules(table, rows, toolkits)
+    return Package(name, rows, rules, platforms, builds_from == "gencode", table)
 
 
-def _rules(package: Table, rows: Sequence[Row]) -> list[Rule]:
+def _rules(package: Table, rows: Sequence[Row], toolkits: Toolkits) -> list[Rule]:
     """Return the package's lists for particular versions, the most specific first."""
-    rules = [_override(table) for table in package.tables("override")]
-    rules += _by_cuda(package.table("archs_by_cuda"))
+    rules = [_override(table, toolkits) for table in package.tables("override")]
+    rules += _by_cuda(package.table("archs_by_cuda"), toolkits)
     seen = set()
     for rule in rules:
         if (rule.cuda, rule.torch) in seen:
@@ -56,69 +73,64 @@ def _rules(package: Table, rows: Sequence[Row]) -> list[Rule]:
     return sorted(rules, key=lambda rule: rule.precedence, reverse=True)
 
 
-def _override(table: Table) -> Rule:
+def _override(table: Table, toolkits: Toolkits) -> Rule:
     table.expect("cuda", "torch", "archs")
-    cuda = table.parsed("cuda", Prefix.parse)
-    torch = table.parsed("torch", _torch)
+    cuda = table.parsed("cuda", partial(_cuda, toolkits=toolkits))
+    torch = table.parsed("torch", values.torch)
     return Rule(cuda, torch.release, table)
 
 
-def _by_cuda(table: Table) -> list[Rule]:
+def _by_cuda(table: Table, toolkits: Toolkits) -> list[Rule]:
     rules = []
     for key, value in table.values.items():
         if isinstance(value, dict):  # to TOML, a bare 13.0 is the key 0 in the table 13
             minor = next(iter(value), 0)
             raise table.error(f'put the version in quotes, like "{key}.{minor}".')
         with table.blamed():
-            cuda = Prefix.parse(key)
+            cuda = _cuda(key, toolkits)
         rules.append(Rule(cuda, (), Table(f"{table.place} {key}", {"archs": value})))
     return rules
 
 
-def _rows(parent: Table) -> list[Row]:
-    rows = [_row(table) for table in parent.tables("row")]
-    seen = set()
-    for row in rows:
-        if (row.cuda, row.torch) in seen:
-            versions = f"CUDA {row.cuda} with torch {row.torch}"
-            raise row.table.error(f"an earlier row already has {versions}.")
-        seen.add((row.cuda, row.torch))
+def _rows(parent: Table, toolkits: Toolkits) -> list[Row]:
+    rows = [_row(table, toolkits) for table in parent.tables("row")]
+    _refuse_repeats(rows, ())
     return rows
 
 
-def _row(table: Table) -> Row:
-    table.expect("cuda", "torch", "python", optional=("archs",))
+def _refuse_repeats(rows: Sequence[Row], wanted: Sequence[Platform]) -> None:
+    """Refuse two rows that would make the same cell for a package with the platforms *wanted*."""
+    seen = set()
+    for row in rows:
+        for platform in row.platforms_for(wanted):
+            if (row.cuda, row.torch, platform) in seen:
+                versions = f"CUDA {row.cuda} with torch {row.torch}{on_platform(platform)}"
+                raise row.table.error(f"an earlier row already has {versions}.")
+            seen.add((row.cuda, row.torch, platform))
+
+
+def _row(table: Table, toolkits: Toolkits) -> Row:
+    table.expect("cuda", "torch", "python", optional=("archs", "platforms", "builds_torch"))
+    cuda = table.parsed("cuda", partial(_cuda, toolkits=toolkits))
+    if len(cuda.numbers) == 1:
+        typed = table.text("cuda")
+        raise table.error(f"{typed!r} is not one CUDA version; write it like 12.8 or 12.8.1.")
     return Row(
-        cuda=table.parsed("cuda", _cuda),
-        torch=table.parsed("torch", _torch),
-        pythons=table.parsed("python", _pythons),
+        cuda=cuda,
+        torch=table.parsed("torch", values.torch),
+        pythons=table.each("python", values.python),
+        platforms=_platforms(table),
+        builds_torch=table.flag("builds_torch"),
         table=table,
     )
 
 
-def _cuda(text: str) -> Prefix:
-    cuda = Prefix.parse(text)
-    if len(cuda.numbers) == 1:
-        raise Error(f"{text!r} is not one CUDA version; write it like 12.8 or 12.8.1.")
-    return cuda
+def _cuda(text: str, toolkits: Toolkits) -> Prefix:
+    """Parse a CUDA version. A job has to install it, so `latest` becomes the release it is now."""
+    if is_latest(text):
+        text = str(toolkits.newest(text).release)
+    return Prefix.parse(text)
 
 
-def _torch(text: str) -> Version:
-    try:
-        version = Version(text)
-    except ValueError:
-        version = None
-    if version is None or len(version.release) not in (2, 3):
-        raise Error(f"{text!r} is not a torch version; write it like 2.9.1.")
-    return version
-
-
-def _pythons(text: str) -> tuple[str, ...]:
-    versions = re.findall(r"[^\s,;]+", text)
-    if not versions:
-        raise Error("'python' is empty.")
-    for version in versions:
-        if not _STABLE_CPYTHON.fullmatch(version):
-            refused = "no free-threaded, dev or rc builds"
-            raise Error(f"{version!r} is not a stable CPython like 3.12; {refused}.")
-    return tuple(dict.fromkeys(versions))
+def _platforms(table: Table) -> tuple[Platform, ...]:
+    return table.each("platforms", values.platform) if "platforms" in table else ()

@@ -1,16 +1,35 @@
 """The table that `arch matrix --check` prints."""
 
+from collections.abc import Sequence
+
 from ..arch.gpus import gpu_list
-from ..arch.report import paragraphs
+from ..arch.report import paragraphs, taken_for
 from ..text import columns
-from .matrix import Matrix
+from .matrix import Cell
+from .model import DEFAULT_PLATFORM
 
 
-def cells(matrix: Matrix) -> list[str]:
-    """Return a table with one line for each cell, followed by the problems."""
-    rows = [["Package", "CUDA", "torch", "List from", "Arch list", "Nothing to run on"]]
-    for cell in matrix.cells:
-        versions = [str(cell.row.cuda), str(cell.row.torch)]
-        gaps = gpu_list(cell.archs.coverage.gaps)
-        rows.append([cell.package, *versions, cell.source, cell.archs.for_torch, gaps])
-    return paragraphs(columns(rows), matrix.problems)
+def cells(cells: Sequence[Cell], failures: Sequence[str]) -> list[str]:
+    """Return a table with one line for each cell, followed by *failures*."""
+    has_platforms = any(cell.platform is not DEFAULT_PLATFORM for cell in cells)
+    lines = [_line(cell, has_platforms) for cell in cells]
+    table = columns([lines[0].keys(), *(line.values() for line in lines)])
+    return paragraphs(table, [*failures, *_taken_for(cells)])
+
+
+def _line(cell: Cell, has_platforms: bool) -> dict[str, str]:
+    line = {"Package": cell.package.name, "CUDA": str(cell.row.cuda), "torch": str(cell.row.torch)}
+    if has_platforms:
+        line["Platform"] = cell.platform
+    line["List from"] = cell.source
+    line["Arch list"] = cell.archs.for_torch
+    line["Nothing to run on"] = gpu_list(cell.archs.coverage.gaps)
+    return line
+
+
+def _taken_for(cells: Sequence[Cell]) -> list[str]:
+    """Return a sentence for each release that a row did not spell out."""
+    lines = []
+    for cell in cells:
+        lines += taken_for(cell.row.table.text("cuda"), cell.archs.coverage.toolkit)
+    return list(dict.fromkeys(lines))

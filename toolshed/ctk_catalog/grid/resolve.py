@@ -1,6 +1,5 @@
 """Resolve a grid into cells: choose the arch list of each, and judge it."""
 
-from collections.abc import Sequence
 from functools import cache
 from typing import NamedTuple
 
@@ -9,13 +8,14 @@ from ..arch.coverage import Coverage
 from ..arch.entry import Entry, Style, spell
 from ..arch.targets import Code
 from ..arch.toolkits import Toolkit, Toolkits
-from ..model.release import Prefix, Release
-from . import pytorch
+from ..errors import Error
+from ..model.platform import Platform
+from . import findings, warnings
+from .live import LiveLists
 from .matrix import ArchList, Cell, Matrix
-from .model import Grid, Package, Row
+from .model import Grid, Package, Row, on_platform
+from .pytorch import FILE_NAME, PyTorch
 from .tables import Table
-
-GITHUB_JOB_LIMIT = 256
 
 
 class _Candidate(NamedTuple):
@@ -23,22 +23,37 @@ class _Candidate(NamedTuple):
     table: Table  # has `archs`
 
 
-def resolve(grid: Grid, toolkits: Toolkits, builds: pytorch.Builds) -> Matrix:
-    resolver = _Resolver(toolkits, builds)
+def resolve(grid: Grid, toolkits: Toolkits, pytorch: PyTorch, offline: bool) -> Matrix:
+    """Return the grid's cells. Only one that needs a list from beyond the table makes a request."""
+    live = LiveLists(offline)
+    resolver = _Resolver(toolkits, pytorch, live)
     for row in grid.all_rows():
         resolver.validate(row)
     cells = []
     for package in grid.packages:
-        cells += [resolver.cell(package, row) for row in package.rows]
-    return Matrix(cells, _warnings(cells, toolkits))
+        for row in package.rows:
+            for platform in row.platforms_for(package.platforms):
+                cells.append(resolver.cell(package, row, platform))
+    return Matrix(
+        cells,
+        findings=findings.missing_wheels(cells, pytorch) + findings.refused_lists(cells, pytorch),
+        warnings=[
+            *live.warnings,
+            *findings.unchecked(cells, pytorch),
+            *warnings.unused_platforms(grid),
+            *warnings.newer_releases(cells, toolkits),
+            *warnings.too_many_jobs(cells),
+        ],
+    )
 
 
 class _Resolver:
     """Reads every row and every list, even one that is outranked, so that typing mistakes show."""
 
-    def __init__(self, toolkits: Toolkits, builds: pytorch.Builds) -> None:
+    def __init__(self, toolkits: Toolkits, pytorch: PyTorch, live: LiveLists) -> None:
         self._toolkits = toolkits
-        self._builds = builds
+        self._pytorch = pytorch
+        self._live = live
         # Thousands of cells may share a few releases and lists.
         self._newest = cache(toolkits.newest)
         self._judged = cache(self._judge)
@@ -48,18 +63,20 @@ class _Resolver:
         if "archs" in row.table:
             self._list_in(row.table, row)
 
-    def cell(self, package: Package, row: Row) -> Cell:
+    def cell(self, package: Package, row: Row, platform: Platform) -> Cell:
         candidates = self._candidates(package, row)
         if not candidates:
-            raise package.table.error(
-                f"no arch list for CUDA {row.cuda} with torch {row.torch}, and "
-                f"{pytorch.FILE_NAME} has no such build. Give the row or the package `archs`."
-            )
+            try:
+                candidates = [_Candidate("pytorch", self._pytorchs_list(row, platform))]
+            except Error as error:
+                versions = f"CUDA {row.cuda} with torch {row.torch}{on_platform(platform)}"
+                fix = 'Give the row or the package a list, like `archs = "8.0 9.0"`.'
+                raise package.table.error(f"no arch list for {versions}. {error} {fix}") from error
         judged = [self._list_in(candidate.table, row) for candidate in candidates]
-        return Cell(package.name, row, candidates[0].source, judged[0])
+        return Cell(package, row, platform, candidates[0].source, judged[0])
 
     def _candidates(self, package: Package, row: Row) -> list[_Candidate]:
-        """Return every table with a list for this cell, in order of precedence."""
+        """Return the grid's own lists for this cell, in order of precedence."""
         found = []
         for rule in package.rules:
             if rule.applies_to(row):
@@ -68,9 +85,19 @@ class _Resolver:
             found.append(_Candidate("package", package.table))
         if "archs" in row.table:
             found.append(_Candidate("row", row.table))
-        if pytorchs := self._builds.for_row(row):
-            found.append(_Candidate("pytorch", pytorchs))
         return found
+
+    def _pytorchs_list(self, row: Row, platform: Platform) -> Table:
+        """Return PyTorch's list from the table, or from its tag if the table lacks the release."""
+        if table := self._pytorch.list_for(row, platform):
+            return table
+        if self._pytorch.has_all_lists(row.torch_series):
+            raise Error(f"PyTorch has no such wheel, so {FILE_NAME} has no list for it.")
+        script = self._live.script(row.torch, platform.system)
+        archs = script.lists.get(str(row.cuda_series), {}).get(platform.arch)
+        if archs is None:
+            raise Error(f"{script.url} has no such build.")
+        return Table(script.url, {"archs": archs})
 
     def _toolkit(self, row: Row) -> Toolkit:
         with row.table.blamed():
@@ -81,10 +108,11 @@ class _Resolver:
         return table.parsed("archs", lambda text: self._judged(text, toolkit))
 
     def _judge(self, text: str, toolkit: Toolkit) -> ArchList:
-        codes = _as_pytorch_builds(lists.parse(text, toolkit, self._toolkits))
+        codes = _as_pytorch_builds(lists.parse(text, toolkit, self._toolkits).codes)
         entries = [Entry(str(code), Style.TORCH, (code,)) for code in codes]
         built = build.predict(entries, toolkit, self._toolkits)
         return ArchList(
+            codes=codes,
             for_torch=spell(codes, Style.TORCH),
             gencode=spell(codes, Style.NVCC),
             coverage=Coverage.of(built.codes, toolkit),
@@ -92,34 +120,11 @@ class _Resolver:
         )
 
 
-def _as_pytorch_builds(entries: Sequence[Entry]) -> set[Code]:
-    """Return the codes with a cubin beside any PTX, and PTX for the highest plain target."""
-    codes: set[Code] = set()
-    for entry in entries:
-        codes.update(entry.codes)
+def _as_pytorch_builds(codes: set[Code]) -> set[Code]:
+    """Return *codes* with a cubin beside any PTX, and PTX for the highest plain target."""
     targets = {code.target for code in codes}
-    codes.update(Code(target) for target in targets)
+    built = codes | {Code(target) for target in targets}
     plain = [target for target in targets if not target.suffix]
     if plain:
-        codes.add(Code(max(plain), is_ptx=True))
-    return codes
-
-
-def _warnings(cells: Sequence[Cell], toolkits: Toolkits) -> list[str]:
-    warnings = []
-    used = {cell.row.cuda for cell in cells}
-    newer = [str(release) for release in toolkits.releases if _is_past(release, used)]
-    if newer:
-        warnings.append(f"The evidence has CUDA releases newer than any row: {', '.join(newer)}.")
-    jobs = sum(len(cell.row.pythons) for cell in cells)
-    if jobs > GITHUB_JOB_LIMIT:
-        warnings.append(
-            f"The matrix has {jobs} jobs, and GitHub Actions takes at most {GITHUB_JOB_LIMIT}. "
-            "Split the grid."
-        )
-    return warnings
-
-
-def _is_past(release: Release, used: set[Prefix]) -> bool:
-    """Tell whether *release* is newer than all of *used*, where 13.0 stands for each 13.0.x."""
-    return all(release.numbers > cuda.numbers and not cuda.matches(release) for cuda in used)
+        built.add(Code(max(plain), is_ptx=True))
+    return built

@@ -4,7 +4,7 @@ import difflib
 import io
 import re
 import tomllib
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Collection, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
@@ -54,7 +54,7 @@ class Table:
         known = (*required, *optional)
         for key in self.values:
             if key not in known:
-                raise self.error(f"{key!r} is not a key here. {_advice_for(key, known)}")
+                raise self.error(f"{key!r} is not a key here. {advice_for(key, known, 'keys')}")
         for key in required:
             if key not in self.values:
                 raise self.error(f"{key!r} is missing.")
@@ -72,6 +72,21 @@ class Table:
         text = self.text(key)
         with self.blamed():
             return parse(text)
+
+    def each(self, key: str, parse: Callable[[str], Value]) -> tuple[Value, ...]:
+        """Return what *parse* makes of each word under *key*, without repeats."""
+        words = re.findall(r"[^\s,;]+", self.text(key))
+        if not words:
+            raise self.error(f"{key!r} is empty.")
+        with self.blamed():
+            return tuple(dict.fromkeys(map(parse, words)))
+
+    def flag(self, key: str) -> bool:
+        """Return the boolean under *key*, or False."""
+        value = self.values.get(key, False)
+        if not isinstance(value, bool):
+            raise self.error(f"{key!r} must be true or false, without quotes.")
+        return value
 
     def table(self, key: str) -> "Table":
         """Return the table under *key*, or an empty one."""
@@ -104,11 +119,12 @@ def _is_text(item: object) -> bool:
     return type(item) is str or (type(item) is int and item < 1000)
 
 
-def _advice_for(key: str, known: tuple[str, ...]) -> str:
-    close = difflib.get_close_matches(key.lower(), known, 1)
+def advice_for(name: str, known: Collection[str], plural: str) -> str:
+    """Return a sentence that names the nearest of *known* to a mistyped *name*, or all of them."""
+    close = difflib.get_close_matches(name.lower(), known, 1)
     if close:
         return f"Did you mean {close[0]!r}?"
-    return f"The keys are {', '.join(known)}."
+    return f"The {plural} are {', '.join(known)}."
 
 
 def _faulty_line(text: str, error: Exception) -> list[str]:
