@@ -3,7 +3,7 @@ from dataclasses import asdict
 
 import pytest
 
-from ctk_catalog.catalog import check
+from ctk_catalog.catalog import check, check_artifacts
 from ctk_catalog.catalog.read import read
 from ctk_catalog.errors import Error
 from ctk_catalog.operations import changes, soundness
@@ -39,9 +39,25 @@ BROKEN = [
         'name="x", packaged_with="driver", site_packages_linux=("lib",)',
     ),
 ]
+BROKEN_ARTIFACTS = [
+    (check_artifacts.artifacts_have_a_known_kind_and_packaging, 'name="x", kind="script"'),
+    (check_artifacts.artifacts_of_a_kind_share_no_name_or_marker, 'name="NVCC", kind="program"'),
+    (check_artifacts.files_belong_to_their_artifact, 'name="x", kind="header"'),
+    (
+        check_artifacts.files_belong_to_their_artifact,
+        'name="x", kind="bitcode", linux_files=("y",)',
+    ),
+    (check.folders_are_relative, 'name="x", kind="program", site_packages_linux=("/bin",)'),
+    (check.nothing_is_repeated, 'name="x", kind="program", windows_files=("x.exe", "X.EXE")'),
+]
+BROKEN += BROKEN_ARTIFACTS
 
 
 def broken(fields):
+    if "kind=" in fields:
+        nvcc = 'ArtifactSpec(name="nvcc", packaged_with="ctk", kind="program")'
+        other = f'ArtifactSpec(packaged_with="ctk", {fields})'
+        return f"{catalog_source()}ARTIFACT_CATALOG = ({nvcc}, {other})"
     packaging = "" if "packaged_with" in fields else ', packaged_with="ctk"'
     return catalog_source(
         f'DescriptorSpec(name="cudart", packaged_with="ctk"),\nDescriptorSpec({fields}{packaging}),'
@@ -78,7 +94,7 @@ def test_real_catalog_reads_as_python_runs_it(real):
 
 
 def test_every_recorded_library_has_a_descriptor_or_a_reason(real):
-    names = {binary.name for _, binary in real.evidence.sightings()}
+    names = {binary.name for record in real.evidence for binary in record.binaries}
     assert [
         name
         for name in names

@@ -67,3 +67,14 @@ def test_pin_that_cannot_be_had_is_named_and_the_rest_goes_on(catalog, runtimes,
 def test_nothing_obtainable_is_an_error(catalog, index, release, message):
     assert message in run("update", "--windows", "--pypi", release, code=2).stderr
     assert list(snapshot(catalog.parents[1])) == ["catalog/descriptor_catalog.py"]
+
+
+def test_wheel_on_record_is_not_downloaded_again_unless_asked(catalog, runtimes, index):
+    copies = [put(index / each.name, each) for each in runtimes]
+    run("update", "--pypi", "13.1.1")
+    for copy in copies:
+        copy.unlink()
+    printed = run("update", "--pypi", "13.1.1", "--check").stdout
+    assert "3 wheels: release 13.1.1" in printed
+    assert "nvidia-cuda-runtime" not in printed
+    assert "No wheel of CUDA" in run("update", "--pypi", "13.1.1", "--reread", code=2).stderr

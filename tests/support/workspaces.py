@@ -17,7 +17,7 @@ HEADER = ast.unparse(
     [
         node
         for node in ast.parse(REAL_CATALOG.read_bytes()).body
-        if isinstance(node, ast.ImportFrom | ast.ClassDef)
+        if isinstance(node, ast.ImportFrom) or getattr(node, "name", "") == "DescriptorSpec"
     ]
 )
 ENTRIES = """

@@ -2,29 +2,17 @@
 
 import graphlib
 from collections.abc import Callable, Iterator
-from pathlib import PureWindowsPath
 from string import digits
-from typing import NamedTuple
 
 from ..model import names
-from ..model.catalog import (
-    ANCHOR_FIELDS,
-    NAME_FIELDS,
-    PACKAGINGS,
-    WHEEL_FOLDER_FIELDS,
-    Catalog,
-    Descriptor,
-    folded,
-)
+from ..model.catalog import NAME_FIELDS, Catalog, Descriptor, folded
+from ..model.entry import ANCHOR_FIELDS, PACKAGINGS, WHEEL_FOLDER_FIELDS
 from ..model.platform import System
+from . import check_artifacts
+from .fault import Fault, is_relative
 
 _FOLDER_FIELDS = (*WHEEL_FOLDER_FIELDS.values(), *ANCHOR_FIELDS.values())
 _LINK_FIELDS = ("dependencies", "optional_dependencies", "ctk_root_canary_anchor_libnames")
-
-
-class Fault(NamedTuple):
-    descriptor: Descriptor
-    cause: str
 
 
 def names_are_unique_identifiers(catalog: Catalog) -> Iterator[Fault]:
@@ -66,22 +54,22 @@ def file_names_belong_to_their_library(catalog: Catalog) -> Iterator[Fault]:
 
 
 def nothing_is_repeated(catalog: Catalog) -> Iterator[Fault]:
-    for descriptor in catalog.descriptors:
-        for field in (*NAME_FIELDS.values(), *_FOLDER_FIELDS, *_LINK_FIELDS):
+    for entry in catalog.entries:
+        for field, values in vars(entry).items():
             seen = set()
-            for value in descriptor.values(field):
+            for value in values if isinstance(values, tuple) else ():
                 if folded(field, value) in seen:
-                    yield Fault(descriptor, f"{value} is repeated in {field}")
+                    yield Fault(entry, f"{value} is repeated in {field}")
                 seen.add(folded(field, value))
 
 
 def folders_are_relative(catalog: Catalog) -> Iterator[Fault]:
-    for descriptor in catalog.descriptors:
+    for entry in catalog.entries:
         for field in _FOLDER_FIELDS:
-            for folder in descriptor.values(field):
-                if not _is_relative(folder):
+            for folder in entry.values(field):
+                if not is_relative(folder):
                     cause = f"{folder!r} in {field} is not a relative folder with forward slashes"
-                    yield Fault(descriptor, cause)
+                    yield Fault(entry, cause)
 
 
 def links_exist(catalog: Catalog) -> Iterator[Fault]:
@@ -125,6 +113,9 @@ INVARIANTS: tuple[Callable[[Catalog], Iterator[Fault]], ...] = (
     links_exist,
     links_form_no_cycle,
     driver_libraries_stand_alone,
+    check_artifacts.artifacts_have_a_known_kind_and_packaging,
+    check_artifacts.artifacts_of_a_kind_share_no_name_or_marker,
+    check_artifacts.files_belong_to_their_artifact,
 )
 
 
@@ -138,9 +129,3 @@ def _file_names(catalog: Catalog) -> Iterator[tuple[Descriptor, System, str]]:
         for system, field in NAME_FIELDS.items():
             for name in descriptor.values(field):
                 yield descriptor, system, name
-
-
-def _is_relative(folder: str) -> bool:
-    if not folder or "\\" in folder or ".." in folder.split("/"):
-        return False
-    return not PureWindowsPath(folder).anchor

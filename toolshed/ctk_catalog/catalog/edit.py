@@ -8,9 +8,12 @@ from typing import Any
 import libcst as cst
 
 from ..errors import Error
-from ..model.catalog import MERGED_FIELDS, Catalog, Descriptor
+from ..model.artifact import Artifact
+from ..model.catalog import Catalog
+from ..model.entry import Entry
 from ..text import python_string
 from .brackets import Bracketed, Brackets
+from .tables import ARTIFACTS, LIBRARIES, Table
 
 _WIDTH = 120
 _LINE_END = re.compile(r"\r\n|\r|\n")
@@ -25,16 +28,27 @@ def edit(source: bytes, old: Catalog, new: Catalog, path: str, is_undo: bool = F
     An undo also leaves every line break, since it cannot know which of them a person made.
     """
     module, code = _parse(source, path)
-    line_index, position = _find_assignment(module)
+    if new.descriptors != old.descriptors:
+        editor = _Editor(module, code, old, LIBRARIES, is_undo)
+        module = _with_entries(module, LIBRARIES, editor, new.descriptors)
+    if new.artifacts != old.artifacts:
+        editor = _Editor(module, code, old, ARTIFACTS, is_undo)
+        module = _with_entries(module, ARTIFACTS, editor, new.artifacts)
+    return module.bytes
+
+
+def _with_entries(
+    module: cst.Module, table: Table, editor: "_Editor", new: Sequence[Entry]
+) -> cst.Module:
+    line_index, position = _find_assignment(module, table.variable)
     line: Any = module.body[line_index]
     assignment = line.body[position]
-    editor = _Editor(module, code, old, is_undo)
     entries = editor.entries(assignment.value, new)
     up_to_value = module.code_for_node(assignment.with_changes(value=cst.Name("_")))[:-1]
     entries = editor.wrapped(entries, indent="", before=up_to_value, after="")
     assignment = assignment.with_changes(value=entries)
     line = line.with_changes(body=_replaced(line.body, position, assignment))
-    return module.with_changes(body=_replaced(module.body, line_index, line)).bytes
+    return module.with_changes(body=_replaced(module.body, line_index, line))
 
 
 def _parse(source: bytes, path: str) -> tuple[cst.Module, str]:
@@ -53,13 +67,13 @@ def _parse(source: bytes, path: str) -> tuple[cst.Module, str]:
     return module, code
 
 
-def _find_assignment(module: cst.Module) -> tuple[int, int]:
+def _find_assignment(module: cst.Module, variable: str) -> tuple[int, int]:
     """Return the line and the place in it of the last assignment, which is the one that counts."""
     places = []
     for line_index, line in enumerate(module.body):
         if isinstance(line, cst.SimpleStatementLine):
             for position, statement in enumerate(line.body):
-                if "DESCRIPTOR_CATALOG" in _assigned_names(statement):
+                if variable in _assigned_names(statement):
                     places.append((line_index, position))
     return places[-1]
 
@@ -82,7 +96,12 @@ def _keyword(argument: cst.Arg) -> str:
 
 
 class _Editor:
-    def __init__(self, module: cst.Module, code: str, old: Catalog, is_undo: bool) -> None:
+    def __init__(
+        self, module: cst.Module, code: str, old: Catalog, table: Table, is_undo: bool
+    ) -> None:
+        self._spec = table.spec
+        self._keywords = old.keywords if table is LIBRARIES else old.artifact_keywords
+        self._defaults = old.defaults if table is LIBRARIES else Artifact("", "")
         self._is_undo = is_undo
         self._module = module
         self._old = old
@@ -91,11 +110,11 @@ class _Editor:
         self._edited: set[cst.CSTNode] = set()  # the only nodes that may be wrapped
         self._quote = '"'
 
-    def entries(self, node: cst.Tuple, new: Catalog) -> Bracketed:
+    def entries(self, node: cst.Tuple, new: Sequence[Entry]) -> Bracketed:
         """Return the tuple of descriptors, with new ones inserted and changed ones edited."""
         entries = Brackets(node, "", self._step)
-        for index, descriptor in enumerate(new.descriptors):
-            old = self._old.by_name.get(descriptor.name)
+        for index, descriptor in enumerate(new):
+            old = self._old.by_key.get(descriptor.key)
             if old is None:
                 neighbour = entries.items[index - 1].node.value if entries.items else node
                 self._follow_quotes(neighbour)
@@ -131,8 +150,8 @@ class _Editor:
         lines = _LINE_END.split(before + self._module.code_for_node(node) + after)
         return all(len(line.expandtabs(4)) <= _WIDTH or line in self._old_lines for line in lines)
 
-    def _changed_call(self, call: Any, old: Descriptor, new: Descriptor, indent: str) -> Any:
-        for field in MERGED_FIELDS:
+    def _changed_call(self, call: Any, old: Entry, new: Entry, indent: str) -> Any:
+        for field in old.MERGED_FIELDS:
             if field in old.written - new.written:
                 call = self._without(call, field, indent)
             elif old.values(field) != new.values(field):
@@ -190,7 +209,7 @@ class _Editor:
 
     def _place_for(self, keyword: str, present: list[str]) -> int:
         """Return the place after the last present keyword that the class declares earlier."""
-        declared = self._old.keywords
+        declared = self._keywords
         if keyword not in declared:
             declared = _ORDER_OF_NESTED_KEYWORDS
         if keyword not in declared:
@@ -198,11 +217,11 @@ class _Editor:
         earlier = declared[: declared.index(keyword)]
         return max((place for place, name in enumerate(present, 1) if name in earlier), default=0)
 
-    def _new_call(self, descriptor: Descriptor, indent: str) -> Bracketed:
-        arguments = Brackets(cst.Call(cst.Name("DescriptorSpec")), indent, self._step)
+    def _new_call(self, descriptor: Entry, indent: str) -> Bracketed:
+        arguments = Brackets(cst.Call(cst.Name(self._spec)), indent, self._step)
         for field in fields(descriptor):
             value = getattr(descriptor, field.name)
-            if field.compare and value != getattr(self._old.defaults, field.name):
+            if field.compare and value != getattr(self._defaults, field.name):
                 arguments.insert(len(arguments.items), self._argument(field.name, value))
         arguments.explode()
         return self._built(arguments)

@@ -10,6 +10,7 @@ from typing import Any, NamedTuple
 from ..errors import Error
 from ..model.catalog import Catalog, Descriptor
 from . import dialects
+from .tables import ARTIFACTS, LIBRARIES, Table
 
 MAX_BYTES = 16 * 2**20
 
@@ -58,16 +59,13 @@ def _parse(data: bytes, path: str) -> ast.Module:
         raise Error(f"{path} does not parse: {error}.") from error
 
 
-def _field_types() -> dict[str, type]:
-    """Return str, bool or tuple for each field of a descriptor that a file may set."""
+def _field_types(table: Table) -> dict[str, type]:
+    """Return str, bool or tuple for each field of an entry that a file may set."""
     types: dict[str, type] = {}
-    for field in dataclasses.fields(Descriptor):
+    for field in dataclasses.fields(table.entry_type):
         if field.compare:
             types[field.name] = field.type if field.type in (str, bool) else tuple
     return types
-
-
-_TYPES = _field_types()
 
 
 def _assignments(body: list[ast.stmt]) -> Assignments:
@@ -77,8 +75,8 @@ def _assignments(body: list[ast.stmt]) -> Assignments:
         match statement:
             case ast.AnnAssign(ast.Name(name), value=value) | ast.Assign([ast.Name(name)], value):
                 found[name] = value
-            case ast.AugAssign(ast.Name("DESCRIPTOR_CATALOG")):
-                raise _Fault(statement, "DESCRIPTOR_CATALOG must be one tuple, not built in steps")
+            case ast.AugAssign(ast.Name(name)) if name in (LIBRARIES.variable, ARTIFACTS.variable):
+                raise _Fault(statement, f"{name} must be one tuple, not built in steps")
     return found
 
 
@@ -99,28 +97,38 @@ class _Reader:
         for statement in module.body:
             if isinstance(statement, ast.ClassDef):
                 self.class_defaults[statement.name] = _assignments(statement.body)
-        self.keywords = tuple(self.class_defaults.get("DescriptorSpec", _TYPES))
-        self.dialect = dialects.recognise(module, self.keywords)
+        self.dialect = dialects.recognise(module, self._keywords(LIBRARIES))
 
     def catalog(self, path: str) -> Catalog:
-        entries = self.constants.get("DESCRIPTOR_CATALOG")
-        if entries is None:
-            raise Error(f"{path} is not a catalog: it does not assign DESCRIPTOR_CATALOG.")
-        if not isinstance(entries, ast.Tuple):
-            raise _Fault(entries, "DESCRIPTOR_CATALOG must be a tuple of DescriptorSpec(...) calls")
+        if self.constants.get(LIBRARIES.variable) is None:
+            raise Error(f"{path} is not a catalog: it does not assign {LIBRARIES.variable}.")
+        has_artifacts = self.constants.get(ARTIFACTS.variable) is not None
         return Catalog(
-            descriptors=tuple(self._descriptor(entry) for entry in entries.elts),
+            descriptors=self._entries(LIBRARIES),
             left_out=self._left_out(),
             dialect=self.dialect,
-            keywords=self.keywords,
+            keywords=self._keywords(LIBRARIES),
             defaults=self._defaults(),
+            artifacts=self._entries(ARTIFACTS) if has_artifacts else (),
+            artifact_keywords=self._keywords(ARTIFACTS) if has_artifacts else (),
         )
+
+    def _keywords(self, table: Table) -> tuple[str, ...]:
+        return tuple(self.class_defaults.get(table.spec) or _field_types(table))
+
+    def _entries(self, table: Table) -> tuple[Any, ...]:
+        node = self.constants[table.variable]
+        assert node is not None
+        if not isinstance(node, ast.Tuple):
+            raise _Fault(node, f"{table.variable} must be a tuple of {table.spec}(...) calls")
+        return tuple(self._entry(call, table) for call in node.elts)
 
     def _defaults(self) -> Descriptor:
         """Return the descriptor that a call with no optional argument stands for."""
         nested = "linux=LinuxLib(), windows=WindowsLib()" if self.dialect.nested_keywords else ""
         call = ast.parse(f"DescriptorSpec(name='', packaged_with='', {nested})", mode="eval")
-        return self._descriptor(call.body)
+        defaults: Descriptor = self._entry(call.body, LIBRARIES)
+        return defaults
 
     def _left_out(self) -> dict[str, str]:
         node = self.constants.get("LEFT_OUT")
@@ -137,16 +145,16 @@ class _Reader:
             left_out[pattern] = reason
         return left_out
 
-    def _descriptor(self, entry: ast.expr) -> Descriptor:
-        if not isinstance(entry, ast.Call) or ast.unparse(entry.func) != "DescriptorSpec":
-            raise _Fault(entry, "each entry must be a DescriptorSpec(...) call")
-        self._check_keywords(entry)
+    def _entry(self, entry: ast.expr, table: Table) -> Any:
+        if not isinstance(entry, ast.Call) or ast.unparse(entry.func) != table.spec:
+            raise _Fault(entry, f"each entry must be a {table.spec}(...) call")
+        self._check_keywords(entry, table)
         fields: dict[str, Any] = {}
         opaque = {}
-        for field, kind in _TYPES.items():
+        for field, kind in _field_types(table).items():
             node, is_the_field = self._find(entry, self.dialect.keyword_path(field))
             if node is None:
-                if kind is str:
+                if field in table.required:
                     raise _Fault(entry, f"this descriptor has no {field}")
                 continue
             value = _literal(node, kind) if is_the_field else None
@@ -158,17 +166,18 @@ class _Reader:
             else:
                 raise _Fault(node, f"{field} must be {_EXPECTED[kind]}")
         written = frozenset(keyword.arg or "" for keyword in entry.keywords)
-        return Descriptor(**fields, line=entry.lineno, written=written, opaque=opaque)
+        return table.entry_type(**fields, line=entry.lineno, written=written, opaque=opaque)
 
-    def _check_keywords(self, call: ast.Call) -> None:
+    def _check_keywords(self, call: ast.Call, table: Table) -> None:
+        known = self._keywords(table)
         if call.args:
             raise _Fault(call, "give every field of a descriptor by keyword")
         seen = set()
         for keyword in call.keywords:
-            if keyword.arg not in self.keywords:
-                nearest = difflib.get_close_matches(keyword.arg or "", self.keywords, 1)
+            if keyword.arg not in known:
+                nearest = difflib.get_close_matches(keyword.arg or "", known, 1)
                 hint = f"; the nearest is {nearest[0]}" if nearest else ""
-                raise _Fault(keyword, f"DescriptorSpec has no field {keyword.arg or '**'}{hint}")
+                raise _Fault(keyword, f"{table.spec} has no field {keyword.arg or '**'}{hint}")
             if keyword.arg in seen:
                 raise _Fault(keyword, f"{keyword.arg} is given twice")
             seen.add(keyword.arg)

@@ -20,6 +20,15 @@ from .printing import conclude
     type=click.Choice(["ctk", "other"], case_sensitive=False),
     help="Default: ctk if it came with a toolkit release, else other.",
 )
+@click.option(
+    "--kind",
+    type=click.Choice(
+        ["library", "header", "program", "static_lib", "bitcode"], case_sensitive=False
+    ),
+    default="library",
+    help="Default: library, a shared one. The other kinds need --from.",
+)
+@click.option("--marker", metavar="FILE", help="The header to know a set by. Default: NAME.h.")
 @options.release
 @options.trust_release
 @options.catalog
@@ -29,16 +38,20 @@ def add(
     more_inputs: tuple[str, ...],
     inputs: tuple[str, ...],
     packaged_with: str | None,
+    kind: str,
+    marker: str | None,
     release: str | None,
     trust_release: bool,
     catalog: Path | None,
     check: bool,
 ) -> None:
-    """Write a descriptor for a new library, from its binaries."""
+    """Write the entry for a new library, header, program or other file."""
     if more_inputs and not inputs:
         raise click.UsageError("Add one NAME at a time, and put --from before its inputs.")
-    from ..operations.add import add
+    if marker and kind != "header":
+        raise click.UsageError("--marker needs --kind header. Other files are found by NAME.")
+    from ..operations.add import Request, add
     from ..operations.sources import Sources
 
     sources = Sources(inputs + more_inputs, release=release, trust_release=trust_release)
-    conclude(add(catalog, name, sources, packaged_with, check), check)
+    conclude(add(catalog, Request(name, kind, packaged_with, marker), sources, check), check)

@@ -20,6 +20,7 @@ from .printing import conclude
     metavar="RELEASE",
     help="Read the wheels of this release, or of `latest`.",
 )
+@click.option("--reread", is_flag=True, help="With --pypi, also fetch wheels that are on record.")
 @click.option(
     "--from-evidence", is_flag=True, help="Merge what the evidence shows. It needs no input."
 )
@@ -39,6 +40,7 @@ def update(
     release: str | None,
     trust_release: bool,
     pypi: tuple[str, ...],
+    reread: bool,
     from_evidence: bool,
     report: Path | None,
     catalog: Path | None,
@@ -58,5 +60,5 @@ def update(
     from ..operations.sources import Sources
     from ..operations.update import update
 
-    sources = Sources(inputs, pypi, release, windows, trust_release)
+    sources = Sources(inputs, pypi, release, windows, trust_release, reread)
     conclude(update(catalog, sources, check, report, from_evidence), check, as_json)

@@ -8,27 +8,32 @@ from functools import partial
 from pathlib import Path
 
 from ..errors import Error
+from ..model.catalog import Catalog
 from ..model.claim import Claim
 from ..model.package import package_named
 from ..model.platform import System
 from ..model.scan import Scan, Skipped
-from . import jobs, survey
+from . import artifacts, jobs, survey
 from .faults import UnknownFormat, Unreadable, naming
 from .scan import scans_of
 from .survey import Part
 
 # A file that is named so and does not open is a damaged download, not a file of another kind.
 _SURELY_AN_ARCHIVE = re.compile(r".*\.(zip|7z|tgz|tar(\.\w+)?)", re.IGNORECASE | re.DOTALL)
+_NO_CATALOG = Catalog(())
 _LONG_READ = 2**20
 _MOST_SKIPPED_NAMED = 3
 
 
 def extract(
-    arguments: Sequence[str], stated: Claim | None = None, windows: bool = False
+    arguments: Sequence[str],
+    stated: Claim | None = None,
+    windows: bool = False,
+    catalog: Catalog = _NO_CATALOG,
 ) -> list[Scan]:
     """Scan every input. One that is missing, damaged or without libraries fails them all.
 
-    *stated* is the claim of --release.
+    *stated* is the claim of --release, and *catalog* says which artifacts to look for.
     """
     parts_of: dict[Path, list[Part]] = {}
     parts: dict[Path, Part] = {}
@@ -38,7 +43,7 @@ def extract(
                 parts_of[path] = list(survey.parts(path))
             for part in parts_of[path]:
                 parts.setdefault(part.path, part)
-    contents = dict(zip(parts, _read_all(list(parts.values())), strict=True))
+    contents = dict(zip(parts, _read_all(list(parts.values()), catalog), strict=True))
     for path, own_parts in parts_of.items():
         found = []
         for part in own_parts:
@@ -46,8 +51,8 @@ def extract(
         _check(path, found, windows)
     scans = []
     for found in contents.values():
-        scans += [scan for scan in found if scan.binaries or scan.skipped or scan.toolkit]
-    if parts_of and not any(scan.binaries for scan in scans):
+        scans += [scan for scan in found if scan.rows or scan.skipped or scan.toolkit]
+    if parts_of and not any(scan.rows for scan in scans):
         raise _no_library(next(iter(parts_of)), scans)
     if stated:
         return [replace(scan, claims=(stated, *scan.claims)) for scan in scans]
@@ -65,13 +70,13 @@ def expand(argument: str) -> list[Path]:
     return [Path(match) for match in sorted(matches)]
 
 
-def _read_all(parts: list[Part]) -> list[list[Scan]]:
+def _read_all(parts: list[Part], catalog: Catalog) -> list[list[Scan]]:
     if sum(part.path.stat().st_size for part in parts if part.path.is_file()) < _LONG_READ:
-        return [_read(part) for part in parts]
-    return jobs.run([partial(_read, part) for part in parts], "Reading")
+        return [_read(part, catalog) for part in parts]
+    return jobs.run([partial(_read, part, catalog) for part in parts], "Reading")
 
 
-def _read(part: Part, advance: jobs.Advance = jobs.unwatched) -> list[Scan]:
+def _read(part: Part, catalog: Catalog, advance: jobs.Advance = jobs.unwatched) -> list[Scan]:
     with naming(part.path):
         try:
             scans = scans_of(part.path, advance, part.separate)
@@ -80,7 +85,8 @@ def _read(part: Part, advance: jobs.Advance = jobs.unwatched) -> list[Scan]:
             if not part.is_tentative or (is_damaged and not isinstance(error, UnknownFormat)):
                 raise
             return [_not_read(part, f"it {error.args[0].rstrip('.')}")]
-    if not part.path.is_dir() and not any(scan.binaries or scan.toolkit for scan in scans):
+    scans = [artifacts.identified(scan, catalog) for scan in scans]
+    if not part.path.is_dir() and not any(scan.rows or scan.toolkit for scan in scans):
         reasons = [each.reason for scan in scans for each in scan.skipped if each.may_be_an_input]
         return [*scans, _not_read(part, "it holds no toolkit library")] if not reasons else scans
     scans = [_with_names(scan, part) for scan in scans]
@@ -109,8 +115,10 @@ def _check(path: Path, scans: list[Scan], windows: bool) -> None:
     if windows and System.LINUX in systems:
         cause = f"{path} holds Linux libraries, but --windows was given."
         raise Error(cause, "Leave the flag out.")
-    # Some of a release's components hold only headers or programs.
-    if not systems and not (package_named(path.name) or path.suffix == ".whl"):
+    # Some of a release's components hold nothing that the catalog knows.
+    if not any(scan.rows for scan in scans) and not (
+        package_named(path.name) or path.suffix == ".whl"
+    ):
         raise _no_library(path, scans)
 
 

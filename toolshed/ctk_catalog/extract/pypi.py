@@ -8,18 +8,25 @@ from functools import partial
 from typing import NamedTuple
 
 from ..errors import Error
-from ..model.package import Pin
+from ..model.artifact import ArtifactFile
+from ..model.binary import Binary
+from ..model.catalog import Catalog
+from ..model.evidence import Evidence, Row
+from ..model.package import Pin, wheel_named
 from ..model.platform import Platform, System
 from ..model.release import Release, is_latest
 from ..model.scan import Missing, Scan
 from ..model.toolkit import Toolkit
-from . import jobs, pip
+from . import artifacts, jobs, pip
 from .scan import read
 
-# Known to hold only headers, static libraries, stubs or programs. A new component is always read.
-_NO_LIBRARIES = re.compile(
-    r"nvidia-(cuda-(cccl|crt|culibos|cuobjdump|cuxxfilt|nvdisasm|profiler-api|tileiras)"
-    r"|nvml-dev|nvptxcompiler)(-cu[0-9]+)?"
+# Wheels that hold no shared library. A component that is not named here is always read.
+_ONLY_ARTIFACTS = re.compile(
+    r"nvidia-(cuda-(cccl|cuobjdump|nvdisasm|profiler-api)|nvml-dev)(-cu[0-9]+)?"
+)
+# Nor do these, and the catalog that ships with the tool has none of their other files.
+_NOTHING_CATALOGUED = re.compile(
+    r"nvidia-(cuda-(crt|culibos|cuxxfilt|tileiras)|nvptxcompiler)(-cu[0-9]+)?"
 )
 
 
@@ -28,22 +35,33 @@ class _Wheel(NamedTuple):
     platform: Platform
 
 
-def extract(wanted: Sequence[str], windows: bool = False) -> tuple[list[Scan], list[Missing]]:
+def extract(
+    wanted: Sequence[str], windows: bool, catalog: Catalog, known: Evidence | None
+) -> tuple[list[Scan], list[Missing]]:
     """Return the scans of each release's wheels, and the wheels that could not be had.
 
-    A worker holds one wheel at a time, and one that several releases pin is read once.
+    A worker holds one wheel at a time, and one that several releases pin is read once. A wheel
+    that *known* already has for a release is not downloaded: its rows stand in for it.
+    Without *known*, every wheel is.
     """
-    toolkits = []
-    for text in wanted:
-        toolkits.append(toolkit(None if is_latest(text) else Release.parse(text)))
-    releases_of = _wheels_to_read(toolkits, windows)
-    results = jobs.run([partial(_fetch, wheel) for wheel in releases_of], "Fetching wheels")
-    scans, missing = [], []
-    for wheel, result in zip(releases_of, results, strict=True):
-        releases = tuple(sorted(releases_of[wheel]))
+    toolkits = [toolkit(None if is_latest(text) else Release.parse(text)) for text in wanted]
+    scans = []
+    releases_of: dict[_Wheel, list[Release]] = defaultdict(list)
+    for each in sorted(toolkits, key=lambda each: each.release):
+        for wheel in _wheels_of(each, windows):
+            if known is not None and not _may_hold_something(wheel.pin, catalog):
+                continue
+            if known and (on_record := _on_record(wheel, each.release, known)):
+                scans.append(on_record)
+            elif each.release not in releases_of[wheel]:
+                releases_of[wheel].append(each.release)
+    fetches = [partial(_fetch, wheel, catalog) for wheel in releases_of]
+    missing = []
+    for wheel, result in zip(releases_of, jobs.run(fetches, "Fetching wheels"), strict=True):
+        releases = tuple(releases_of[wheel])
         if isinstance(result, Scan):
             scans.append(replace(result, fetched_for=releases, path=""))
-        else:
+        elif _may_hold_something(wheel.pin, catalog):
             missing += [Missing(each, wheel.platform, wheel.pin, result) for each in releases]
     for each in toolkits:
         _refuse_if_nothing_was_read(each.release, scans, missing)
@@ -64,23 +82,42 @@ def toolkit(release: Release | None) -> Toolkit:
     return found
 
 
-def _wheels_to_read(toolkits: Sequence[Toolkit], windows: bool) -> dict[_Wheel, set[Release]]:
-    releases_of = defaultdict(set)
-    for each in toolkits:
-        for platform, pins in each.pins.items():
-            if windows and platform.system is not System.WINDOWS:
-                continue
-            for pin in pins:
-                if not _NO_LIBRARIES.fullmatch(pin.project):
-                    releases_of[_Wheel(pin, platform)].add(each.release)
-    return releases_of
+def _wheels_of(toolkit: Toolkit, windows: bool) -> list[_Wheel]:
+    wheels = []
+    for platform, pins in toolkit.pins.items():
+        if platform.system is System.WINDOWS or not windows:
+            wheels += [_Wheel(pin, platform) for pin in pins]
+    return wheels
 
 
-def _fetch(wheel: _Wheel, advance: jobs.Advance) -> Scan | str:
+def _may_hold_something(pin: Pin, catalog: Catalog) -> bool:
+    if _ONLY_ARTIFACTS.fullmatch(pin.project):
+        return bool(catalog.artifacts)
+    return not _NOTHING_CATALOGUED.fullmatch(pin.project)
+
+
+def _on_record(wheel: _Wheel, release: Release, known: Evidence) -> Scan | None:
+    """Return the scan that the wheel gave when it was read for this release, if it was."""
+    record = known.get(release, wheel.platform)
+    if record is None:
+        return None
+    rows: list[Row] = []
+    for row in record.all_rows:
+        package = wheel_named(row.source)
+        if package and wheel.pin.allows(package) and row.source.endswith(".whl"):
+            rows.append(row)
+    if not rows:
+        return None
+    binaries = tuple(row for row in rows if isinstance(row, Binary))
+    others = tuple(row for row in rows if isinstance(row, ArtifactFile))
+    return Scan(rows[0].source, binaries, artifacts=others, fetched_for=(release,))
+
+
+def _fetch(wheel: _Wheel, catalog: Catalog, advance: jobs.Advance) -> Scan | str:
     """Return the wheel's scan, or pip's reason why there is none."""
     try:
         with pip.downloaded(str(wheel.pin), wheel.platform, advance) as path:
-            return read(path, advance)[0]
+            return artifacts.identified(read(path, advance)[0], catalog)
     except pip.Unobtainable as error:
         return str(error)
 
@@ -88,7 +125,7 @@ def _fetch(wheel: _Wheel, advance: jobs.Advance) -> Scan | str:
 def _refuse_if_nothing_was_read(
     release: Release, scans: Sequence[Scan], missing: Sequence[Missing]
 ) -> None:
-    if any(release in scan.fetched_for and scan.binaries for scan in scans):
+    if any(release in scan.fetched_for and scan.rows for scan in scans):
         return
     reasons = [each.reason for each in missing if each.release == release]
     reason = reasons[0] if reasons else "it pins none"

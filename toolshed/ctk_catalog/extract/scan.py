@@ -8,7 +8,7 @@ from ..model import claim, names
 from ..model.binary import Binary
 from ..model.claim import Claim, Kind
 from ..model.platform import System
-from ..model.scan import MALFORMED_NAME, Scan, Skipped
+from ..model.scan import MALFORMED_NAME, OtherFiles, Scan, Skipped
 from ..text import decode
 from . import binaries, containers, decoys, layout, wheels
 from .binaries.header import Header
@@ -36,6 +36,7 @@ def scans_of(path: Path, advance: Advance, leave_out: Container[str] = ()) -> li
 def _scan(bundle: Bundle, input_path: Path) -> Scan:
     headers: _Headers = {}
     skipped = {each.path: each for each in bundle.skipped}
+    other_files = []
     claims = list(bundle.claims)
     toolkit = wheels.toolkit(bundle.wheel_metadata)
     if toolkit:
@@ -46,6 +47,7 @@ def _scan(bundle: Bundle, input_path: Path) -> Scan:
             continue
         is_library = not member.name or names.is_library_file(member.name)
         if not is_library and not layout.ARCHIVE_FILE.fullmatch(member.name):
+            other_files.append(member.path)
             continue
         if decoy := decoys.find(member.path):
             skipped[decoy.path] = decoy
@@ -71,6 +73,7 @@ def _scan(bundle: Bundle, input_path: Path) -> Scan:
         path=str(input_path),
         claims=tuple(claims),
         toolkit=toolkit,
+        other_files=OtherFiles(tuple(other_files), bundle.layout, bundle.archive_name),
         is_installed=bundle.is_installed,
     )
 

@@ -5,9 +5,11 @@ from dataclasses import dataclass
 from itertools import groupby
 
 from ..model import names
-from ..model.binary import Binary, Layout
-from ..model.catalog import ANCHOR_FIELDS, NAME_FIELDS, WHEEL_FOLDER_FIELDS, Catalog, Descriptor
-from ..model.evidence import Evidence, Record
+from ..model.artifact import FILE_FIELDS, Artifact
+from ..model.binary import Layout
+from ..model.catalog import NAME_FIELDS, Catalog, Descriptor
+from ..model.entry import ANCHOR_FIELDS, WHEEL_FOLDER_FIELDS, Entry
+from ..model.evidence import Evidence, Record, Row
 from ..model.platform import Platform, System
 from ..model.release import BuiltFor, Label, Release
 
@@ -43,6 +45,10 @@ class Span:
         return str(self.first) if self.first == self.last else f"{self.first} to {self.last}"
 
 
+# By platform and major: each thing that was seen, newest first, with the releases that had it.
+History = dict[Platform, dict[int, dict[str, list[Span]]]]
+
+
 @dataclass(frozen=True)
 class Library:
     name: str
@@ -52,8 +58,29 @@ class Library:
     canaries: tuple[str, ...]
     linux: OnSystem
     windows: OnSystem
-    # By platform and major: each file name that was seen, newest first, with the releases.
-    history: dict[Platform, dict[int, dict[str, list[Span]]]]
+    history: History  # of its file names
+
+
+@dataclass(frozen=True)
+class ArtifactOnSystem:
+    files: tuple[str, ...]  # or a header's markers; empty if the system lacks the artifact
+    wheel_folders: dict[str, Majors]
+    projects: dict[int, str]
+    anchors: tuple[str, ...]
+    system_folders: tuple[str, ...]
+
+
+@dataclass(frozen=True)
+class ArtifactView:
+    """A set of headers, a program, a static library or a bitcode file."""
+
+    name: str
+    kind: str
+    packaged_with: str
+    root_env_vars: tuple[str, ...]
+    linux: ArtifactOnSystem
+    windows: ArtifactOnSystem
+    history: History  # of its paths
 
 
 @dataclass(frozen=True)
@@ -68,20 +95,27 @@ class Scanned:
 @dataclass(frozen=True)
 class View:
     libraries: tuple[Library, ...]
+    artifacts: tuple[ArtifactView, ...]
     releases: tuple[Release, ...]  # newest first
     majors: Majors
-    platforms: dict[Platform, Scanned]
+    platforms: dict[Platform, Scanned]  # for libraries
+    artifact_platforms: dict[Platform, Scanned]
 
     @classmethod
     def of(cls, catalog: Catalog, evidence: Evidence) -> "View":
-        evidence = evidence.scanned()
-        platforms = {platform: _scanned(evidence, platform) for platform in Platform}
         seen = _Seen(catalog, evidence)
+        with_artifacts = Evidence(record for record in evidence if record.artifacts)
+        platforms = {each: _scanned(evidence.scanned(), each) for each in Platform}
+        artifact_platforms = {each: _scanned(with_artifacts, each) for each in Platform}
         return cls(
             libraries=tuple(_library(each, seen, platforms) for each in catalog.descriptors),
-            releases=tuple(reversed(evidence.releases())),
-            majors=_newest_first({record.label.major for record in evidence}),
+            artifacts=tuple(
+                _artifact(each, seen, artifact_platforms) for each in catalog.artifacts
+            ),
+            releases=tuple(reversed(evidence.scanned().releases())),
+            majors=_newest_first({record.label.major for record in evidence if record.rows}),
             platforms=platforms,
+            artifact_platforms=artifact_platforms,
         )
 
 
@@ -91,18 +125,37 @@ class _Seen:
     def __init__(self, catalog: Catalog, evidence: Evidence) -> None:
         self.name_majors: dict[str, set[int]] = defaultdict(set)
         self.folder_majors: dict[tuple[str, System, str], set[int]] = defaultdict(set)
-        self.newest_wheels: dict[tuple[str, System], dict[int, Binary]] = defaultdict(dict)
+        self.newest_wheels: dict[tuple[str, System], dict[int, Row]] = defaultdict(dict)
         self.labels: dict[tuple[str, Platform], dict[tuple[int, str], list[Label]]]
         self.labels = defaultdict(lambda: defaultdict(list))
         for record in reversed(list(evidence)):
             for binary in record.binaries:
                 if owner := catalog.owner(binary.name):
-                    self._add(owner.name, record, binary)
+                    self.name_majors[names.canonical(binary.name)].add(record.label.major)
+                    self._add(owner.key, record, binary, binary.name)
+            for file in record.artifacts:
+                if entry := catalog.entry_of(file):
+                    self._add(entry.key, record, file, file.path)
 
-    def _add(self, library: str, record: Record, binary: Binary) -> None:
+    def history(self, entry: Entry, platforms: dict[Platform, Scanned]) -> History:
+        history = {}
+        for platform, scanned in platforms.items():
+            history[platform] = _history(self.labels[entry.key, platform], scanned)
+        return history
+
+    def wheel_folders(self, entry: Entry, system: System) -> dict[str, Majors]:
+        folders = {}
+        for folder in entry.values(WHEEL_FOLDER_FIELDS[system]):
+            folders[folder] = _newest_first(self.folder_majors[entry.key, system, folder.lower()])
+        return folders
+
+    def projects(self, entry: Entry, system: System) -> dict[int, str]:
+        wheels = self.newest_wheels[entry.key, system]
+        return {major: wheel.project or "" for major, wheel in wheels.items()}
+
+    def _add(self, library: str, record: Record, binary: Row, shown_as: str) -> None:
         major, system = record.label.major, record.platform.system
-        self.name_majors[names.canonical(binary.name)].add(major)
-        self.labels[library, record.platform][major, binary.name].append(record.label)
+        self.labels[library, record.platform][major, shown_as].append(record.label)
         if binary.layout is Layout.WHEEL:
             self.folder_majors[library, system, binary.folder.lower()].add(major)
             wheels = self.newest_wheels[library, system]
@@ -123,9 +176,6 @@ def _scanned(evidence: Evidence, platform: Platform) -> Scanned:
 
 
 def _library(descriptor: Descriptor, seen: _Seen, platforms: dict[Platform, Scanned]) -> Library:
-    history = {}
-    for platform, scanned in platforms.items():
-        history[platform] = _history(seen.labels[descriptor.name, platform], scanned)
     return Library(
         name=descriptor.name,
         packaged_with=descriptor.packaged_with,
@@ -134,7 +184,7 @@ def _library(descriptor: Descriptor, seen: _Seen, platforms: dict[Platform, Scan
         canaries=descriptor.ctk_root_canary_anchor_libnames,
         linux=_on_system(descriptor, System.LINUX, seen),
         windows=_on_system(descriptor, System.WINDOWS, seen),
-        history=history,
+        history=seen.history(descriptor, platforms),
     )
 
 
@@ -144,18 +194,35 @@ def _on_system(descriptor: Descriptor, system: System, seen: _Seen) -> OnSystem:
         # One driver serves every major.
         majors = set() if descriptor.in_driver else seen.name_majors[names.canonical(name)]
         file_names[name] = _newest_first(majors)
-    folders = {}
-    for folder in descriptor.values(WHEEL_FOLDER_FIELDS[system]):
-        folders[folder] = _newest_first(seen.folder_majors[descriptor.name, system, folder.lower()])
-    wheels = seen.newest_wheels[descriptor.name, system]
     return OnSystem(
         names=file_names,
-        wheel_folders=folders,
-        projects={major: wheel.project or "" for major, wheel in wheels.items()},
+        wheel_folders=seen.wheel_folders(descriptor, system),
+        projects=seen.projects(descriptor, system),
         anchors=() if descriptor.in_driver else descriptor.values(ANCHOR_FIELDS[system]),
         companions=descriptor.companions_linux if system is System.LINUX else (),
         add_dll_directory=system is System.WINDOWS and descriptor.requires_add_dll_directory,
         deepbind=system is System.LINUX and descriptor.requires_rtld_deepbind,
+    )
+
+
+def _artifact(artifact: Artifact, seen: _Seen, platforms: dict[Platform, Scanned]) -> ArtifactView:
+    on = {}
+    for system in System:
+        on[system] = ArtifactOnSystem(
+            files=artifact.values(FILE_FIELDS[system]),
+            wheel_folders=seen.wheel_folders(artifact, system),
+            projects=seen.projects(artifact, system),
+            anchors=artifact.anchors(system),
+            system_folders=artifact.values(f"system_dirs_{system}"),
+        )
+    return ArtifactView(
+        name=artifact.name,
+        kind=artifact.kind,
+        packaged_with=artifact.packaged_with,
+        root_env_vars=artifact.root_env_vars,
+        linux=on[System.LINUX],
+        windows=on[System.WINDOWS],
+        history=seen.history(artifact, platforms),
     )
 
 

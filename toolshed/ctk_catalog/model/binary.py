@@ -48,7 +48,9 @@ class Binary(NamedTuple):
     @property
     def project(self) -> str | None:
         """The name to give pip for the wheel that this came from."""
-        if self.layout is not Layout.WHEEL:
-            return None
-        package = wheel_named(self.source)
-        return package.project if package else None
+        return project_of(self.source, self.layout)
+
+
+def project_of(source: str, layout: Layout) -> str | None:
+    package = wheel_named(source) if layout is Layout.WHEEL else None
+    return package.project if package else None

@@ -1,21 +1,20 @@
 """A catalog as plain data, whichever dialect it was written in."""
 
-from collections.abc import Mapping
-from dataclasses import dataclass, field
+import re
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass, field, replace
 from fnmatch import fnmatchcase
 from functools import cached_property
+from typing import Any, NamedTuple
 
 from . import names
+from .artifact import KINDS, Artifact, ArtifactFile, name_in
+from .binary import Binary
 from .dialect import OWN, Dialect
+from .entry import WHEEL_FOLDER_FIELDS, Entry
 from .platform import System
 
-PACKAGINGS = ("ctk", "other", "driver")
-
 NAME_FIELDS = {System.LINUX: "linux_sonames", System.WINDOWS: "windows_dlls"}
-WHEEL_FOLDER_FIELDS = {System.LINUX: "site_packages_linux", System.WINDOWS: "site_packages_windows"}
-ANCHOR_FIELDS = {System.LINUX: "anchor_rel_dirs_linux", System.WINDOWS: "anchor_rel_dirs_windows"}
-# The fields that the tool adds to.
-MERGED_FIELDS = (*NAME_FIELDS.values(), *WHEEL_FOLDER_FIELDS.values(), "dependencies")
 
 
 def folded(field_name: str, value: str) -> str:
@@ -24,11 +23,12 @@ def folded(field_name: str, value: str) -> str:
 
 
 @dataclass(frozen=True)
-class Descriptor:
+class Descriptor(Entry):
     """One library's entry. docs/catalog.md explains the fields."""
 
-    name: str
-    packaged_with: str
+    NAME_FIELDS = NAME_FIELDS
+    MERGED_FIELDS = (*NAME_FIELDS.values(), *WHEEL_FOLDER_FIELDS.values(), "dependencies")
+
     file_stems: tuple[str, ...] = ()
     linux_sonames: tuple[str, ...] = ()
     windows_dlls: tuple[str, ...] = ()
@@ -43,26 +43,14 @@ class Descriptor:
     ctk_root_canary_anchor_libnames: tuple[str, ...] = ()
     requires_add_dll_directory: bool = False
     requires_rtld_deepbind: bool = False
-    line: int = field(default=0, compare=False)
-    written: frozenset[str] = field(default=frozenset(), compare=False)  # the keywords in the file
-    # The source text of each field that is not a literal, and so is neither read nor edited.
-    opaque: Mapping[str, str] = field(default_factory=dict, compare=False)
 
-    @property
-    def in_toolkit(self) -> bool:
-        return self.packaged_with == "ctk"
 
-    @property
-    def is_separate(self) -> bool:
-        return self.packaged_with == "other"
+class Match(NamedTuple):
+    """A path that is the file of an artifact."""
 
-    @property
-    def in_driver(self) -> bool:
-        return self.packaged_with == "driver"
-
-    def values(self, field_name: str) -> tuple[str, ...]:
-        values: tuple[str, ...] = getattr(self, field_name)
-        return values
+    artifact: Artifact
+    name: str  # the end of the path that says so
+    systems: tuple[System, ...]  # those on which the file would be named so
 
 
 @dataclass(frozen=True)
@@ -72,6 +60,16 @@ class Catalog:
     dialect: Dialect = OWN
     keywords: tuple[str, ...] = ()  # of DescriptorSpec, in the order that the file declares them
     defaults: Descriptor = Descriptor("", "")
+    artifacts: tuple[Artifact, ...] = ()
+    artifact_keywords: tuple[str, ...] = ()  # of ArtifactSpec; empty if the file has no such class
+
+    @property
+    def entries(self) -> tuple[Entry, ...]:
+        return (*self.descriptors, *self.artifacts)
+
+    @cached_property
+    def by_key(self) -> dict[str, Entry]:
+        return {entry.key: entry for entry in self.entries}
 
     @cached_property
     def by_name(self) -> dict[str, Descriptor]:
@@ -91,6 +89,42 @@ class Catalog:
         """Return the library that a SONAME or DLL name belongs to."""
         return self._owners.get((names.system_of(name), names.stem(name)))
 
+    def entry_of(self, row: Binary | ArtifactFile) -> Entry | None:
+        """Return the library or the artifact that a row of a scan or of the evidence belongs to."""
+        if isinstance(row, Binary):
+            return self.owner(row.name)
+        if row.kind == "header":
+            return self._by_marker.get(row.name.lower())
+        return self._by_kind_and_name.get((row.kind, name_in(row.kind, row.name, row.system)))
+
+    def artifacts_at(self, path: str) -> Iterator[Match]:
+        """Yield each artifact whose file a path names."""
+        file_name = path.rpartition("/")[2]
+        if not self._may_be_an_artifact.search(file_name):
+            return
+        for marker, artifact in self._by_marker.items():
+            if f"/{path.lower()}".endswith(f"/{marker}"):
+                spelt = next(each for each in artifact.files if each.lower() == marker)
+                yield Match(artifact, spelt, tuple(System))
+        for kind in KINDS:
+            names_by_system = {system: name_in(kind, file_name, system) for system in System}
+            for name in set(names_by_system.values()):
+                if found := self._by_kind_and_name.get((kind, name)):
+                    systems = tuple(each for each in System if names_by_system[each] == name)
+                    yield Match(found, file_name, systems)
+
+    def changed(self, fields_by_key: Mapping[str, Mapping[str, Any]]) -> "Catalog":
+        """Return the catalog with new values for some fields of some entries."""
+        return replace(
+            self,
+            descriptors=tuple(
+                replace(each, **fields_by_key.get(each.key, {})) for each in self.descriptors
+            ),
+            artifacts=tuple(
+                replace(each, **fields_by_key.get(each.key, {})) for each in self.artifacts
+            ),
+        )
+
     def reason_left_out(self, name: str) -> str | None:
         """Return why a SONAME or DLL name has no descriptor, if the catalog says why."""
         stem = (names.stem(name) or name).lower()
@@ -107,3 +141,22 @@ class Catalog:
                 for stem in self.stems(descriptor, system):
                     owners[system, stem] = descriptor
         return owners
+
+    @cached_property
+    def _by_kind_and_name(self) -> dict[tuple[str, str | None], Artifact]:
+        return {(artifact.kind, artifact.name.lower()): artifact for artifact in self.artifacts}
+
+    @cached_property
+    def _by_marker(self) -> dict[str, Artifact]:
+        by_marker = {}
+        for artifact in self.artifacts:
+            if artifact.kind == "header":
+                by_marker.update(dict.fromkeys(map(str.lower, artifact.files), artifact))
+        return by_marker
+
+    @cached_property
+    def _may_be_an_artifact(self) -> re.Pattern[str]:
+        """One quick test, since a toolkit has thousands of files and few of them match."""
+        words = [marker.rpartition("/")[2] for marker in self._by_marker]
+        words += [artifact.name for artifact in self.artifacts if artifact.kind != "header"]
+        return re.compile("|".join(map(re.escape, words)) or "(?!)", re.IGNORECASE)

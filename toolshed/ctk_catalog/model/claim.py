@@ -6,7 +6,8 @@ from dataclasses import dataclass
 from enum import IntEnum
 
 from . import names
-from .binary import Binary, Layout
+from .binary import Layout
+from .evidence import Row
 from .package import package_named
 from .release import PRE_RELEASE, Prefix, Release
 
@@ -104,7 +105,7 @@ def in_version(version: str, by: str) -> list[Claim]:
     return []
 
 
-def proofs(binaries: Iterable[Binary]) -> list[Claim]:
+def proofs(binaries: Iterable[Row]) -> list[Claim]:
     """Return what libraries prove of their release. Most prove nothing, whatever their digits."""
     claims: dict[Prefix, Claim] = {}
     for binary in binaries:
@@ -119,7 +120,7 @@ def runtime_major(name: str) -> int | None:
     return int(match[1] or match[2]) if match else None
 
 
-def _proven_by(binary: Binary) -> Iterator[tuple[Prefix, str]]:
+def _proven_by(binary: Row) -> Iterator[tuple[Prefix, str]]:
     package = package_named(binary.source)
     if major := runtime_major(binary.name):
         yield Prefix((major,)), binary.name

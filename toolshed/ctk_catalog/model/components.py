@@ -7,8 +7,7 @@ from typing import NamedTuple
 
 from ..text import natural
 from . import names
-from .binary import Binary
-from .evidence import Evidence
+from .evidence import Evidence, Row
 from .package import package_named
 from .release import Release
 
@@ -23,11 +22,11 @@ class LowerBound(NamedTuple):
     older_in: Release  # a release before that, which still had only older versions
 
 
-def version_of(binary: Binary) -> str | None:
+def version_of(row: Row) -> str | None:
     """Return the version of a library's component. It is the same in every wrapper."""
-    if package := package_named(binary.source):
+    if package := package_named(row.source):
         return package.version
-    match = _FILE_VERSION.fullmatch(binary.file)
+    match = _FILE_VERSION.fullmatch(row.file)
     return match[1] if match else None
 
 
@@ -35,31 +34,31 @@ class Components:
     def __init__(self, evidence: Evidence) -> None:
         self._evidence = evidence
 
-    def releases_with(self, binary: Binary) -> set[Release]:
+    def releases_with(self, row: Row) -> set[Release]:
         """Return the recorded releases that have this very version of the library's component."""
-        version = version_of(binary)
+        version = version_of(row)
         found: set[Release] = set()
         if version is None:
             return found
-        for source, releases in self._sources[_component(binary)].items():
+        for source, releases in self._sources[_component(row)].items():
             # Looking for the text first spares parsing the name of every wheel on record.
             package = package_named(source) if version in source else None
             if package and package.version == version:
                 found |= releases
         return found
 
-    def lower_bound(self, binary: Binary, claimed: Release) -> LowerBound | None:
+    def lower_bound(self, row: Row, claimed: Release) -> LowerBound | None:
         """Return the proof that the library is newer than *claimed*, if the evidence has one.
 
         A match alone is no proof, since a release that was never read may have had it too.
         """
-        version = version_of(binary)
-        others = self.releases_with(binary) - {claimed}
+        version = version_of(row)
+        others = self.releases_with(row) - {claimed}
         if version is None or not others or min(others) < claimed:
             return None
         first_seen = min(others)
         versions: dict[Release, list[str]] = defaultdict(list)
-        for source, releases in self._sources[_component(binary)].items():
+        for source, releases in self._sources[_component(row)].items():
             if package := package_named(source):
                 for release in releases:
                     versions[release].append(package.version)
@@ -69,9 +68,9 @@ class Components:
                 return LowerBound(version, first_seen, release)
         return None
 
-    def has_name(self, binary: Binary, major: int) -> bool:
+    def has_name(self, row: Row, major: int) -> bool:
         """Tell whether a release of that major is known to ship the library's name."""
-        name = names.canonical(binary.name)
+        name = names.canonical(row.name)
         for label, other in self._evidence.sightings():
             if label and label.major == major and names.canonical(other.name) == name:
                 return True
@@ -89,5 +88,5 @@ class Components:
         return sources
 
 
-def _component(binary: Binary) -> str:
-    return (names.stem(binary.name) or binary.name).lower()
+def _component(row: Row) -> str:
+    return (names.stem(row.name) or row.name).lower()

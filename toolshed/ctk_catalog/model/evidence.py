@@ -6,17 +6,20 @@ from dataclasses import dataclass, replace
 from typing import NamedTuple
 
 from . import names
+from .artifact import ArtifactFile
 from .binary import Binary
 from .package import Pin
 from .platform import Platform
 from .release import UNDATED, Label, Release
 
+Row = Binary | ArtifactFile
+
 
 class Sighting(NamedTuple):
-    """A library, and what it was shipped with."""
+    """A file, and what it was shipped with."""
 
     label: Label | None  # None where the input did not tell
-    binary: Binary
+    row: Row
 
 
 class RecordKey(NamedTuple):
@@ -46,8 +49,9 @@ class Record:
     unread: tuple[Pin, ...] = ()
     # The GPU targets that this release's nvrtc accepts, like "90" and "90a".
     targets: tuple[str, ...] = ()
+    artifacts: tuple[ArtifactFile, ...] = ()
     # The rest is kept so that an input can be taken back.
-    covered: tuple[Binary, ...] = ()  # what another input's row stands for
+    covered: tuple[Row, ...] = ()  # what another input's row stands for
     read_later: tuple[Pin, ...] = ()  # what was unread until a later input supplied it
     authored: tuple[Authored, ...] = ()
 
@@ -56,34 +60,39 @@ class Record:
         return RecordKey(self.label, self.platform)
 
     @property
-    def all_rows(self) -> tuple[Binary, ...]:
-        return self.binaries + self.covered
+    def rows(self) -> tuple[Row, ...]:
+        return (*self.binaries, *self.artifacts)
+
+    @property
+    def all_rows(self) -> tuple[Row, ...]:
+        return (*self.rows, *self.covered)
 
     def sightings(self) -> list[Sighting]:
-        return [Sighting(self.label, binary) for binary in self.binaries]
+        return [Sighting(self.label, row) for row in self.rows]
 
-    def extended(self, binaries: Iterable[Binary], unread: Iterable[Pin] = ()) -> "Record":
+    def extended(self, new_rows: Iterable[Row], unread: Iterable[Pin] = ()) -> "Record":
         """Return this record with more rows. A library that it already has keeps its row."""
         rows = {_identity(row): row for row in self.all_rows}
-        for row in sorted(binaries, key=_row_order):
+        for row in sorted(new_rows, key=_row_order):
             known = rows.setdefault(_identity(row), row)
             if row.trusted:
                 rows[_identity(row)] = known._replace(trusted=True)
         extended = self.with_rows(rows.values())
-        projects_read = {row.project for row in extended.binaries}
+        projects_read = {row.project for row in extended.rows}
         still_unread = {pin for pin in unread if pin.project not in projects_read}
         return replace(extended, unread=_in_order({*extended.unread, *still_unread}))
 
-    def with_rows(self, rows: Iterable[Binary]) -> "Record":
+    def with_rows(self, rows: Iterable[Row]) -> "Record":
         """Return this record with these rows in place of all its own. Earlier ones cover later."""
         rows = list(rows)
-        shown = _distinct(rows)
+        shown = sorted(_distinct(rows), key=_row_order)
         pins = {*self.unread, *self.read_later}
         projects_read = {row.project for row in shown} if pins else set()
         unread = {pin for pin in pins if pin.project not in projects_read}
         return replace(
             self,
-            binaries=tuple(sorted(shown, key=_row_order)),
+            binaries=tuple(row for row in shown if isinstance(row, Binary)),
+            artifacts=tuple(row for row in shown if isinstance(row, ArtifactFile)),
             covered=tuple(sorted(set(rows) - set(shown), key=_row_order)),
             unread=_in_order(unread),
             read_later=_in_order(pins - unread),
@@ -112,7 +121,7 @@ class Evidence:
         return Evidence(record for record in self if record.label != UNDATED)
 
     def scanned(self) -> "Evidence":
-        """Leave out the records that hold only GPU targets: they say nothing of what shipped."""
+        """Leave out the records with no libraries: they say nothing of which ones shipped."""
         return Evidence(record for record in self if record.binaries)
 
     def labels(self) -> list[Label]:
@@ -134,32 +143,33 @@ class Evidence:
         return tuple(dict.fromkeys(targets))
 
 
-def _place(row: Binary) -> tuple[str, str, str]:
+def _place(row: Row) -> tuple[str, str, str]:
     return names.canonical(row.name), row.layout, row.folder.lower()
 
 
-def _identity(row: Binary) -> tuple[object, ...]:
+def _identity(row: Row) -> tuple[object, ...]:
     """An input that is read again gives rows of the same identity, which add nothing."""
     return _place(row), row.needed, row.source
 
 
-def _distinct(rows: Iterable[Binary]) -> list[Binary]:
+def _distinct(rows: Iterable[Row]) -> list[Row]:
     """Return the first row for each library in each folder, and for each set of links it had."""
-    by_place: dict[tuple[str, str, str], list[Binary]] = defaultdict(list)
+    by_place: dict[tuple[str, str, str], list[Row]] = defaultdict(list)
     for row in rows:
         same_place = by_place[_place(row)]
         if all(other.needed != row.needed for other in same_place):
             same_place.append(row)
-    kept = []
+    kept: list[Row] = []
     for same_place in by_place.values():
         # A reading of the file itself supersedes a listing of its name.
-        readings = [row for row in same_place if row.was_read]
+        readings = [row for row in same_place if row.needed is not None]
         kept += readings or same_place
     return kept
 
 
-def _row_order(row: Binary) -> tuple[object, ...]:
-    return row.name, row.layout, row.folder, row.source, row.file, row.was_read, row.needed or ()
+def _row_order(row: Row) -> tuple[object, ...]:
+    links = (row.needed is not None, row.needed or ())
+    return row.name, row.layout, row.folder, row.source, row.file, links
 
 
 def _in_order(pins: Iterable[Pin]) -> tuple[Pin, ...]:

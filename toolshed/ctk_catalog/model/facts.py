@@ -5,16 +5,17 @@ from dataclasses import dataclass, replace
 from typing import NamedTuple
 
 from . import names
-from .binary import Binary, Layout
-from .catalog import MERGED_FIELDS, NAME_FIELDS, WHEEL_FOLDER_FIELDS, Catalog, Descriptor, folded
-from .evidence import Sighting
+from .binary import Layout
+from .catalog import Catalog, folded
+from .entry import WHEEL_FOLDER_FIELDS, Entry
+from .evidence import Row, Sighting
 from .release import Label
 
 
 class Key(NamedTuple):
     """A fact's identity, which ignores letter case where Windows does."""
 
-    library: str
+    library: str  # the key of an entry, which may be an artifact's
     field: str
     folded_value: str
 
@@ -30,7 +31,7 @@ class Fact:
     library: str
     field: str
     value: str
-    proof: Binary  # the first file that showed it
+    proof: Row  # the first file that showed it
     first: Label | None
     last: Label | None
 
@@ -42,10 +43,10 @@ class Fact:
 def gather(catalog: Catalog, sightings: Iterable[Sighting]) -> dict[Key, Fact]:
     """Return each fact once. Pass the sightings oldest first, and those of no release last."""
     facts: dict[Key, Fact] = {}
-    for binary, labels in _grouped(sightings):
+    for row, labels in _grouped(sightings):
         first = labels[0] if labels else None
         last = labels[-1] if labels else None
-        for fact in _shown_by(catalog, binary, first, last):
+        for fact in _shown_by(catalog, row, first, last):
             known = facts.setdefault(fact.key, fact)
             if last and known.last and known.last < last:
                 facts[fact.key] = replace(known, last=last)
@@ -55,45 +56,46 @@ def gather(catalog: Catalog, sightings: Iterable[Sighting]) -> dict[Key, Fact]:
 def declared(catalog: Catalog) -> set[Key]:
     """Return a key for each value in the fields that the tool adds to."""
     keys = set()
+    for entry in catalog.entries:
+        for field in entry.MERGED_FIELDS:
+            for value in entry.values(field):
+                keys.add(Key.of(entry.key, field, value))
     for descriptor in catalog.descriptors:
-        for field in MERGED_FIELDS:
-            for value in descriptor.values(field):
-                keys.add(Key.of(descriptor.name, field, value))
         for name in descriptor.optional_dependencies:
             keys.add(Key.of(descriptor.name, "dependencies", name))
     return keys
 
 
-def _grouped(sightings: Iterable[Sighting]) -> Iterable[tuple[Binary, list[Label]]]:
+def _grouped(sightings: Iterable[Sighting]) -> Iterable[tuple[Row, list[Label]]]:
     """Return each distinct row with its labels. This saves work: most repeat in every release."""
-    groups: dict[object, tuple[Binary, list[Label]]] = {}
-    for label, binary in sightings:
-        identity = (binary.name, binary.layout, binary.folder, binary.needed)
-        _, labels = groups.setdefault(identity, (binary, []))
+    groups: dict[object, tuple[Row, list[Label]]] = {}
+    for label, row in sightings:
+        identity = (row.name, row.layout, row.folder, row.needed, row.system)
+        _, labels = groups.setdefault(identity, (row, []))
         if label:
             labels.append(label)
     return groups.values()
 
 
 def _shown_by(
-    catalog: Catalog, binary: Binary, first: Label | None, last: Label | None
+    catalog: Catalog, row: Row, first: Label | None, last: Label | None
 ) -> Iterator[Fact]:
-    owner = catalog.owner(binary.name)
+    owner = catalog.entry_of(row)
     # A toolkit holds only stubs of the driver's libraries, so their descriptors are authored.
     if owner is None or owner.in_driver:
         return
-    shown = [(NAME_FIELDS[binary.system], _spelling(owner, binary.name))]
-    if binary.layout is Layout.WHEEL and binary.folder:
-        shown.append((WHEEL_FOLDER_FIELDS[binary.system], binary.folder))
-    for name in binary.needed or ():
+    shown = [(owner.NAME_FIELDS[row.system], _spelling(owner, row.name))]
+    if row.layout is Layout.WHEEL and row.folder:
+        shown.append((WHEEL_FOLDER_FIELDS[row.system], row.folder))
+    for name in row.needed or ():
         linked = catalog.owner(name)
         if linked and linked is not owner:
             shown.append(("dependencies", linked.name))
     for field, value in shown:
-        yield Fact(owner.name, field, value, binary, first, last)
+        yield Fact(owner.key, field, value, row, first, last)
 
 
-def _spelling(owner: Descriptor, name: str) -> str:
+def _spelling(owner: Entry, name: str) -> str:
     """Give a DLL name that has lost its letter case that of its library."""
     has_lost_case = names.is_dll(name) and name in (name.lower(), name.upper())
     if has_lost_case and names.stem(name) == owner.name.lower():

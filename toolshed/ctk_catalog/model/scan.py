@@ -1,9 +1,10 @@
 """What reading one input gave."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import NamedTuple
 
-from .binary import Binary
+from .artifact import ArtifactFile
+from .binary import Binary, Layout
 from .claim import Claim
 from .package import Pin
 from .platform import Platform
@@ -30,6 +31,14 @@ class Skipped(NamedTuple):
         return self.reason in (EMPTY, BROKEN_LINK, NOT_A_BINARY)
 
 
+class OtherFiles(NamedTuple):
+    """The members that are no shared libraries, until a catalog has picked its artifacts."""
+
+    paths: tuple[str, ...] = ()
+    layout: Layout = Layout.TOOLKIT
+    archive_name: str = ""
+
+
 @dataclass(frozen=True)
 class Scan:
     source: str  # the input's name, without its folder
@@ -43,6 +52,13 @@ class Scan:
     fetched_for: tuple[Release, ...] = ()
     # It is one of the packages of an environment, which may hold other releases' beside it.
     is_installed: bool = False
+    artifacts: tuple[ArtifactFile, ...] = ()
+    other_files: OtherFiles = field(default_factory=OtherFiles)
+
+    @property
+    def rows(self) -> tuple[Binary | ArtifactFile, ...]:
+        """All that it has for the evidence."""
+        return (*self.binaries, *self.artifacts)
 
     @property
     def place(self) -> str:

@@ -1,8 +1,10 @@
 """From a plan to the files that would change, all validated. --check and a real run share this."""
 
+import ast
 from pathlib import Path
 
 from ..catalog.read import read
+from ..catalog.tables import ARTIFACTS
 from ..errors import Error
 from ..generate import BANNER, PACKAGE, generate
 from ..model.catalog import Catalog
@@ -64,18 +66,35 @@ def to_generated(
 
 def to_catalog(workspace: Workspace, plan: Plan) -> list[Change]:
     new = plan.catalog
-    if new.descriptors == workspace.catalog.descriptors:
+    if new.entries == workspace.catalog.entries:
         return []
     from ..catalog.edit import edit  # importing libcst takes longer than all the rest of a run
 
     path = str(workspace.path)
-    source = edit(workspace.source, workspace.catalog, new, path, plan.is_undo)
-    if read(source, path).descriptors != new.descriptors:
+    source, old = workspace.source, workspace.catalog
+    if new.artifacts and not old.artifact_keywords:
+        source = _with_artifact_table(source)
+        old = read(source, path)
+    source = edit(source, old, new, path, plan.is_undo)
+    if read(source, path).entries != new.entries:
         raise Error(
             f"{path} would not read as planned after the edit, so nothing was written. "
             "Please report this."
         )
     return [Change(workspace.path, workspace.source, source)]
+
+
+def _with_artifact_table(source: bytes) -> bytes:
+    """Give a catalog of libraries alone the class and the empty tuple for its first artifact."""
+    lines = ["", "", ""]
+    if f"class {ARTIFACTS.spec}".encode() not in source:
+        shipped = Workspace.shipped().source.decode()
+        (spec,) = (n for n in ast.parse(shipped).body if getattr(n, "name", "") == ARTIFACTS.spec)
+        lines.append("@dataclass(frozen=True, kw_only=True)")
+        lines += [*(ast.get_source_segment(shipped, spec) or "").splitlines(), "", ""]
+    lines += [f"{ARTIFACTS.variable}: tuple[{ARTIFACTS.spec}, ...] = ()", ""]
+    line_end = b"\r\n" if b"\r\n" in source else b"\n"
+    return source.rstrip(b"\r\n") + line_end.join(line.encode() for line in lines)
 
 
 def package_files(folder: Path, package: str) -> list[Path]:

@@ -4,8 +4,7 @@ from collections.abc import Iterable
 from pathlib import Path
 
 from ..extract.containers.folder import own_name
-from ..model.binary import Binary
-from ..model.evidence import Record
+from ..model.evidence import Record, Row
 from ..model.release import matching
 from ..plan import remove
 from ..report import removals
@@ -39,5 +38,5 @@ def forget(path: Path | None, source: str, release: str | None, check: bool) -> 
     return Outcome(workspace.root, planned, sections, summary=summary)
 
 
-def _labels(rows: Iterable[tuple[Record, Binary]]) -> str:
+def _labels(rows: Iterable[tuple[Record, Row]]) -> str:
     return ", ".join(dict.fromkeys(f"{record.label} ({record.platform})" for record, _ in rows))

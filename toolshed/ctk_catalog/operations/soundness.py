@@ -5,7 +5,7 @@ from collections.abc import Iterable, Iterator
 from pathlib import Path
 
 from ..catalog import check
-from ..catalog.check import Fault
+from ..catalog.fault import Fault
 from ..errors import Error
 from ..model.catalog import Catalog
 from ..model.evidence import Evidence
@@ -32,7 +32,7 @@ def faults(path: Path, catalog: Catalog, evidence: Evidence) -> list[str]:
 def evidence_is_in_the_catalog(catalog: Catalog, evidence: Evidence) -> Iterator[Fault]:
     for fact in lacking(catalog, gather(catalog, evidence.sightings())):
         yield Fault(
-            catalog.by_name[fact.library],
+            catalog.by_key[fact.library],
             f"{fact.field} lacks {fact.value}, which the evidence of {fact.first} shows; "
             "`update-catalog --from-evidence` restores it",
         )
@@ -59,7 +59,7 @@ def refuse(found: list[str]) -> None:
 
 def _lines(path: Path, found: Iterable[Fault]) -> list[str]:
     lines = []
-    for descriptor, cause in found:
-        place = f"{path}, line {descriptor.line}" if descriptor.line else path
-        lines.append(f"{place}: {descriptor.name}: {cause}.")
+    for entry, cause in found:
+        place = f"{path}, line {entry.line}" if entry.line else path
+        lines.append(f"{place}: {entry.key}: {cause}.")
     return lines

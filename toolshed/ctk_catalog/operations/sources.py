@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from ..extract import inputs
+from ..model.catalog import Catalog
 from ..model.claim import Claim, Kind
 from ..model.release import Release, is_latest, matching
 from ..model.scan import Missing, Scan
@@ -18,6 +19,7 @@ class Sources:
     release: str | None = None
     windows: bool = False
     trust_release: bool = False
+    reread: bool = False  # download even the wheels that the evidence has
 
     def expanded_paths(self) -> list[Path]:
         paths = []
@@ -25,14 +27,21 @@ class Sources:
             paths += inputs.expand(argument)
         return paths
 
-    def read(self, workspace: Workspace) -> tuple[list[Scan], list[Missing]]:
-        """Return the scans, and the pinned wheels that could not be downloaded."""
-        scans = inputs.extract(self.paths, self._stated(workspace), self.windows)
+    def read(
+        self, workspace: Workspace, catalog: Catalog | None = None
+    ) -> tuple[list[Scan], list[Missing]]:
+        """Return the scans, and the pinned wheels that could not be downloaded.
+
+        The artifacts to look for are those of *catalog*, or else of the workspace's own.
+        """
+        catalog = catalog or workspace.catalog
+        scans = inputs.extract(self.paths, self._stated(workspace), self.windows, catalog)
         if not self.pypi:
             return scans, []
         from ..extract import pypi
 
-        fetched, missing = pypi.extract(self.pypi, self.windows)
+        known = None if self.reread else workspace.evidence
+        fetched, missing = pypi.extract(self.pypi, self.windows, catalog, known)
         return scans + fetched, missing
 
     def flags_for_add(self, catalog: Path | None) -> list[str]:

@@ -8,7 +8,8 @@ from typing import Any, NamedTuple
 from ..errors import Error
 from ..model import names
 from ..model.binary import Binary, Layout
-from ..model.catalog import ANCHOR_FIELDS, PACKAGINGS, Catalog, Descriptor
+from ..model.catalog import Catalog, Descriptor
+from ..model.entry import ANCHOR_FIELDS, PACKAGINGS
 from ..model.evidence import Evidence
 from ..model.release import Release
 from .filing import Filing
@@ -68,8 +69,9 @@ def _candidates(
     for filing in filings:
         is_toolkit = _is_toolkit(catalog, filing)
         candidates += [_Candidate(binary, is_toolkit) for binary in filing.scan.binaries]
-    for label, binary in evidence.sightings():
-        candidates.append(_Candidate(binary, isinstance(label, Release)))
+    for record in evidence:
+        is_toolkit = isinstance(record.label, Release)
+        candidates += [_Candidate(binary, is_toolkit) for binary in record.binaries]
     return [each for each in candidates if catalog.owner(each.binary.name) is None]
 
 

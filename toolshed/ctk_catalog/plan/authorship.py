@@ -3,7 +3,7 @@
 A value is a person's while no record shows it. Each record that comes to show it notes that.
 """
 
-from ..model.catalog import MERGED_FIELDS, Catalog
+from ..model.catalog import Catalog
 from ..model.evidence import Authored, Evidence, Record
 from ..model.facts import Key, declared, gather
 
@@ -19,10 +19,10 @@ def noted(evidence: Evidence) -> set[Key]:
 def of_catalog(catalog: Catalog, evidence: Evidence) -> set[Key]:
     """Return every value that a person wrote, and every field that a person left empty."""
     keys = declared(catalog) - gather(catalog, evidence.sightings()).keys()
-    for descriptor in catalog.descriptors:
-        for field in MERGED_FIELDS:
-            if field in descriptor.written and not descriptor.values(field):
-                keys.add(Key(descriptor.name, field, ""))
+    for entry in catalog.entries:
+        for field in entry.MERGED_FIELDS:
+            if field in entry.written and not entry.values(field):
+                keys.add(Key(entry.key, field, ""))
     return keys | noted(evidence)
 
 

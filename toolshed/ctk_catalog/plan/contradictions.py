@@ -6,11 +6,10 @@ from itertools import combinations
 from typing import NamedTuple
 
 from ..model import claim
-from ..model.binary import Binary
 from ..model.catalog import Catalog
 from ..model.claim import Claim, Kind
 from ..model.components import Components
-from ..model.evidence import Evidence, Record
+from ..model.evidence import Evidence, Record, Row
 from ..model.release import Release
 
 
@@ -34,7 +33,7 @@ def stated_release(claims: Sequence[Claim]) -> Claim | None:
 
 
 def first_contradiction(
-    claims: Sequence[Claim], binaries: Sequence[Binary], components: Components
+    claims: Sequence[Claim], rows: Sequence[Row], components: Components
 ) -> str:
     """Return a sentence that names two claims which cannot both hold, or else nothing."""
     firm = sorted((each for each in claims if each.kind is not Kind.HINT), key=lambda c: c.kind)
@@ -48,10 +47,10 @@ def first_contradiction(
         return ""
     if not claim.could_be_a_release(release):
         return f"{stated}, which is a component's version and no release"
-    for binary in binaries:
-        if bound := components.lower_bound(binary, release):
+    for row in rows:
+        if bound := components.lower_bound(row, release):
             return (
-                f"{stated}, but the evidence says that {binary.name} of version {bound.version} "
+                f"{stated}, but the evidence says that {row.name} of version {bound.version} "
                 f"came with {bound.first_seen}, after an older one in {bound.older_in}"
             )
     return ""
@@ -73,7 +72,7 @@ def in_evidence(catalog: Catalog, evidence: Evidence) -> Iterator[Contradiction]
                 yield Contradiction(record, source, cause)
 
 
-def _untrusted_rows(record: Record) -> dict[str, list[Binary]]:
+def _untrusted_rows(record: Record) -> dict[str, list[Row]]:
     by_source = defaultdict(list)
     for row in record.all_rows:
         if not row.trusted:
@@ -81,6 +80,6 @@ def _untrusted_rows(record: Record) -> dict[str, list[Binary]]:
     return by_source
 
 
-def _is_separate(catalog: Catalog, binary: Binary) -> bool:
-    owner = catalog.owner(binary.name)
+def _is_separate(catalog: Catalog, row: Row) -> bool:
+    owner = catalog.entry_of(row)
     return owner is not None and owner.is_separate

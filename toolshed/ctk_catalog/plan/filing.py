@@ -10,7 +10,7 @@ from ..model.binary import Binary
 from ..model.catalog import Catalog
 from ..model.claim import Claim, Kind
 from ..model.components import Components
-from ..model.evidence import Evidence, Sighting
+from ..model.evidence import Evidence, Row, Sighting
 from ..model.package import package_named, wheel_named
 from ..model.release import BuiltFor, Label, Prefix, Release
 from ..model.scan import Scan
@@ -35,15 +35,15 @@ class Filing:
         return [label for label in self.labels if isinstance(label, Release)]
 
     def sightings(self, catalog: Catalog) -> Iterator[Sighting]:
-        """Yield each library with each of its labels."""
-        for binary in self.scan.binaries:
-            owner = catalog.owner(binary.name)
+        """Yield each file with each of its labels."""
+        for row in self.scan.rows:
+            owner = catalog.entry_of(row)
             # A separately packaged library belongs to no release, even in a toolkit's folder.
             if not self.labels or (self.releases and owner and owner.is_separate):
-                yield Sighting(None, binary)
+                yield Sighting(None, row)
                 continue
             for label in self.labels:
-                yield Sighting(label, binary._replace(trusted=self.is_trusted))
+                yield Sighting(label, row._replace(trusted=self.is_trusted))
 
 
 def file_all(
@@ -60,7 +60,7 @@ def file_all(
 
 def _refuse_if_none_fits(environment: Sequence[Filing], trust: bool) -> None:
     """An environment may hold other releases' packages, but not those alone."""
-    with_libraries = [each for each in environment if each.scan.binaries]
+    with_libraries = [each for each in environment if each.scan.rows]
     left_out = [each for each in with_libraries if each.left_out]
     is_anything_filed = any(each.releases and not each.left_out for each in with_libraries)
     stated = stated_release(environment[0].scan.claims)
@@ -87,29 +87,29 @@ class _Clerk:
     trust: bool
 
     def file(self, scan: Scan) -> Filing:
-        owners = [self.catalog.owner(binary.name) for binary in scan.binaries]
+        owners = [self.catalog.entry_of(row) for row in scan.rows]
         if {owner.packaged_with for owner in owners if owner} == {"other"}:
             return _as_separately_packaged(scan)
-        binaries = []
-        for binary, owner in zip(scan.binaries, owners, strict=True):
+        rows = []
+        for row, owner in zip(scan.rows, owners, strict=True):
             if owner is None or not owner.is_separate:
-                binaries.append(binary)
-        claims = [*scan.claims, *claim.proofs(binaries)]
+                rows.append(row)
+        claims = [*scan.claims, *claim.proofs(rows)]
         if scan.fetched_for:
             return self._as_fetched(scan, claims)
         stated = stated_release(claims)
-        contradiction = first_contradiction(claims, binaries, self.components)
+        contradiction = first_contradiction(claims, rows, self.components)
         if contradiction and not self._may_be_left_out(scan, stated):
             if not self.trust:
                 raise _refusal(scan, contradiction)
             return _as_trusted(scan, stated, contradiction)
         if stated is None:
-            filing = self._by_contents(scan, claims, binaries)
+            filing = self._by_contents(scan, claims, rows)
             return replace(filing, left_out=self._pinned_otherwise(scan, filing.releases))
         objection = contradiction or self._pinned_otherwise(scan, [_release_of(stated)])
         if objection:
             own_claims = [each for each in claims if each.is_from_contents]
-            return replace(self._by_contents(scan, own_claims, binaries), left_out=objection)
+            return replace(self._by_contents(scan, own_claims, rows), left_out=objection)
         return _as_stated(scan, stated, claims)
 
     def _may_be_left_out(self, scan: Scan, stated: Claim | None) -> bool:
@@ -120,8 +120,8 @@ class _Clerk:
             return scan.is_installed and scan.toolkit.release.major != _release_of(stated).major
         # A package of which the catalog knows nothing may well be a separately packaged one.
         is_stranger = package_named(scan.source) is not None and not any(
-            self.catalog.owner(binary.name) or self.catalog.reason_left_out(binary.name)
-            for binary in scan.binaries
+            self.catalog.entry_of(row) or self.catalog.reason_left_out(row.name)
+            for row in scan.rows
         )
         return scan.is_installed or (is_stranger and stated.kind is not Kind.FLAG)
 
@@ -155,39 +155,38 @@ class _Clerk:
                 return replace(_as_trusted(scan, pin, contradiction), labels=scan.fetched_for)
         return Filing(scan, scan.fetched_for, "pinned by cuda-toolkit")
 
-    def _by_contents(self, scan: Scan, claims: list[Claim], binaries: list[Binary]) -> Filing:
+    def _by_contents(self, scan: Scan, claims: list[Claim], rows: list[Row]) -> Filing:
         """File an input for which nothing states a release outright."""
         firm = [each for each in claims if each.kind is not Kind.HINT]
         if pinning := _allowed(self._pinning(scan), firm):
             return Filing(scan, pinning, "pinned by cuda-toolkit")
         for hint in claims:
-            if hint.kind is Kind.HINT and self._bear_out(hint, firm, binaries):
+            if hint.kind is Kind.HINT and self._bear_out(hint, firm, rows):
                 reason = f"a number in {hint.by}, with which the contents agree"
                 return Filing(scan, (_release_of(hint),), reason)
-        if known := _allowed(self._releases_on_record(scan, binaries), firm):
+        if known := _allowed(self._releases_on_record(scan, rows), firm):
             return Filing(scan, known, "the evidence has this version of it")
         if not firm:
             return Filing(scan, (), "nothing tells it")
         closest = max(firm, key=lambda each: len(each.prefix.numbers))
         return Filing(scan, (), f"{closest}, but nothing tells which release")
 
-    def _bear_out(self, hint: Claim, firm: list[Claim], binaries: list[Binary]) -> bool:
+    def _bear_out(self, hint: Claim, firm: list[Claim], rows: list[Row]) -> bool:
         """Tell whether the contents agree with a hint. Having nothing to say is no agreement."""
         as_a_name = replace(hint, kind=Kind.NAME)
-        if first_contradiction([as_a_name, *firm], binaries, self.components):
+        if first_contradiction([as_a_name, *firm], rows, self.components):
             return False
         if any(each.is_from_contents for each in firm):
             return True
         major = _release_of(hint).major
-        return any(self.components.has_name(binary, major) for binary in binaries)
+        return any(self.components.has_name(row, major) for row in rows)
 
-    def _releases_on_record(self, scan: Scan, binaries: list[Binary]) -> set[Release]:
+    def _releases_on_record(self, scan: Scan, rows: list[Row]) -> set[Release]:
         """Return the releases that are known to have shipped all these libraries, as they are."""
-        matches = [self.components.releases_with(binary) for binary in binaries]
-        if not matches:
-            return set()
-        # A package is one component, so any of its libraries dates them all.
-        return set.union(*matches) if package_named(scan.source) else set.intersection(*matches)
+        if package_named(scan.source):  # it is one component, so any of its files dates them all
+            return set().union(*map(self.components.releases_with, rows))
+        matches = [self.components.releases_with(row) for row in rows if isinstance(row, Binary)]
+        return set.intersection(*matches) if matches else set()
 
 
 def _as_separately_packaged(scan: Scan) -> Filing:

@@ -2,7 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import Any
 
 from ..model.catalog import Catalog
@@ -35,7 +35,7 @@ def merge(
     facts = gather(catalog, [*evidence.dated().sightings(), *undated])
     added, unplaced = [], []
     for fact in lacking(catalog, facts):
-        expression = catalog.by_name[fact.library].opaque.get(fact.field)
+        expression = catalog.by_key[fact.library].opaque.get(fact.field)
         if expression is None:
             added.append(fact)
         elif repr(fact.value) not in expression:
@@ -51,7 +51,7 @@ def merge(
 
 def lacking(catalog: Catalog, facts: Mapping[Key, Fact]) -> list[Fact]:
     """Return the facts that their descriptor does not have, in the catalog's order."""
-    position = {name: index for index, name in enumerate(catalog.by_name)}
+    position = {name: index for index, name in enumerate(catalog.by_key)}
     absent = facts.keys() - declared(catalog)
     return [facts[key] for key in sorted(absent, key=lambda key: (position[key.library], key))]
 
@@ -62,10 +62,9 @@ def _extended(catalog: Catalog, added: Sequence[Fact], order: Order) -> Catalog:
         new_values[fact.library, fact.field].append(fact.value)
     changed: dict[str, dict[str, Any]] = defaultdict(dict)
     for (library, field), values in new_values.items():
-        old = catalog.by_name[library].values(field)
+        old = catalog.by_key[library].values(field)
         if field == "dependencies":
             changed[library][field] = (*old, *values)
         else:
             changed[library][field] = order.merged(library, field, old, values)
-    descriptors = tuple(replace(each, **changed[each.name]) for each in catalog.descriptors)
-    return replace(catalog, descriptors=descriptors)
+    return catalog.changed(changed)

@@ -7,7 +7,8 @@ from functools import cache
 from itertools import pairwise
 
 from ..model import claim
-from ..model.catalog import NAME_FIELDS, WHEEL_FOLDER_FIELDS, Catalog
+from ..model.catalog import NAME_FIELDS, Catalog
+from ..model.entry import WHEEL_FOLDER_FIELDS
 from ..model.facts import Fact, Key
 from ..model.release import BuiltFor, Label, Release
 from ..text import natural

@@ -6,15 +6,14 @@ from dataclasses import replace
 
 from ..errors import Error
 from ..model import names
-from ..model.binary import Binary
 from ..model.catalog import Catalog
-from ..model.evidence import Evidence, Record, RecordKey, Sighting
+from ..model.evidence import Evidence, Record, RecordKey, Row, Sighting
 from ..model.facts import declared, gather
 from ..model.release import UNDATED
 from ..model.scan import Missing, Scan
 from . import authorship
 
-_Rows = Mapping[RecordKey, list[Binary]]
+_Rows = Mapping[RecordKey, list[Row]]
 
 
 def refuse_damaged(catalog: Catalog, scans: Iterable[Scan]) -> None:
@@ -38,28 +37,28 @@ def recorded(
     """
     by_source = defaultdict(list)
     for sighting in seen:
-        by_source[sighting.binary.source].append(sighting)
+        by_source[sighting.row.source].append(sighting)
     last_turns = _last_turns(earlier)
-    new_rows: dict[RecordKey, list[Binary]] = defaultdict(list)
+    new_rows: dict[RecordKey, list[Row]] = defaultdict(list)
     for source, sightings in by_source.items():
         rows = _by_record(sightings)
         adds_undated_facts = _adds_facts(catalog, undated(sightings))
-        for key, binaries in rows.items():
+        for key, files in rows.items():
             new_rows[key] += []  # a record that gains no row may still gain an unread pin
             if key.label == UNDATED and not adds_undated_facts:
-                binaries.clear()
+                files.clear()
         if adds_undated_facts or _shows_something_new(earlier, rows):
             turn = last_turns.get(source, 0) + 1
-            for key, binaries in rows.items():
-                new_rows[key] += [binary._replace(turn=turn) for binary in binaries]
+            for key, files in rows.items():
+                new_rows[key] += [file._replace(turn=turn) for file in files]
     unread = defaultdict(list)
     for wheel in missing:
         unread[RecordKey(wheel.release, wheel.platform)].append(wheel.pin)
     # A platform of which nothing could be had was not scanned, and gets no record.
     extended = []
-    for key, binaries in new_rows.items():
-        if binaries or unread[key]:
-            extended.append(_record(earlier, key).extended(binaries, unread[key]))
+    for key, files in new_rows.items():
+        if files or unread[key]:
+            extended.append(_record(earlier, key).extended(files, unread[key]))
     if not extended:
         return earlier
     authored = authorship.of_catalog(catalog, earlier)
@@ -68,15 +67,15 @@ def recorded(
 
 
 def undated(seen: Iterable[Sighting]) -> list[Sighting]:
-    """Return the libraries of no known release, sorted so that input order does not matter."""
+    """Return the files of no known release, sorted so that input order does not matter."""
     found = [sighting for sighting in seen if sighting.label is None]
-    return sorted(found, key=lambda each: (names.canonical(each.binary.name), repr(each.binary)))
+    return sorted(found, key=lambda each: (names.canonical(each.row.name), repr(each.row)))
 
 
 def _by_record(sightings: Iterable[Sighting]) -> _Rows:
     rows = defaultdict(list)
-    for label, binary in sightings:
-        rows[RecordKey(label or UNDATED, binary.platform)].append(binary)
+    for label, file in sightings:
+        rows[RecordKey(label or UNDATED, file.platform)].append(file)
     return rows
 
 
@@ -85,9 +84,9 @@ def _record(evidence: Evidence, key: RecordKey) -> Record:
 
 
 def _shows_something_new(earlier: Evidence, rows: _Rows) -> bool:
-    for key, binaries in rows.items():
+    for key, files in rows.items():
         record = _record(earlier, key)
-        if set(record.extended(binaries).binaries) != set(record.binaries):
+        if set(record.extended(files).rows) != set(record.rows):
             return True
     return False
 

@@ -1,14 +1,14 @@
 """Take evidence away, and with it what the catalog has only because of that evidence."""
 
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Container, Sequence
 from dataclasses import replace
 from difflib import get_close_matches
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 from ..errors import Error
-from ..model.binary import Binary
-from ..model.catalog import MERGED_FIELDS, Catalog, Descriptor
-from ..model.evidence import Evidence, Record
+from ..model.artifact import FILE_FIELDS
+from ..model.catalog import Catalog
+from ..model.evidence import Evidence, Record, Row
 from ..model.facts import Fact, Key, gather
 from ..model.release import UNDATED, Label, Release
 from . import authorship
@@ -36,7 +36,7 @@ def retire(catalog: Catalog, evidence: Evidence, retired: Collection[Label]) -> 
     return _removal(catalog, remaining, lost, authorship.noted(evidence))
 
 
-def forget(catalog: Catalog, evidence: Evidence, rows: Sequence[tuple[Record, Binary]]) -> Removal:
+def forget(catalog: Catalog, evidence: Evidence, rows: Sequence[tuple[Record, Row]]) -> Removal:
     """Drop single rows, so that the workspace is as it was before they came."""
     authored = authorship.noted(evidence)
     records = []
@@ -45,25 +45,20 @@ def forget(catalog: Catalog, evidence: Evidence, rows: Sequence[tuple[Record, Bi
         if dropped:
             record = record.with_rows(row for row in record.all_rows if row not in dropped)
             record = replace(record, authored=authorship.notes(catalog, record, authored))
-        if dropped and not record.binaries:
+        if dropped and not record.rows:
             record = replace(record, unread=())
-        if record.binaries or record.targets or not dropped:
+        if record.rows or record.targets or not dropped:
             records.append(record)
     remaining = Evidence(records)
     before = gather(catalog, evidence.sightings())
     after = gather(catalog, remaining.sightings())
     lost = [fact for key, fact in before.items() if key not in after]
     removal = _removal(catalog, remaining, lost, authored)
-    descriptors = []
-    for old, new in zip(catalog.descriptors, removal.plan.catalog.descriptors, strict=True):
-        descriptors.append(_without_emptied_fields(old, new, authored))
-    restored = replace(catalog, descriptors=tuple(descriptors))
+    restored = _without_emptied_fields(removal, authored)
     return removal._replace(plan=Plan(restored, remaining, is_undo=True))
 
 
-def rows_of(
-    evidence: Evidence, source: str, labels: Collection[Label]
-) -> list[tuple[Record, Binary]]:
+def rows_of(evidence: Evidence, source: str, labels: Collection[Label]) -> list[tuple[Record, Row]]:
     """Return every row that an input of that name gave under one of *labels*."""
     rows = []
     sources: set[str] = set()
@@ -84,31 +79,46 @@ def _removal(
     catalog: Catalog, remaining: Evidence, lost: Sequence[Fact], authored: set[Key]
 ) -> Removal:
     lost_by_key = {fact.key: fact for fact in lost}
-    removed, kept, descriptors = [], [], []
-    for descriptor in catalog.descriptors:
-        fields: dict[str, Any] = dict.fromkeys(MERGED_FIELDS, ())
-        for field in MERGED_FIELDS:
-            for value in descriptor.values(field):
-                fact = lost_by_key.get(Key.of(descriptor.name, field, value))
+    authored = authored | _last_markers(catalog, lost_by_key)
+    removed, kept = [], []
+    changed = {}
+    for entry in catalog.entries:
+        fields: dict[str, tuple[str, ...]] = dict.fromkeys(entry.MERGED_FIELDS, ())
+        for field in entry.MERGED_FIELDS:
+            for value in entry.values(field):
+                fact = lost_by_key.get(Key.of(entry.key, field, value))
                 if fact and fact.key not in authored:
                     removed.append(fact)
                     continue
                 fields[field] += (value,)
                 if fact:
                     kept.append(fact)
-        descriptors.append(replace(descriptor, **fields))
-    plan = Plan(replace(catalog, descriptors=tuple(descriptors)), remaining)
+        changed[entry.key] = fields
+    plan = Plan(catalog.changed(changed), remaining)
     return Removal(plan, removed, kept)
 
 
-def _without_emptied_fields(old: Descriptor, new: Descriptor, authored: set[Key]) -> Descriptor:
+def _last_markers(catalog: Catalog, lost: Container[Key]) -> set[Key]:
+    """A set of headers is known only by its markers, which a person chose. It must keep some."""
+    keys: set[Key] = set()
+    for artifact in catalog.artifacts:
+        markers = set()
+        for field in FILE_FIELDS.values():
+            markers |= {Key.of(artifact.key, field, file) for file in artifact.values(field)}
+        if artifact.kind == "header" and all(marker in lost for marker in markers):
+            keys |= markers
+    return keys
+
+
+def _without_emptied_fields(removal: Removal, authored: set[Key]) -> Catalog:
     """Mark for deletion each keyword that the tool had added, and that now holds nothing."""
-    emptied = set()
-    for field in MERGED_FIELDS:
-        is_emptied = old.values(field) and not new.values(field)
-        if is_emptied and Key(new.name, field, "") not in authored:
-            emptied.add(field)
-    return replace(new, written=new.written - emptied)
+    catalog = removal.plan.catalog
+    written = {entry.key: entry.written for entry in catalog.entries}
+    for fact in removal.removed:
+        is_empty = not catalog.by_key[fact.library].values(fact.field)
+        if is_empty and Key(fact.library, fact.field, "") not in authored:
+            written[fact.library] -= {fact.field}
+    return catalog.changed({key: {"written": keywords} for key, keywords in written.items()})
 
 
 def _is_of_a_pre_release(fact: Fact) -> bool:

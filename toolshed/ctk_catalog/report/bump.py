@@ -62,10 +62,10 @@ class Bump:
         """Return a warning for each input whose toolkit libraries could not be recorded."""
         catalog = self.plan.catalog
         sources = set()
-        for label, binary in self.seen:
-            owner = catalog.owner(binary.name)
+        for label, row in self.seen:
+            owner = catalog.entry_of(row)
             if label is None and owner and owner.in_toolkit and catalog.dialect.has_workspace:
-                sources.add(binary.source)
+                sources.add(row.source)
         return [
             f"{source} does not tell its release: its names are placed by their own numbers, "
             "and no evidence was kept. Pass --release."
@@ -103,7 +103,7 @@ class Bump:
         return [
             decisions.new_libraries(catalog, scans, self.add_flags),
             decisions.unplaced(self.plan.unplaced),
-            decisions.unsearched_folders(catalog, [binary for _, binary in self.seen]),
+            decisions.unsearched_folders(catalog, self.seen),
             decisions.odd_names(scans),
             self._missing(),
         ]
@@ -154,8 +154,8 @@ class Bump:
 
     def _platforms(self) -> Section:
         read: dict[Platform, set[str]] = defaultdict(set)
-        for label, binary in self.seen:
-            read[binary.platform].add(str(label or "no known release"))
+        for label, row in self.seen:
+            read[row.platform].add(str(label or "no known release"))
         rows: list[Row] = []
         for platform in Platform:
             rows.append((platform, ", ".join(sorted(read[platform])) or "not scanned"))

@@ -5,9 +5,12 @@ from collections import defaultdict
 from collections.abc import Iterable, Mapping, Sequence
 from typing import NamedTuple
 
-from ..model.binary import Binary, Layout
-from ..model.catalog import NAME_FIELDS, Catalog
+from ..model.artifact import ArtifactFile
+from ..model.binary import Layout
+from ..model.catalog import Catalog
+from ..model.entry import WHEEL_FOLDER_FIELDS
 from ..model.evidence import Evidence, Record
+from ..model.evidence import Row as FileRow
 from ..model.facts import Fact, gather
 from ..model.package import Pin
 from ..model.platform import Platform
@@ -32,10 +35,10 @@ class _Side:
     def __init__(self, catalog: Catalog, record: Record) -> None:
         self.record = record
         self.facts = gather(catalog, record.sightings())
-        self.files: dict[str, list[Binary]] = {}  # by library
-        for binary in record.binaries:
-            if owner := catalog.owner(binary.name):
-                self.files.setdefault(owner.name, []).append(binary)
+        self.files: dict[str, list[FileRow]] = {}  # by entry
+        for file in record.rows:
+            if owner := catalog.entry_of(file):
+                self.files.setdefault(owner.key, []).append(file)
 
 
 _Sides = dict[Platform, _Side]
@@ -128,19 +131,23 @@ def _only_in(sides: _Sides, others: _Sides) -> list[Fact]:
 def _is_missing(fact: Fact, other: _Side, on_any_platform: Iterable[_Side]) -> bool:
     files = other.files.get(fact.library)
     if not files:
+        # Older evidence has no artifacts, and wheels lack many that an installer has.
+        layouts = {file.layout for file in other.record.artifacts}
+        if isinstance(fact.proof, ArtifactFile) and fact.proof.layout not in layouts:
+            return False
         return not any(_may_hold(pin, fact.proof) for pin in other.record.unread)
     if fact.field == "dependencies":
         # They are one field for all platforms, and a listing shows none.
-        was_read = any(binary.was_read for binary in files)
+        was_read = any(binary.needed is not None for binary in files)
         return was_read and not any(fact.key in side.facts for side in on_any_platform)
-    if fact.field not in NAME_FIELDS.values():
+    if fact.field in WHEEL_FOLDER_FIELDS.values():
         # An installer shows no wheel folders.
         has_wheel = any(binary.layout is Layout.WHEEL for binary in files)
         return has_wheel and fact.key not in other.facts
     return fact.key not in other.facts
 
 
-def _may_hold(pin: Pin, binary: Binary) -> bool:
+def _may_hold(pin: Pin, binary: FileRow) -> bool:
     """Tell whether the pinned wheel may be where another release keeps this library."""
     if binary.project is None:
         return True

@@ -5,7 +5,8 @@ from collections import defaultdict
 from collections.abc import Iterable, Sequence
 
 from ..model.binary import Binary, Layout
-from ..model.catalog import ANCHOR_FIELDS, Catalog, folded
+from ..model.catalog import Catalog, folded
+from ..model.entry import ANCHOR_FIELDS
 from ..model.evidence import Evidence, Sighting
 from ..model.facts import Fact
 from ..model.release import Label
@@ -59,16 +60,16 @@ def unplaced(facts: Iterable[Fact]) -> Section:
     return Section("unplaced", "Could not be placed", heading, rows, note, is_decision=True)
 
 
-def unsearched_folders(catalog: Catalog, binaries: Iterable[Binary]) -> Section:
+def unsearched_folders(catalog: Catalog, seen: Iterable[Sighting]) -> Section:
     libraries = defaultdict(set)
-    for binary in binaries:
-        owner = catalog.owner(binary.name)
-        field = ANCHOR_FIELDS[binary.system]
+    for _, file in seen:
+        owner = catalog.entry_of(file)
+        field = ANCHOR_FIELDS[file.system]
         if owner is None or not owner.in_toolkit or field in owner.opaque:
             continue
-        searched = {"", *(folded(field, folder) for folder in owner.values(field))}
-        if binary.layout is Layout.TOOLKIT and folded(field, binary.folder) not in searched:
-            libraries[field, binary.folder].add(owner.name)
+        searched = {"", *(folded(field, folder) for folder in owner.anchors(file.system))}
+        if file.layout is Layout.TOOLKIT and folded(field, file.folder) not in searched:
+            libraries[field, file.folder].add(owner.key)
     rows: list[Row] = []
     for (field, folder), names in sorted(libraries.items()):
         rows.append((Name(field), Name(folder), sorted(names)))
@@ -95,7 +96,7 @@ def odd_names(scans: Iterable[Scan]) -> Section:
 
 def unlinked(catalog: Catalog, evidence: Evidence, seen: Iterable[Sighting]) -> Section:
     """Judge each library by the newest release that it was read in, on every recorded platform."""
-    read = [sighting for sighting in seen if sighting.binary.was_read]
+    read = [sighting for sighting in seen if sighting.row.needed is not None]
     newest = _newest_labels(catalog, read)
     judged = set(newest.values())
     for record in evidence:

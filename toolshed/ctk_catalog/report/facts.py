@@ -10,6 +10,8 @@ from .sections import Name, Row, Section
 KINDS = {
     "linux_sonames": "SONAME",
     "windows_dlls": "DLL",
+    "linux_files": "Linux file",
+    "windows_files": "Windows file",
     "dependencies": "dependency",
     "site_packages_linux": "Linux folder",
     "site_packages_windows": "Windows folder",

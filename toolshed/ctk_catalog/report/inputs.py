@@ -25,9 +25,9 @@ def filed_under(filing: Filing) -> str:
 
 def table(filings: Sequence[Filing]) -> Section:
     rows: list[Row] = []
-    for filing in _with_libraries(filings):
+    for filing in _with_files(filings):
         scan = filing.scan
-        platforms = sorted({binary.platform.value for binary in scan.binaries})
+        platforms = sorted({binary.platform.value for binary in scan.rows})
         labels = [str(label) for label in filing.labels]
         why = Name(explanation(filing))
         rows.append((Name(scan.source), labels, why, platforms, len(scan.binaries)))
@@ -50,7 +50,7 @@ def one_line(filings: Sequence[Filing]) -> str:
 
 def trusted(filings: Sequence[Filing]) -> Section:
     rows: list[Row] = []
-    for filing in _with_libraries(filings):
+    for filing in _with_files(filings):
         if filing.is_trusted:
             rows.append((Name(filing.scan.source), filed_under(filing), Name(filing.reason)))
     title = "Recorded on trust, against their contents"
@@ -86,8 +86,8 @@ def _skipped_table(key: str, title: str, found: set[Skipped], is_folded: bool) -
     return Section(key, title, ("Path", "Why"), rows, note, is_folded=is_folded)
 
 
-def _with_libraries(filings: Sequence[Filing]) -> list[Filing]:
-    found = [filing for filing in filings if filing.scan.binaries]
+def _with_files(filings: Sequence[Filing]) -> list[Filing]:
+    found = [filing for filing in filings if filing.scan.rows]
     return sorted(found, key=lambda filing: filing.scan.source)
 
 
@@ -95,7 +95,7 @@ def _grouped(filings: Sequence[Filing]) -> dict[tuple[str, str], list[str]]:
     """Return the names of the inputs, by where they were filed and why."""
     named = defaultdict(list)
     fetched: dict[tuple[str, str], int] = defaultdict(int)
-    for filing in _with_libraries(filings):
+    for filing in _with_files(filings):
         group = (filed_under(filing), explanation(filing))
         if filing.scan.fetched_for:
             fetched[group] += 1

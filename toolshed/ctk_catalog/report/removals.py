@@ -1,6 +1,6 @@
 """What `retire` and `forget` took out of the catalog, and what they left."""
 
-from ..model.catalog import NAME_FIELDS, WHEEL_FOLDER_FIELDS
+from ..model.entry import WHEEL_FOLDER_FIELDS
 from ..model.facts import Key, gather
 from ..plan.remove import Removal
 from . import facts
@@ -20,9 +20,9 @@ def unproven(removal: Removal) -> Section:
     accounted_for = set(gather(catalog, removal.plan.evidence.sightings()))
     accounted_for.update(fact.key for fact in removal.authored)
     rows: list[Row] = []
-    for descriptor in catalog.descriptors:
-        for field in (*NAME_FIELDS.values(), *WHEEL_FOLDER_FIELDS.values()):
-            for value in descriptor.values(field):
-                if Key.of(descriptor.name, field, value) not in accounted_for:
-                    rows.append((Name(descriptor.name), Name(value)))
+    for entry in catalog.entries:
+        for field in (*entry.NAME_FIELDS.values(), *WHEEL_FOLDER_FIELDS.values()):
+            for value in entry.values(field):
+                if Key.of(entry.key, field, value) not in accounted_for:
+                    rows.append((Name(entry.key), Name(value)))
     return Section("unproven", "Kept, with no evidence in any release", ("Library", "Value"), rows)

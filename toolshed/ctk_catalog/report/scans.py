@@ -11,13 +11,15 @@ from .inputs import explanation, filed_under
 def lines(filings: Iterable[Filing]) -> Iterator[str]:
     for filing in filings:
         scan = filing.scan
-        if scan.binaries or scan.toolkit:
+        if scan.rows or scan.toolkit:
             yield f"{scan.source}: release {filed_under(filing)} ({explanation(filing)})"
         else:
             yield f"{scan.source}: no libraries"
         rows = []
         for binary in scan.binaries:
             rows.append((binary.name, binary.platform, binary.path, " ".join(binary.needed or ())))
+        for file in scan.artifacts:
+            rows.append((file.name, file.platform, file.path, f"({file.kind})"))
         for line in columns(rows):
             yield f"  {line}"
         for skipped in scan.skipped:
@@ -31,5 +33,8 @@ def as_json(filing: Filing) -> dict[str, object]:
         "releases": [str(release) for release in filing.releases],
         "why": explanation(filing),
         "libraries": [evidence_files.row(binary) for binary in scan.binaries],
+        "artifacts": [
+            {**evidence_files.row(each), "platform": each.platform} for each in scan.artifacts
+        ],
         "skipped": [{"path": each.path, "reason": each.reason} for each in scan.skipped],
     }

@@ -14,7 +14,8 @@ from ..extract.containers.member import Member
 from ..extract.faults import naming
 from ..model import names
 from ..model.binary import Layout
-from ..model.catalog import WHEEL_FOLDER_FIELDS, Catalog
+from ..model.catalog import Catalog
+from ..model.entry import WHEEL_FOLDER_FIELDS
 from ..model.platform import Platform
 
 

@@ -5,15 +5,16 @@ import operator
 from typing import Any
 
 from ..errors import Error
+from ..model.artifact import KINDS, ArtifactFile
 from ..model.binary import Binary, Layout
-from ..model.evidence import Authored, Record
+from ..model.evidence import Authored, Record, Row
 from ..model.package import Pin
 from ..model.platform import Arch, Platform
 from ..model.release import UNDATED, Label, Release
 from ..text import decode
 
-# Format 2 adds what `forget` and `retire` need. A record that needs none of it is still written
-# in format 1, so that an update rewrites no more than it must.
+# Format 2 adds artifacts, and what `forget` and `retire` need. A record that has none of that is
+# still written in format 1, so that an update rewrites no more than it must.
 FORMATS = (1, 2)
 
 _RESTORE = "Restore it from version control."
@@ -27,6 +28,7 @@ def dump(record: Record) -> bytes:
     """Return the file's bytes, with one row on each line so that a diff is easy to read."""
     tables = {
         "libraries": [row(binary) for binary in record.binaries],
+        "artifacts": [row(artifact) for artifact in record.artifacts],
         "covered": [row(binary) for binary in record.covered],
         "authored": [note._asdict() for note in record.authored],
     }
@@ -46,10 +48,11 @@ def dump(record: Record) -> bytes:
     return ("{\n" + ",\n".join(entries) + "\n}\n").encode()
 
 
-def row(binary: Binary) -> dict[str, Any]:
-    """Return a library's row, without the keys that have their usual value."""
-    fields = binary._asdict()
-    for key, default in Binary._field_defaults.items():
+def row(file: Row) -> dict[str, Any]:
+    """Return a file's row, without the keys that have their usual value."""
+    fields = file._asdict()
+    fields.pop("platform", None)  # the record has it
+    for key, default in file._field_defaults.items():
         if fields[key] == default:
             del fields[key]
     return fields
@@ -58,8 +61,8 @@ def row(binary: Binary) -> dict[str, Any]:
 def _needs_format_2(record: Record) -> bool:
     is_pre_release = isinstance(record.label, Release) and record.label.pre is not None
     has_marked_rows = any(each.trusted or each.turn != 1 for each in record.binaries)
-    has_notes = bool(record.covered or record.read_later or record.authored)
-    return is_pre_release or record.label == UNDATED or has_marked_rows or has_notes
+    has_new_keys = bool(record.artifacts or record.covered or record.read_later or record.authored)
+    return is_pre_release or record.label == UNDATED or has_marked_rows or has_new_keys
 
 
 def parse(data: bytes, name: str) -> Record:
@@ -79,13 +82,15 @@ def _record(fields: dict[str, Any], name: str) -> Record:
     if fields["format"] not in FORMATS:
         found = repr(fields["format"])
         raise Error(f"{name} has evidence format {found}, which is unknown. Upgrade ctk-catalog.")
+    platform = Platform(fields["platform"])
     return Record(
         label=Label.from_stored(fields["release"]),
-        platform=Platform(fields["platform"]),
+        platform=platform,
         binaries=tuple(map(_binary, fields["libraries"])),
         unread=tuple(map(Pin.parse, _strings(fields.get("unread", [])))),
         targets=_strings(fields.get("targets", [])),
-        covered=tuple(map(_binary, fields.get("covered", []))),
+        artifacts=tuple(_artifact(each, platform) for each in fields.get("artifacts", [])),
+        covered=tuple(_any_row(each, platform) for each in fields.get("covered", [])),
         read_later=tuple(map(Pin.parse, _strings(fields.get("read_later", [])))),
         authored=tuple(map(_authored, fields.get("authored", []))),
     )
@@ -95,8 +100,23 @@ def _binary(row: dict[str, Any]) -> Binary:
     name, file, folder, source = _strings([row["name"], row["file"], row["folder"], row["source"]])
     needed = None if row["needed"] is None else _strings(row["needed"])
     layout, arch = Layout(row["layout"]), Arch(row["arch"])
-    turn, trusted = operator.index(row.get("turn", 1)), row.get("trusted") is True
-    return Binary(name, file, folder, layout, arch, needed, source, turn, trusted)
+    return Binary(name, file, folder, layout, arch, needed, source, *_marks(row))
+
+
+def _artifact(row: dict[str, Any], platform: Platform) -> ArtifactFile:
+    kind, name, folder, source = _strings([row["kind"], row["name"], row["folder"], row["source"]])
+    if kind not in KINDS:
+        raise ValueError(f"{kind!r} is no kind of artifact")
+    return ArtifactFile(kind, name, folder, Layout(row["layout"]), platform, source, *_marks(row))
+
+
+def _any_row(row: dict[str, Any], platform: Platform) -> Row:
+    return _artifact(row, platform) if "kind" in row else _binary(row)
+
+
+def _marks(row: dict[str, Any]) -> tuple[int, bool]:
+    """Return the row's turn, and whether it is trusted."""
+    return operator.index(row.get("turn", 1)), row.get("trusted") is True
 
 
 def _authored(note: dict[str, Any]) -> Authored:

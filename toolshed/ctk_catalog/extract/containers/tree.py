@@ -1,4 +1,4 @@
-"""Walk a folder for the members that a scan wants, without entering decoys."""
+"""Walk a folder for its files, without entering decoys."""
 
 import os
 from collections.abc import Container, Iterator
@@ -10,12 +10,11 @@ from ...model import names
 from ...model.scan import BROKEN_LINK
 from .. import decoys
 from ..faults import Skip
-from ..layout import ARCHIVE_FILE
 from .member import Member, open_file
 
 
 def members(root: Path, prefix: str = "", leave_out: Container[str] = ()) -> Iterator[Member]:
-    """Yield each library once, however many links lead to it.
+    """Yield each file once, however many links lead to it.
 
     Paths start at *root*, after *prefix*, so that no folder above it can count as a decoy.
     *leave_out* has the full paths of files and folders that are read as inputs of their own.
@@ -37,7 +36,7 @@ def members(root: Path, prefix: str = "", leave_out: Container[str] = ()) -> Ite
                     pending.append((entry.path, f"{path}/"))
             elif names.is_library_file(entry.name) and not os.path.isfile(entry):
                 yield Member(path, _broken_link)
-            elif _is_wanted(entry) and links.is_worth_following(entry):
+            elif _is_file(entry) and links.is_worth_following(entry):
                 yield Member(path, partial(open_file, entry.path))
 
 
@@ -46,10 +45,8 @@ def _is_folder(entry: os.DirEntry[str]) -> bool:
     return os.path.isdir(entry) if entry.is_symlink() else entry.is_dir()
 
 
-def _is_wanted(entry: os.DirEntry[str]) -> bool:
-    if entry.name == "version.json" or ARCHIVE_FILE.fullmatch(entry.name):
-        return os.path.isfile(entry)
-    return names.is_library_file(entry.name)
+def _is_file(entry: os.DirEntry[str]) -> bool:
+    return os.path.isfile(entry) if entry.is_symlink() else entry.is_file()
 
 
 class Links:

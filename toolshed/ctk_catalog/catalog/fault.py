@@ -1,0 +1,18 @@
+"""What an invariant yields, and the checks that several of them share."""
+
+from pathlib import PureWindowsPath
+from typing import NamedTuple
+
+from ..model.entry import Entry
+
+
+class Fault(NamedTuple):
+    entry: Entry
+    cause: str
+
+
+def is_relative(path: str) -> bool:
+    """Tell whether *path* stays below where it starts, and has forward slashes."""
+    if not path or "\\" in path or ".." in path.split("/"):
+        return False
+    return not PureWindowsPath(path).anchor

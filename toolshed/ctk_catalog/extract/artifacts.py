@@ -1,0 +1,68 @@
+"""Pick the files of catalogued artifacts out of an input's members, by their paths alone."""
+
+import re
+from collections.abc import Iterable, Iterator
+from dataclasses import replace
+
+from ..model.artifact import Artifact, ArtifactFile
+from ..model.catalog import Catalog
+from ..model.platform import Arch, Platform, System
+from ..model.scan import OtherFiles, Scan
+from . import decoys, layout
+
+_WORD = re.compile(r"x86_64|[a-z0-9]+")
+_SYSTEM_WORDS = {"windows": System.WINDOWS, "win": System.WINDOWS, "deb": System.LINUX}
+_ARCH_WORDS = {
+    **dict.fromkeys(("x86_64", "x64", "amd64", "64"), Arch.X86_64),
+    **dict.fromkeys(("aarch64", "arm64", "sbsa"), Arch.AARCH64),
+}
+# A toolkit's root has links into this folder.
+_TARGET_FOLDER = re.compile(r"\Atargets/[^/]+-linux/")
+
+
+def identified(scan: Scan, catalog: Catalog) -> Scan:
+    """Return the scan with the artifacts among its other files, and without the rest of those."""
+    found: set[ArtifactFile] = set()
+    others = scan.other_files
+    for path in others.paths:
+        for artifact, name, systems in catalog.artifacts_at(path):
+            if not decoys.find(path):
+                found.update(_rows(scan, artifact, path, name, systems))
+    return replace(scan, artifacts=tuple(sorted(found)), other_files=OtherFiles())
+
+
+def _rows(
+    scan: Scan, artifact: Artifact, path: str, name: str, systems: Iterable[System]
+) -> Iterator[ArtifactFile]:
+    packed_folder = path[: -len(name)].removesuffix("/")
+    kind_of_folder = scan.other_files.layout
+    for platform in _platforms(scan, packed_folder, set(systems)):
+        folder = layout.installed_folder(packed_folder, platform.system, kind_of_folder)
+        folder = _TARGET_FOLDER.sub("", folder)
+        yield ArtifactFile(artifact.kind, name, folder, kind_of_folder, platform, scan.source)
+
+
+def _platforms(scan: Scan, folder: str, systems: set[System]) -> list[Platform]:
+    """Return the platforms that a file in *folder* is for, which the file itself may not tell.
+
+    Each clue narrows them down: its folder, then the libraries beside it, then the input's name.
+    """
+    possible = {platform for platform in Platform if platform.system in systems}
+    beside = {binary.platform for binary in scan.binaries}
+    for clue in (_named(folder), beside, _named(scan.other_files.archive_name or scan.source)):
+        possible = possible & clue or possible
+    if possible <= beside:
+        return sorted(possible)
+    # What nothing tells of is taken for x86-64, as in a listing.
+    return sorted([each for each in possible if each.arch is Arch.X86_64] or possible)
+
+
+def _named(text: str) -> set[Platform]:
+    """Return the platforms that fit the words in a name, like `manylinux2014_x86_64`."""
+    platforms = set(Platform)
+    for word in _WORD.findall(text.lower()):
+        system = System.LINUX if "linux" in word else _SYSTEM_WORDS.get(word)
+        arch = _ARCH_WORDS.get(word)
+        fitting = {each for each in platforms if each.system is system or each.arch is arch}
+        platforms = fitting or platforms
+    return platforms

@@ -1,0 +1,50 @@
+"""What all entries of a catalog have in common, whether for a library or another artifact."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from typing import ClassVar
+
+from .platform import System
+
+PACKAGINGS = ("ctk", "other", "driver")
+WHEEL_FOLDER_FIELDS = {System.LINUX: "site_packages_linux", System.WINDOWS: "site_packages_windows"}
+ANCHOR_FIELDS = {System.LINUX: "anchor_rel_dirs_linux", System.WINDOWS: "anchor_rel_dirs_windows"}
+
+
+@dataclass(frozen=True)
+class Entry:
+    NAME_FIELDS: ClassVar[Mapping[System, str]]  # where its file names are
+    MERGED_FIELDS: ClassVar[tuple[str, ...]]  # those that the tool adds to
+
+    name: str
+    packaged_with: str
+    line: int = field(default=0, compare=False, kw_only=True)
+    # The keywords that the file gives it.
+    written: frozenset[str] = field(default=frozenset(), compare=False, kw_only=True)
+    # The source text of each field that is not a literal, and so is neither read nor edited.
+    opaque: Mapping[str, str] = field(default_factory=dict, compare=False, kw_only=True)
+
+    @property
+    def key(self) -> str:
+        """What tells it from every other entry, and what a report calls it."""
+        return self.name
+
+    @property
+    def in_toolkit(self) -> bool:
+        return self.packaged_with == "ctk"
+
+    @property
+    def is_separate(self) -> bool:
+        return self.packaged_with == "other"
+
+    @property
+    def in_driver(self) -> bool:
+        return self.packaged_with == "driver"
+
+    def anchors(self, system: System) -> tuple[str, ...]:
+        """Return its folders below a toolkit's root."""
+        return self.values(ANCHOR_FIELDS[system])
+
+    def values(self, field_name: str) -> tuple[str, ...]:
+        values: tuple[str, ...] = getattr(self, field_name)
+        return values
