@@ -1,27 +1,36 @@
-"""A gzip .run beside `gzip -t`, and wheels beside `unzip -t`, with peak memory and disk."""
+"""Archives beside isal alone on the same bytes, with peak memory and disk; and what symbols cost."""
 
 import os
 import re
 import subprocess
+import sys
 import tempfile
 import time
 from contextlib import suppress
 from functools import partial
 from pathlib import Path
 
-from measure import TOOL, cost, in_turns, link, real_libraries
+from measure import TOOL, cost, in_turns, installers, link, real_libraries
 
 from support.binaries import full_pins
 from support.downloads import CACHE, cached, wheel
 from support.installers import makeself
 
+ISAL = [sys.executable, Path(__file__).with_name("isal_alone.py")]
+SCAN = """\
+import sys
+from ctk_catalog.extract.inputs import extract
+scans = extract(sys.argv[2:], symbols=sys.argv[1] != "none")
+if sys.argv[1] == "decoded":
+    print(sum(len(names) for scan in scans for names in scan.symbols.values()))
+"""
+
 
 def build_installer(folder):
     with tempfile.TemporaryDirectory(dir=CACHE) as scratch:
+        lib = Path(scratch, "builds/libcomponent/targets/x86_64-linux/lib")
         for library in real_libraries():
-            link(
-                library, Path(scratch, "builds/libcomponent/targets/x86_64-linux/lib", library.name)
-            )
+            link(library, lib / library.name)
         installer = makeself(scratch, folder / "cuda_13.1.1_linux.run", "--complevel", "6")
     with installer.open("rb") as file:
         size = re.search(rb'filesizes="(\d+)"', file.read(2000))[1]
@@ -29,46 +38,54 @@ def build_installer(folder):
         subprocess.run(["tail", "-c", size, installer], stdout=payload, check=True)
 
 
-def peak_temporary_megabytes(command):
+def nameless_bytes(pid):
     """Temporary files have no name, so they are found among the open ones."""
+    sizes = {}
+    for descriptor in Path(f"/proc/{pid}/fd").iterdir():
+        status = os.stat(descriptor)
+        if not status.st_nlink:
+            sizes[status.st_ino] = status.st_size
+    return sum(sizes.values())
+
+
+def peak_temporary_megabytes(command):
     peak = 0
     with subprocess.Popen(command, stdout=subprocess.DEVNULL) as process:
         while process.poll() is None:
             with suppress(OSError):
-                files = [os.stat(each) for each in Path(f"/proc/{process.pid}/fd").iterdir()]
-                peak = max(
-                    peak,
-                    sum(
-                        {each.st_ino: each.st_size for each in files if not each.st_nlink}.values()
-                    ),
-                )
+                peak = max(peak, nameless_bytes(process.pid))
             time.sleep(0.005)
     return peak / 2**20
 
 
-def compare(title, inputs, baseline_title, baseline):
+def compare(title, inputs, baseline):
     command = [TOOL, "scan", *inputs]
-    ours, theirs = in_turns(partial(cost, command), partial(cost, baseline), runs=3)
+    ours, theirs = in_turns(partial(cost, command), partial(cost, baseline), runs=7)
+    gigabytes = sum(each.stat().st_size for each in inputs) / 2**30
     print(
-        f"{title} ({sum(each.stat().st_size for each in inputs) / 2**30:.1f} GB):"
-        f" {ours.seconds:.1f} s"
-        f" against {theirs.seconds:.1f} s for {baseline_title}; {ours.megabytes:.0f} MB of memory;"
+        f"{title} ({gigabytes:.1f} GB): {ours.seconds:.2f} s against {theirs.seconds:.2f} s for"
+        f" isal alone, {ours.seconds / theirs.seconds:.2f} times; {ours.megabytes:.0f} MB of memory;"
         f" {peak_temporary_megabytes(command):.0f} MB of temporary disk"
     )
 
 
-sizes = sorted(library.stat().st_size / 2**20 for library in real_libraries())
-print(
-    f"{len(sizes)} libraries, {sum(sizes) / 1024:.1f} GB;"
-    f" the largest: {sizes[-1]:.0f} and {sizes[-2]:.0f} MB"
-)
+def compare_symbols():
+    """Every file is opened and read, hard link or not."""
+    with tempfile.TemporaryDirectory(dir=CACHE) as scratch:
+        trees = installers(Path(scratch), 11)
+        modes = ("none", "read", "decoded")
+        jobs = [partial(cost, [sys.executable, "-c", SCAN, mode, *trees]) for mode in modes]
+        costs = in_turns(*jobs, runs=15)
+    for mode, each in zip(modes, costs, strict=True):
+        print(
+            f"eleven unpacked installers, symbols {mode}: {each.seconds:.3f} s,"
+            f" {each.seconds / costs[0].seconds:.2f} times; {each.megabytes:.0f} MB of memory"
+        )
+
+
 built = cached("bench-installer", build_installer)
-compare(".run", [built / "cuda_13.1.1_linux.run"], "gzip -t", ["gzip", "-t", built / "payload.gz"])
+compare(".run", [built / "cuda_13.1.1_linux.run"], [*ISAL, built / "payload.gz"])
 for platform in ("linux-x86_64", "windows-x86_64"):
     wheels = [wheel(pin, platform) for pin in full_pins("13.1.1", platform)]
-    compare(
-        f"{platform} wheels",
-        wheels,
-        "unzip -t",
-        ["find", *wheels, "-exec", "unzip", "-tq", "{}", ";"],
-    )
+    compare(f"{platform} wheels", wheels, [*ISAL, *wheels])
+compare_symbols()

@@ -2,7 +2,7 @@
 
 import glob
 import re
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
@@ -30,10 +30,12 @@ def extract(
     stated: Claim | None = None,
     windows: bool = False,
     catalog: Catalog = _NO_CATALOG,
+    symbols: bool = True,
 ) -> list[Scan]:
     """Scan every input. One that is missing, damaged or without libraries fails them all.
 
     *stated* is the claim of --release, and *catalog* says which artifacts to look for.
+    Without *symbols*, no library's exports are read.
     """
     parts_of: dict[Path, list[Part]] = {}
     parts: dict[Path, Part] = {}
@@ -43,7 +45,7 @@ def extract(
                 parts_of[path] = list(survey.parts(path))
             for part in parts_of[path]:
                 parts.setdefault(part.path, part)
-    contents = dict(zip(parts, _read_all(list(parts.values()), catalog), strict=True))
+    contents = _read_all(list(parts.values()), partial(_read, catalog, symbols))
     for path, own_parts in parts_of.items():
         found = []
         for part in own_parts:
@@ -70,16 +72,27 @@ def expand(argument: str) -> list[Path]:
     return [Path(match) for match in sorted(matches)]
 
 
-def _read_all(parts: list[Part], catalog: Catalog) -> list[list[Scan]]:
-    if sum(part.path.stat().st_size for part in parts if part.path.is_file()) < _LONG_READ:
-        return [_read(part, catalog) for part in parts]
-    return jobs.run([partial(_read, part, catalog) for part in parts], "Reading")
+def _read_all(parts: list[Part], read: Callable[..., list[Scan]]) -> dict[Path, list[Scan]]:
+    """Return the scans of each part, in the order of the parts."""
+    if sum(map(_size, parts)) < _LONG_READ:
+        return {part.path: read(part) for part in parts}
+    # With the largest first, the workers finish together.
+    queue = sorted(parts, key=_size, reverse=True)
+    results = jobs.run([partial(read, part) for part in queue], "Reading")
+    scans = {part.path: result for part, result in zip(queue, results, strict=True)}
+    return {part.path: scans[part.path] for part in parts}
 
 
-def _read(part: Part, catalog: Catalog, advance: jobs.Advance = jobs.unwatched) -> list[Scan]:
+def _size(part: Part) -> int:
+    return part.path.stat().st_size if part.path.is_file() else 0
+
+
+def _read(
+    catalog: Catalog, symbols: bool, part: Part, advance: jobs.Advance = jobs.unwatched
+) -> list[Scan]:
     with naming(part.path):
         try:
-            scans = scans_of(part.path, advance, part.separate)
+            scans = scans_of(part.path, advance, part.separate, symbols)
         except Unreadable as error:
             is_damaged = _SURELY_AN_ARCHIVE.fullmatch(part.path.name)
             if not part.is_tentative or (is_damaged and not isinstance(error, UnknownFormat)):

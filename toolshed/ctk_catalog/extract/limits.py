@@ -6,6 +6,8 @@ MAX_MEMBERS = 100_000
 MAX_MEMBER_BYTES = 4 * 2**30
 MAX_INDEX_BYTES = 16 * 2**20
 MAX_METADATA_BYTES = 4 * 2**20
+MAX_TABLE_BYTES = 128 * 2**20
+MAX_PASSES = 6
 
 
 def check_count(members: int) -> None:
@@ -22,3 +24,15 @@ def check_index(size: int) -> None:
     """zipfile and py7zr parse the whole list of members before they tell how many there are."""
     if size > MAX_INDEX_BYTES:
         raise Unreadable(f"has a list of members over the limit of {MAX_INDEX_BYTES >> 20} MB.")
+
+
+def check_table(title: str, size: int) -> None:
+    """A library's tables are held in memory. The message is a clause about the library."""
+    if size > MAX_TABLE_BYTES:
+        raise Unreadable(f"its {title} is over the limit of {MAX_TABLE_BYTES >> 20} MB")
+
+
+def check_passes(passes: int) -> None:
+    """No ELF file needs more than five. The message is a clause about the library."""
+    if passes > MAX_PASSES:
+        raise Unreadable(f"its tables are scattered beyond the limit of {MAX_PASSES} passes")

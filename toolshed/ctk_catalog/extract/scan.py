@@ -1,7 +1,7 @@
 """Make a Scan of any container's members: drop the decoys and read the rest."""
 
 import json
-from collections.abc import Container
+from collections.abc import Container, Iterable
 from pathlib import Path
 
 from ..model import claim, names
@@ -9,6 +9,7 @@ from ..model.binary import Binary
 from ..model.claim import Claim, Kind
 from ..model.platform import System
 from ..model.scan import MALFORMED_NAME, OtherFiles, Scan, Skipped
+from ..model.symbols import Symbols
 from ..text import decode
 from . import binaries, containers, decoys, layout, wheels
 from .binaries.header import Header
@@ -23,17 +24,19 @@ _NESTED_ARCHIVE = "it is an archive inside an input; pass it by itself"
 _Headers = dict[str, Header | None]
 
 
-def read(path: Path, advance: Advance = unwatched) -> list[Scan]:
+def read(path: Path, advance: Advance = unwatched, symbols: bool = True) -> list[Scan]:
     """Return a scan for each bundle in a file or folder. An error names the path."""
     with naming(path):
-        return scans_of(path, advance)
+        return scans_of(path, advance, symbols=symbols)
 
 
-def scans_of(path: Path, advance: Advance, leave_out: Container[str] = ()) -> list[Scan]:
-    return [_scan(bundle, path) for bundle in containers.bundles(path, advance, leave_out)]
+def scans_of(
+    path: Path, advance: Advance, leave_out: Container[str] = (), symbols: bool = True
+) -> list[Scan]:
+    return [_scan(bundle, path, symbols) for bundle in containers.bundles(path, advance, leave_out)]
 
 
-def _scan(bundle: Bundle, input_path: Path) -> Scan:
+def _scan(bundle: Bundle, input_path: Path, symbols: bool) -> Scan:
     headers: _Headers = {}
     skipped = {each.path: each for each in bundle.skipped}
     other_files = []
@@ -55,7 +58,7 @@ def _scan(bundle: Bundle, input_path: Path) -> Scan:
             skipped[member.path] = Skipped(member.path, _NESTED_ARCHIVE, may_be_an_input=True)
         else:
             try:
-                headers[member.path] = _read_library(member)
+                headers[member.path] = _read_library(member, symbols)
             except Skip as skip:
                 skipped[member.path] = Skipped(member.path, str(skip))
     dlls = [path for path in (*headers, *skipped) if names.is_dll(path)]
@@ -66,21 +69,23 @@ def _scan(bundle: Bundle, input_path: Path) -> Scan:
     copies = _binaries(headers, bundle)
     # A copy that is dropped below may be the one whose name has the runtime's full version.
     claims += claim.proofs(each for each in copies if claim.runtime_major(each.name))
+    kept = _without_copies(copies)
     return Scan(
         source=bundle.source,
-        binaries=_without_copies(copies),
+        binaries=kept,
         skipped=tuple(sorted(skipped.values())),
         path=str(input_path),
         claims=tuple(claims),
         toolkit=toolkit,
         other_files=OtherFiles(tuple(other_files), bundle.layout, bundle.archive_name),
         is_installed=bundle.is_installed,
+        symbols=_symbols(kept, copies),
     )
 
 
-def _read_library(member: Member) -> Header | None:
+def _read_library(member: Member, symbols: bool) -> Header | None:
     system = names.system_of(member.name)
-    header = _header(member, system)
+    header = _header(member, system, symbols)
     name = member.name
     if header and header.soname:
         name = header.soname
@@ -92,20 +97,20 @@ def _read_library(member: Member) -> Header | None:
     return header
 
 
-def _header(member: Member, system: System) -> Header | None:
+def _header(member: Member, system: System, symbols: bool) -> Header | None:
     if member.open is None:
         if system is System.LINUX:
             raise Skip("only listed, and a SONAME has to be read")
         return None
     with member.open() as file:
         try:
-            return binaries.read_header(file, system)
+            return binaries.read_header(file, system, symbols)
         except Unreadable as error:
             cause = f"has a corrupt library, {member.path}: {error}."
             raise Unreadable(cause, "Download or unpack it again.") from error
 
 
-def _binaries(headers: _Headers, bundle: Bundle) -> list[Binary]:
+def _binaries(headers: _Headers, bundle: Bundle) -> dict[Binary, Header | None]:
     installed_folders = {}
     installed_paths = set()
     for path in headers:
@@ -113,7 +118,7 @@ def _binaries(headers: _Headers, bundle: Bundle) -> list[Binary]:
         folder = layout.installed_folder(folder, names.system_of(file), bundle.layout)
         installed_folders[path] = folder
         installed_paths.add(f"{folder}/{file}".lower())
-    found = []
+    found = {}
     for path, folder in sorted(installed_folders.items()):
         packed_folder, _, file = path.rpartition("/")
         if header := headers[path]:
@@ -124,11 +129,20 @@ def _binaries(headers: _Headers, bundle: Bundle) -> list[Binary]:
             archive_name = bundle.archive_name or bundle.source
             name, arch = file, layout.listed_arch(packed_folder, archive_name, has_x64_twin)
             needed = None
-        found.append(Binary(name, file, folder, bundle.layout, arch, needed, bundle.source))
+        found[Binary(name, file, folder, bundle.layout, arch, needed, bundle.source)] = header
     return found
 
 
-def _without_copies(copies: list[Binary]) -> tuple[Binary, ...]:
+def _symbols(kept: Iterable[Binary], headers: dict[Binary, Header | None]) -> dict[Binary, Symbols]:
+    symbols = {}
+    for binary in kept:
+        header = headers[binary]
+        if header and header.exports is not None:
+            symbols[binary] = header.exports
+    return symbols
+
+
+def _without_copies(copies: Iterable[Binary]) -> tuple[Binary, ...]:
     """A wheel has copies where a toolkit has links. The one with the library's own name is kept."""
     kept: dict[tuple[str, str, str], Binary] = {}
     for binary in copies:

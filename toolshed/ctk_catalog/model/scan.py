@@ -1,5 +1,6 @@
 """What reading one input gave."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
@@ -9,6 +10,7 @@ from .claim import Claim
 from .package import Pin
 from .platform import Platform
 from .release import Release
+from .symbols import Symbols
 from .toolkit import Toolkit
 
 EMPTY = "an empty file"
@@ -54,6 +56,8 @@ class Scan:
     is_installed: bool = False
     artifacts: tuple[ArtifactFile, ...] = ()
     other_files: OtherFiles = field(default_factory=OtherFiles)
+    # The exports of each library that was read. One that was only listed has no entry.
+    symbols: Mapping[Binary, Symbols] = field(default_factory=dict, compare=False, repr=False)
 
     @property
     def rows(self) -> tuple[Binary | ArtifactFile, ...]:

@@ -11,17 +11,17 @@ from .header import Header
 _LINKER_SCRIPT = re.compile(rb"\A\s*/\*|\b(INPUT|GROUP|OUTPUT_FORMAT)\s*\(")
 
 
-def read_header(file: IO[bytes], system: System) -> Header:
+def read_header(file: IO[bytes], system: System, symbols: bool = True) -> Header:
     """Read a file that is named like a library of *system*. Raise Skip if it is none."""
     start = file.read(512)
     if system is System.LINUX and start.startswith(b"\x7fELF"):
         from . import elf
 
-        return elf.read(file)
+        return elf.read(file, symbols)
     if system is System.WINDOWS and start.startswith(b"MZ"):
         from . import pe
 
-        return pe.read(file)
+        return pe.read(file, symbols)
     if _LINKER_SCRIPT.search(start):
         raise Skip("a linker script")
     raise Skip(NOT_A_BINARY if start else EMPTY)

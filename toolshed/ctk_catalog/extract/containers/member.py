@@ -1,9 +1,7 @@
 """What every container yields."""
 
-import shutil
-import tempfile
-from collections.abc import Callable, Iterable, Iterator
-from contextlib import AbstractContextManager, contextmanager
+from collections.abc import Callable, Iterable
+from contextlib import AbstractContextManager
 from dataclasses import dataclass
 from typing import IO, NamedTuple
 
@@ -58,12 +56,3 @@ def clean(path: str) -> str:
 
 def open_file(path: str) -> IO[bytes]:
     return open(path, "rb")
-
-
-@contextmanager
-def spooled(open_stream: Opener) -> Iterator[IO[bytes]]:
-    """Inflate a member into a file with no name, since each seek back would inflate it again."""
-    with open_stream() as stream, tempfile.TemporaryFile() as spool:
-        shutil.copyfileobj(stream, spool, CHUNK)
-        spool.seek(0)
-        yield spool

@@ -1,7 +1,6 @@
 """A tar archive, in one forward pass: a redist archive, or the payload of a .run installer."""
 
 import bz2
-import io
 import lzma
 import tarfile
 from collections.abc import Callable, Iterator
@@ -9,13 +8,15 @@ from contextlib import contextmanager
 from functools import partial
 from typing import IO, Any, cast
 
-from isal import igzip, isal_zlib
+from isal import igzip
 
-from ...model import names
 from .. import limits
 from ..faults import DOWNLOAD_AGAIN, Unreadable
+from .forward import Passes, Remembering
+from .inflate import ISAL_ERROR
 from .input_file import InputFile
-from .member import CHUNK, Bundle, Member, clean, spooled
+from .member import CHUNK, Bundle, Member, clean
+from .view import View
 
 _DECOMPRESSORS: dict[bytes, Callable[[IO[bytes]], Any]] = {
     b"\x1f\x8b": igzip.open,
@@ -25,7 +26,7 @@ _DECOMPRESSORS: dict[bytes, Callable[[IO[bytes]], Any]] = {
 _DAMAGE = (
     tarfile.TarError,
     lzma.LZMAError,
-    cast(type[Exception], isal_zlib.error),  # its stubs do not say that it is an exception
+    ISAL_ERROR,
     OSError,
     EOFError,
     ValueError,
@@ -39,7 +40,7 @@ def bundles(file: InputFile) -> Iterator[Bundle]:
     yield Bundle(file.name, members(file.window()))
 
 
-def members(payload: io.BufferedReader) -> Iterator[Member]:
+def members(payload: View) -> Iterator[Member]:
     """Yield the regular files of a plain or compressed tar stream."""
     stream = _decompressed(payload)
     with _naming_damage(), stream, tarfile.TarFile(fileobj=stream, tarinfo=_BoundedInfo) as archive:
@@ -47,21 +48,19 @@ def members(payload: io.BufferedReader) -> Iterator[Member]:
             limits.check_count(count)
             limits.check_member(entry.name, entry.size)
             if entry.isreg():
-                # pefile maps its file, so a DLL needs a real one.
-                in_place = stream is payload and not names.is_dll(entry.name)
-                yield Member(clean(entry.name), partial(_open, archive, entry, in_place))
+                yield Member(clean(entry.name), partial(_open, archive, entry))
         # tarfile takes a damaged header for the end. Reading on also checks the stream's checksum.
         padding = stream.read(CHUNK)
         if not padding or padding.strip(b"\0") or stream.read(1):
             raise tarfile.ReadError("it does not end as a tar archive does")
 
 
-def _decompressed(payload: io.BufferedReader) -> Any:
-    start = payload.peek(8)
-    for magic, decompress in _DECOMPRESSORS.items():
-        if start.startswith(magic):
-            return decompress(payload)
-    return payload
+def _decompressed(payload: View) -> View:
+    start = payload.copy().read(8)
+    magic = next((each for each in _DECOMPRESSORS if start.startswith(each)), None)
+    if magic is None:
+        return payload
+    return Passes(lambda: _DECOMPRESSORS[magic](payload.copy()))
 
 
 class _BoundedInfo(tarfile.TarInfo):
@@ -77,12 +76,15 @@ class _BoundedInfo(tarfile.TarInfo):
 
 
 @contextmanager
-def _open(archive: tarfile.TarFile, entry: tarfile.TarInfo, in_place: bool) -> Iterator[IO[bytes]]:
-    def extract() -> IO[bytes]:
-        return cast(IO[bytes], archive.extractfile(entry))
-
-    with _naming_damage(), extract() if in_place else spooled(extract) as file:
-        yield file
+def _open(archive: tarfile.TarFile, entry: tarfile.TarInfo) -> Iterator[IO[bytes]]:
+    with _naming_damage(), cast(IO[bytes], archive.extractfile(entry)) as member:
+        try:
+            with Remembering(member, entry.size) as file:
+                yield file
+        except Unreadable:
+            member.seek(max(0, entry.size - 1))
+            member.read(1)  # raises if it is the archive that is cut or damaged
+            raise
 
 
 @contextmanager

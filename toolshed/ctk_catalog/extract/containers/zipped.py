@@ -2,6 +2,7 @@
 
 import lzma
 import re
+import struct
 import zipfile
 import zlib
 from collections.abc import Iterator
@@ -13,11 +14,14 @@ from ...model.binary import Layout
 from ...model.scan import Skipped
 from ...text import decode
 from .. import limits, wheels
-from ..faults import DOWNLOAD_AGAIN, Unreadable
+from ..faults import DOWNLOAD_AGAIN, Skip, Unreadable
+from .forward import Passes, Remembering
+from .inflate import Inflating
 from .input_file import InputFile
-from .member import Bundle, Member, clean, spooled
+from .member import Bundle, Member, clean
 
 _METADATA = re.compile(r"[^/]+\.dist-info/METADATA")
+_LOCAL_HEADER = struct.Struct("<26xHH")  # it ends in the lengths of two fields that follow it
 _DAMAGE = (
     zipfile.BadZipFile,
     zlib.error,
@@ -37,9 +41,9 @@ def bundles(file: InputFile) -> Iterator[Bundle]:
         metadata = _wheel_metadata(archive)
         if metadata is None:
             layout = Layout.WHEEL if file.name.endswith(".whl") else Layout.TOOLKIT
-            yield Bundle(file.name, _members(archive), layout)
+            yield Bundle(file.name, _members(file, archive), layout)
         elif wheels.is_nvidias(metadata):
-            yield Bundle(file.name, _members(archive), Layout.WHEEL, wheel_metadata=metadata)
+            yield Bundle(file.name, _members(file, archive), Layout.WHEEL, wheel_metadata=metadata)
         else:
             skipped = Skipped(file.name, "it is another project's wheel", may_be_an_input=True)
             yield Bundle(file.name, skipped=(skipped,))
@@ -53,16 +57,38 @@ def _wheel_metadata(archive: zipfile.ZipFile) -> str | None:
     return None
 
 
-def _members(archive: zipfile.ZipFile) -> Iterator[Member]:
+def _members(file: InputFile, archive: zipfile.ZipFile) -> Iterator[Member]:
     for entry in archive.infolist():
         if not entry.filename.endswith("/"):
-            yield Member(clean(entry.filename), partial(_open, archive, entry))
+            yield Member(clean(entry.filename), partial(_open, file, archive, entry))
 
 
 @contextmanager
-def _open(archive: zipfile.ZipFile, entry: zipfile.ZipInfo) -> Iterator[IO[bytes]]:
-    with _naming_damage(), spooled(partial(archive.open, entry)) as file:
-        yield file
+def _open(file: InputFile, archive: zipfile.ZipFile, entry: zipfile.ZipInfo) -> Iterator[IO[bytes]]:
+    with _naming_damage(), _unpacked(file, archive, entry) as member:
+        try:
+            with Remembering(member, entry.file_size) as remembering:
+                yield remembering
+        except (Skip, Unreadable):
+            _check_crc(member, entry)  # the archive's damage may be what made it look so
+            raise
+        _check_crc(member, entry)
+
+
+def _unpacked(file: InputFile, archive: zipfile.ZipFile, entry: zipfile.ZipInfo) -> Passes:
+    archive.open(entry).close()  # which checks the member's own header
+    if entry.compress_type != zipfile.ZIP_DEFLATED:
+        return Passes(lambda: archive.open(entry))
+    name_size, extra_size = _LOCAL_HEADER.unpack(file.read(entry.header_offset, _LOCAL_HEADER.size))
+    start = entry.header_offset + _LOCAL_HEADER.size + name_size + extra_size
+    return Passes(lambda: Inflating(file.window(start, entry.compress_size), entry))
+
+
+def _check_crc(member: Passes, entry: zipfile.ZipInfo) -> None:
+    """A member's checksum is compared once its end is read."""
+    member.seek(entry.file_size)
+    if member.read(1):
+        raise zipfile.BadZipFile(f"{entry.filename} is longer than its header says")
 
 
 @contextmanager

@@ -1,0 +1,128 @@
+"""The structure of an ELF file: its segments, and the tables that its dynamic segment names."""
+
+import io
+import struct
+from functools import cache, cached_property
+from typing import IO, Any
+
+# ELFFile, pyelftools' public class, builds its parsers again for each file, which is most of its
+# 2 ms. So its structures are used directly, and pyproject.toml bounds its version.
+from elftools.common.exceptions import ELFError
+from elftools.common.utils import struct_parse
+from elftools.elf.enums import ENUM_D_TAG_COMMON as TAGS
+from elftools.elf.structs import ELFStructs
+
+from ...model.platform import Arch
+from .. import decoys, limits
+from ..faults import Skip, Unreadable
+
+_ARCHES = {"EM_X86_64": Arch.X86_64, "EM_AARCH64": Arch.AARCH64}
+_DYNAMIC_ENTRY = struct.Struct("<qQ")
+_MOST_DYNAMIC_ENTRIES = 4096
+_LONGEST_NAME = 1024
+
+
+class ElfFile:
+    """It goes by the segments, as the dynamic linker does: section headers may have been stripped.
+
+    A table is read only when it is asked for. Ask in the file's order, which spares a compressed
+    member another pass.
+    """
+
+    def __init__(self, file: IO[bytes]) -> None:
+        self._file = file
+        self._size = file.seek(0, io.SEEK_END)
+        try:
+            self.header = self._file_header()
+            self.segments = self._segments()
+        except ELFError as error:
+            raise Unreadable("its headers are cut short") from error
+        self.arch = _ARCHES[self.header.e_machine]
+
+    def values(self, tag: str) -> list[int]:
+        """Return the value of each dynamic entry with that tag, such as DT_NEEDED."""
+        return self._dynamic.get(TAGS[tag], [])
+
+    def names(self, tag: str) -> list[str]:
+        """Return the string that each dynamic entry with that tag points to."""
+        found = []
+        for offset in self.values(tag):
+            text, terminator, _ = self.strings[offset : offset + _LONGEST_NAME].partition(b"\0")
+            if not (text and terminator):
+                raise Unreadable("a name lies outside its string table")
+            found.append(text.decode(errors="replace"))
+        return found
+
+    @cached_property
+    def strings(self) -> bytes:
+        addresses, sizes = self.values("DT_STRTAB"), self.values("DT_STRSZ")
+        if not (addresses and sizes):
+            raise Unreadable("it has no string table")
+        return self.table("string table", addresses[0], sizes[0])
+
+    def table(self, title: str, address: int, size: int) -> bytes:
+        """Return the bytes that are loaded at an address."""
+        offset = self._file_offset(address)
+        if offset is None or offset + size > self._size:
+            raise Unreadable(f"its {title} lies outside the file")
+        limits.check_table(title, size)
+        self._file.seek(offset)
+        return self._file.read(size)
+
+    def _file_offset(self, address: int) -> int | None:
+        for segment in self.segments:
+            if segment.p_type == "PT_LOAD" and 0 <= address - segment.p_vaddr < segment.p_filesz:
+                return int(address - segment.p_vaddr + segment.p_offset)
+        return None
+
+    @cached_property
+    def _dynamic(self) -> dict[int, list[int]]:
+        segment = next((each for each in self.segments if each.p_type == "PT_DYNAMIC"), None)
+        if segment is None:
+            raise Unreadable("it has no dynamic segment")
+        if not segment.p_filesz:
+            raise Skip("debug information only")
+        count = min(segment.p_filesz // _DYNAMIC_ENTRY.size, _MOST_DYNAMIC_ENTRIES)
+        self._file.seek(segment.p_offset)
+        values: dict[int, list[int]] = {}
+        for tag, value in _DYNAMIC_ENTRY.iter_unpack(self._file.read(count * _DYNAMIC_ENTRY.size)):
+            if tag == TAGS["DT_NULL"]:
+                return values
+            values.setdefault(tag, []).append(value)
+        raise Unreadable("its dynamic segment has no end")
+
+    def _file_header(self) -> Any:
+        header = struct_parse(_structs().Elf_Ehdr, self._file, 0)
+        width, byte_order = header.e_ident.EI_CLASS, header.e_ident.EI_DATA
+        is_known_width = width in ("ELFCLASS32", "ELFCLASS64")
+        if not is_known_width or byte_order not in ("ELFDATA2LSB", "ELFDATA2MSB"):
+            raise Unreadable("its ELF header is not valid")
+        if width == "ELFCLASS32":
+            raise Skip(decoys.THIRTY_TWO_BIT)
+        if byte_order == "ELFDATA2MSB" or header.e_machine not in _ARCHES:
+            raise Skip(decoys.OTHER_ARCH)
+        end_of_segment_table = header.e_phoff + header.e_phnum * header.e_phentsize
+        end_of_section_table = header.e_shoff + header.e_shnum * header.e_shentsize
+        self._refuse_if_cut(max(end_of_segment_table, end_of_section_table))
+        return header
+
+    def _segments(self) -> list[Any]:
+        segments = []
+        for index in range(self.header.e_phnum):
+            offset = self.header.e_phoff + index * self.header.e_phentsize
+            segments.append(struct_parse(_structs().Elf_Phdr, self._file, offset))
+        ends = [segment.p_offset + segment.p_filesz for segment in segments if segment.p_filesz]
+        self._refuse_if_cut(max(ends, default=0))
+        return segments
+
+    def _refuse_if_cut(self, end: int) -> None:
+        if end > self._size:
+            raise Unreadable(f"it has {self._size:,} bytes of at least {end:,}")
+
+
+@cache
+def _structs() -> ELFStructs:
+    structs = ELFStructs(little_endian=True, elfclass=64)
+    structs.create_basic_structs()
+    structs.create_advanced_structs()
+    return structs

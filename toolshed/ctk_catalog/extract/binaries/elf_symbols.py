@@ -1,0 +1,83 @@
+"""An ELF file's dynamic symbol table. It is unpacked here, since pyelftools takes 127 µs a row."""
+
+import struct
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+from ...model.symbols import Symbols
+from ..faults import Unreadable
+from .elf_file import ElfFile
+from .exports import c_symbols
+
+_SYMBOL = struct.Struct("<IBBHQ8x")  # name, binding and type, visibility, section, value
+_WORD = 4
+_GNU_HASH = struct.Struct("<III4x")  # buckets, first hashed symbol, 64-bit words of Bloom filter
+_LONGEST_CHAIN = 2**16
+
+_UNDEFINED, _ABSOLUTE = 0, 0xFFF1
+_GLOBAL_OR_WEAK = (1, 2)
+_DEFAULT_OR_PROTECTED = (0, 3)
+_OBJECT = 1
+
+
+@dataclass(frozen=True)
+class SymbolTable:
+    rows: bytes
+    strings: bytes
+
+    @classmethod
+    def read(cls, elf: ElfFile) -> "SymbolTable":
+        """Read the table and check it, so that nothing can fail when its names are decoded."""
+        count = _count(elf)
+        if not count:
+            return cls(b"", b"")
+        addresses = elf.values("DT_SYMTAB")
+        if not addresses:
+            raise Unreadable("it has no symbol table")
+        rows = elf.table("symbol table", addresses[0], count * _SYMBOL.size)
+        name_offsets = _words(rows)[:: _SYMBOL.size // _WORD]
+        if elf.strings.find(b"\0", max(name_offsets)) < 0:
+            raise Unreadable("a symbol's name lies outside its string table")
+        return cls(rows, elf.strings)
+
+    def exports(self) -> Symbols:
+        return c_symbols(self.strings, self._exported, len(self.rows))
+
+    def _exported(self) -> Iterator[int]:
+        """Yield where the name of each symbol starts that another binary can link to."""
+        for name, info, other, section, value in _SYMBOL.iter_unpack(self.rows):
+            binding, kind, visibility = info >> 4, info & 0xF, other & 0x3
+            is_visible = binding in _GLOBAL_OR_WEAK and visibility in _DEFAULT_OR_PROTECTED
+            is_version_tag = section == _ABSOLUTE and kind == _OBJECT and value == 0
+            if is_visible and section != _UNDEFINED and not is_version_tag:
+                yield name
+
+
+def _count(elf: ElfFile) -> int:
+    """Only a hash table tells where the symbols end. Without one, none can be looked up."""
+    if addresses := elf.values("DT_HASH"):
+        _, chains = _words(elf.table("hash table", addresses[0], 2 * _WORD))
+        return int(chains)
+    if addresses := elf.values("DT_GNU_HASH"):
+        return _count_by_gnu_hash(elf, addresses[0])
+    return 0
+
+
+def _count_by_gnu_hash(elf: ElfFile, address: int) -> int:
+    """The last symbol ends the chain of the last bucket, where a hash has its lowest bit set."""
+    start = elf.table("hash table", address, _GNU_HASH.size)
+    bucket_count, first_hashed, filter_words = _GNU_HASH.unpack(start)
+    buckets = address + _GNU_HASH.size + 8 * filter_words
+    chains = buckets + _WORD * bucket_count
+    last_chain = max(_words(elf.table("hash table", buckets, _WORD * bucket_count)), default=0)
+    if last_chain == 0:  # every bucket is empty
+        return int(first_hashed)
+    for index in range(last_chain, last_chain + _LONGEST_CHAIN):
+        (hashed,) = _words(elf.table("hash table", chains + _WORD * (index - first_hashed), _WORD))
+        if hashed & 1:
+            return index + 1
+    raise Unreadable("its hash table has no end")
+
+
+def _words(data: bytes) -> memoryview:
+    return memoryview(data).cast("I")

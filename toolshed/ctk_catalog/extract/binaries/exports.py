@@ -1,0 +1,33 @@
+"""From offsets in a table of strings, where ELF and PE both keep their names, to the C symbols."""
+
+from collections.abc import Callable, Iterable, Iterator
+
+from ...model.symbols import Symbols
+from .. import limits
+
+LONGEST_NAME = 4096  # a longer one is cut
+_CPP_PREFIXES = (b"_Z", b"?")  # as GCC and Clang mangle a name, and as Microsoft's compiler does
+# Tables that are larger than any of the toolkit's hold mostly C++ names, and are not worth keeping.
+_LARGEST_KEPT = 2**18
+
+
+def c_symbols(strings: bytes, offsets: Callable[[], Iterable[int]], table_size: int) -> Symbols:
+    """Return the C names at those offsets, which come from a table of *table_size* bytes."""
+    if table_size + len(strings) <= _LARGEST_KEPT:
+        return Symbols(lambda: _c_names(strings, offsets()))
+    names = []
+    total = 0
+    for name in _c_names(strings, offsets()):
+        names.append(name)
+        total += len(name)
+        limits.check_table("list of exports", total)  # names may overlap in the table
+    return Symbols(lambda: names)
+
+
+def _c_names(strings: bytes, offsets: Iterable[int]) -> Iterator[str]:
+    for offset in offsets:
+        if not strings.startswith(_CPP_PREFIXES, offset):
+            end = strings.find(b"\0", offset, offset + LONGEST_NAME)
+            name = strings[offset : end if end >= 0 else offset + LONGEST_NAME]
+            if name:
+                yield name.decode(errors="replace")

@@ -1,0 +1,116 @@
+"""Let a parser seek in a compressed member, with no temporary file and nearly always in one pass.
+
+A library's headers name a few small tables. They lie in its first megabytes, or close to the header
+that names them, or further on. `Remembering` serves the first two kinds from memory, and `Passes`
+starts the stream again for whatever else lies behind.
+"""
+
+import io
+import sys
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import IO, Protocol
+
+from .. import limits
+from .view import View
+
+BLOCK = 2**18  # small enough for the processor's cache, which makes inflating faster
+HEAD_BLOCKS = 16
+BLOCKS_BEHIND = 4
+_MOST_RECENT_BLOCKS = 32
+
+
+class Stream(Protocol):
+    def read(self, size: int, /) -> bytes:
+        """Return the next bytes, and fewer than *size* only at the end."""
+
+    def close(self) -> None: ...
+
+
+@dataclass
+class _Pass:
+    stream: Stream
+    position: int = 0
+
+    def read(self, size: int) -> bytes:
+        data = self.stream.read(size)
+        self.position += len(data)
+        return data
+
+
+class Passes(View):
+    """A stream that can only be read forwards, as a file.
+
+    A pass that was overtaken is kept. So however many members of an archive need a second look,
+    they share one second pass.
+    """
+
+    def __init__(self, start: Callable[[], Stream]) -> None:
+        super().__init__(sys.maxsize)  # only reading to the end tells the size
+        self._start = start
+        self._passes: list[_Pass] = []
+
+    def read_at(self, offset: int, size: int) -> bytes:
+        nearest = self._nearest_before(offset)
+        while nearest.position < offset:
+            if not nearest.read(min(BLOCK, offset - nearest.position)):
+                return b""
+        return nearest.read(size)
+
+    def close(self) -> None:
+        while self._passes:
+            self._passes.pop().stream.close()
+        super().close()
+
+    def _nearest_before(self, offset: int) -> _Pass:
+        before = [each for each in self._passes if each.position <= offset]
+        if before:
+            return max(before, key=lambda each: each.position)
+        limits.check_passes(len(self._passes) + 1)
+        self._passes.append(_Pass(self._start()))
+        return self._passes[-1]
+
+
+class Remembering(View):
+    """A member that keeps its head, and what lies in and just before the ranges last read."""
+
+    def __init__(self, member: IO[bytes], size: int) -> None:
+        super().__init__(size)
+        self._member = member
+        self._head: dict[int, bytes] = {}
+        self._recent: dict[int, bytes] = {}
+        self._next = 0  # the first block that has not gone by
+
+    def read_at(self, offset: int, size: int) -> bytes:
+        end = offset + size
+        data = io.BytesIO()
+        for index in range(offset // BLOCK, (end - 1) // BLOCK + 1):
+            start = index * BLOCK
+            data.write(self._block(index)[max(offset - start, 0) : end - start])
+        return data.getvalue()
+
+    def close(self) -> None:
+        # pefile's objects refer to each other, so they hold this file until Python collects them.
+        self._head.clear()
+        self._recent.clear()
+        super().close()
+
+    def _block(self, index: int) -> bytes:
+        if index not in self._head and index not in self._recent:
+            for passing in range(self._next, index):
+                if passing < HEAD_BLOCKS or passing >= index - BLOCKS_BEHIND:
+                    self._keep(passing)
+            self._keep(index)
+            self._next = max(self._next, index + 1)
+        return self._head[index] if index < HEAD_BLOCKS else self._recent[index]
+
+    def _keep(self, index: int) -> None:
+        start = index * BLOCK
+        self._member.seek(start)
+        block = self._member.read(BLOCK)
+        if len(block) < min(BLOCK, self.size - start):
+            raise EOFError("a member ends early")
+        kept = self._head if index < HEAD_BLOCKS else self._recent
+        kept[index] = block
+        if len(self._recent) > _MOST_RECENT_BLOCKS:
+            del self._recent[next(iter(self._recent))]

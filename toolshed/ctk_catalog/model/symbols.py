@@ -1,0 +1,35 @@
+"""The C symbols that a library exports."""
+
+from collections.abc import Callable, Iterable, Iterator, Set
+from functools import cached_property
+
+
+class Symbols(Set[str]):
+    """A set of names, which iterates in sorted order.
+
+    A scan may see 100,000 names and need none, so *decode* is called when they are first asked for.
+    It must not fail.
+    """
+
+    def __init__(self, decode: Callable[[], Iterable[str]]) -> None:
+        self._decode = decode
+
+    @classmethod
+    def _from_iterable(cls, names: Iterable[str]) -> frozenset[str]:  # type: ignore[override]
+        return frozenset(names)  # the result of `-`, `&` and `|`
+
+    @cached_property
+    def _names(self) -> dict[str, None]:
+        return dict.fromkeys(sorted(self._decode()))
+
+    def __contains__(self, name: object) -> bool:
+        return name in self._names
+
+    def __iter__(self) -> Iterator[str]:
+        return iter(self._names)
+
+    def __len__(self) -> int:
+        return len(self._names)
+
+    def __repr__(self) -> str:
+        return f"Symbols({list(self)})"
