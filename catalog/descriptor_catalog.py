@@ -23,6 +23,10 @@ class DescriptorSpec:
     root_env_vars: tuple[str, ...] = ()
     companions_linux: tuple[str, ...] = ()
     ctk_root_canary_anchor_libnames: tuple[str, ...] = ()
+    system_dirs_linux: tuple[str, ...] = ()
+    toolkit_programs_linux: tuple[str, ...] = ()
+    toolkit_roots_linux: tuple[str, ...] = ()
+    cuda_version_function: str = ""
     requires_add_dll_directory: bool = False
     requires_rtld_deepbind: bool = False
 
@@ -36,6 +40,9 @@ DESCRIPTOR_CATALOG: tuple[DescriptorSpec, ...] = (
         windows_dlls=("cudart64_13.dll", "cudart64_12.dll"),
         site_packages_linux=("nvidia/cu13/lib", "nvidia/cuda_runtime/lib"),
         site_packages_windows=("nvidia/cu13/bin/arm64", "nvidia/cu13/bin/x86_64", "nvidia/cuda_runtime/bin"),
+        # The last places in which any library is looked for. Arch Linux and Gentoo use /opt/cuda.
+        toolkit_programs_linux=("nvcc",),
+        toolkit_roots_linux=("/usr/local/cuda", "/opt/cuda", "/usr/local/cuda-*"),
     ),
     DescriptorSpec(
         name="nvrtc",
@@ -334,6 +341,8 @@ DESCRIPTOR_CATALOG: tuple[DescriptorSpec, ...] = (
         # cuDNN opens these at run time.
         dependencies=("cublasLt", "nvrtc"),
         root_env_vars=("CUDNN_PATH",),
+        # The library is a thin front that opens its parts by bare name, and so do copies of it in other packages.
+        companions_linux=("libcudnn_*.so.*",),
         requires_add_dll_directory=True,
     ),
     DescriptorSpec(
@@ -477,6 +486,9 @@ DESCRIPTOR_CATALOG: tuple[DescriptorSpec, ...] = (
         file_stems=("nvcuda",),
         linux_sonames=("libcuda.so.1",),
         windows_dlls=("nvcuda.dll",),
+        # NixOS and Google Colab keep the driver off the linker's path.
+        system_dirs_linux=("/run/opengl-driver/lib", "/usr/lib64-nvidia"),
+        cuda_version_function="cuDriverGetVersion",
     ),
     DescriptorSpec(
         name="nvml",
@@ -484,6 +496,7 @@ DESCRIPTOR_CATALOG: tuple[DescriptorSpec, ...] = (
         file_stems=("nvidia-ml",),
         linux_sonames=("libnvidia-ml.so.1",),
         windows_dlls=("nvml.dll",),
+        system_dirs_linux=("/run/opengl-driver/lib", "/usr/lib64-nvidia"),
     ),
     DescriptorSpec(
         name="nvcudla",

@@ -15,7 +15,7 @@ from ctk_catalog.model.catalog import Catalog, Descriptor
 from ctk_catalog.model.evidence import Evidence
 from ctk_catalog.model.package import Pin
 from ctk_catalog.workspace import Workspace
-from loader.machine import write_files
+from loader.made_up import write_files
 from support import downloads
 from support.model import binary, record
 

@@ -30,12 +30,13 @@ _LOADER = _Loader(_CATALOG)
 def load_nvidia_dynamic_lib(libname: str, *, cuda_major: int | None = None) -> LoadedDL:
     """Load a library such as "cudart" or "cublas", after its dependencies, and keep it loaded.
 
-    The search order is: this process, NVIDIA's wheels, conda, the system's loader, the library's
-    own variable, CUDA_PATH or CUDA_HOME, and the toolkit that the system's loader knows.
+    A program that was built for one CUDA major should pass it as *cuda_major*. Otherwise the major
+    is that of CTK_LOADER_CUDA_MAJOR, else of the libraries already in the process, else of the
+    first copy that the driver can run.
 
-    *cuda_major*, else CTK_LOADER_CUDA_MAJOR, pins the CUDA major. Without a pin, that of the
-    libraries already in the process is preferred, else the newest. CTK_LOADER_ROOT confines toolkit
-    libraries to one toolkit.
+    The search order is: this process, CTK_LOADER_PATH, NVIDIA's wheels, conda, the system's loader,
+    the library's own variable, CUDA_PATH or CUDA_HOME, and a toolkit that can be inferred.
+    CTK_LOADER_ROOT confines toolkit libraries to one toolkit.
 
     Raises DynamicLibNotFoundError, which says what was tried and what to do. Only success is
     cached.

@@ -13,6 +13,8 @@ LINUX: tuple[Library, ...] = (
         wheel_folders={"nvidia/cu13/lib": (13,), "nvidia/cuda_runtime/lib": (12,)},
         projects={13: "nvidia-cuda-runtime", 12: "nvidia-cuda-runtime-cu12"},
         anchors=("lib64", "lib"),
+        toolkit_programs=("nvcc",),
+        toolkit_roots=("/usr/local/cuda", "/opt/cuda", "/usr/local/cuda-*"),
     ),
     Library(
         name="nvrtc",
@@ -268,6 +270,7 @@ LINUX: tuple[Library, ...] = (
         anchors=("lib64", "lib"),
         dependencies=("cublasLt", "nvrtc"),
         root_env_vars=("CUDNN_PATH",),
+        companions=("libcudnn_*.so.*",),
     ),
     Library(
         name="nccl",
@@ -421,11 +424,14 @@ LINUX: tuple[Library, ...] = (
         name="cuda",
         packaged_with="driver",
         names={"libcuda.so.1": ()},
+        system_folders=("/run/opengl-driver/lib", "/usr/lib64-nvidia"),
+        version_function="cuDriverGetVersion",
     ),
     Library(
         name="nvml",
         packaged_with="driver",
         names={"libnvidia-ml.so.1": ()},
+        system_folders=("/run/opengl-driver/lib", "/usr/lib64-nvidia"),
     ),
     Library(
         name="nvcudla",
@@ -871,6 +877,7 @@ WINDOWS: tuple[Library, ...] = (
         name="cuda",
         packaged_with="driver",
         names={"nvcuda.dll": ()},
+        version_function="cuDriverGetVersion",
     ),
     Library(
         name="nvml",

@@ -1,16 +1,13 @@
 import pytest
 
-from ctk_catalog.generate import generate
 from loader import made_up
-from loader.machine import Machine, write_files
+from loader.machine import Machine
 from support.downloads import REPO
 
 
 @pytest.fixture(scope="session")
 def made_up_loader(tmp_path_factory):
-    return write_files(
-        generate(made_up.CATALOG, made_up.EVIDENCE), tmp_path_factory.mktemp("loader")
-    )
+    return made_up.write_loader(tmp_path_factory.mktemp("loader"))
 
 
 @pytest.fixture
@@ -22,11 +19,11 @@ def root(tmp_path):
 
 @pytest.fixture
 def machine(root, made_up_loader):
-    """With the loader of the made-up catalog."""
+    """Return a machine that has the loader of the made-up catalog."""
     return Machine(root, made_up_loader)
 
 
 @pytest.fixture
 def real_machine(root):
-    """With the loader in generated/."""
+    """Return a machine that has the loader in generated/."""
     return Machine(root, REPO / "generated")

@@ -1,4 +1,4 @@
-"""NVIDIA's wheels that the tests load. Run as a module, it caches the inputs of the Windows tests."""
+"""NVIDIA's wheels that the tests load. Run as a module, it caches the Windows tests' inputs."""
 
 import json
 import sys
@@ -22,6 +22,7 @@ PINS = {
     ("cupti", 12): "nvidia-cuda-cupti-cu12==12.9.79",
     ("cupti", 13): "nvidia-cuda-cupti==13.1.115",
 }
+CUDART_11 = "nvidia-cuda-runtime-cu11==11.8.89"
 _RELEASES = {12: "12.9.1", 13: "13.1.1"}
 _UNCATALOGUED = ("opencl", "sanitizer", "nvtx")
 
@@ -54,7 +55,7 @@ def release(major, platform):
 
 if __name__ == "__main__":
     made_up.built("windows")
-    for pin in PINS.values():
+    for pin in (*PINS.values(), CUDART_11):
         downloads.unpacked(pin, "windows-x86_64")
     downloads.unpacked(PINS["cudart", 13], "linux-x86_64")
     if "full" in sys.argv:

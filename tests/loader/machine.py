@@ -18,7 +18,7 @@ WINDOWS = sys.platform == "win32"
 linux_only = pytest.mark.skipif(WINDOWS, reason="about Linux's loader")
 windows_only = pytest.mark.skipif(not WINDOWS, reason="about Windows' loader")
 
-# The loader supports older Pythons than the tool does, so its tests can run their programs on another one.
+# The loader supports older Pythons than the tool does, so the programs can run on another one.
 PYTHON = os.environ.get("CTK_TEST_PYTHON", sys.executable)
 SEARCH_PATH = "PATH" if WINDOWS else "LD_LIBRARY_PATH"
 _STEERING = ("CUDA", "CONDA", "CTK_LOADER", "LD_", "PYTHON")
@@ -40,7 +40,8 @@ def attempt(name, **keywords):
         try:
             outcome = dict(vars(load(name, **keywords)), error=None)
         except Exception as error:
-            outcome = dict(error=str(error), error_types=[kind.__name__ for kind in type(error).__mro__])
+            types = [each.__name__ for each in type(error).__mro__]
+            outcome = dict(error=str(error), error_types=types, kind=getattr(error, "kind", None))
     show(dict(outcome, warnings=[str(warning.message) for warning in caught]))
 """
 
@@ -51,14 +52,14 @@ class Machine:
         self.package = package
         self.sys_path = [loader_folder]
         self.search_path = []
+        self.setup = []  # lines that every program begins with
         self.current_folder = root / "current"
         self.current_folder.mkdir()
         self.env = {
             name: value for name, value in os.environ.items() if not name.startswith(_STEERING)
         }
-        self.env["MADE_UP_LOG"] = (
-            root.parent / "ran.log"
-        )  # C's fopen cannot take every path on Windows
+        # C's fopen cannot take every path on Windows, so the log lies outside the root.
+        self.env["MADE_UP_LOG"] = root.parent / "ran.log"
         if WINDOWS:  # a toolkit on the real PATH must not answer
             self.env["PATH"] = Path(os.environ["SYSTEMROOT"], "System32")
 
@@ -69,12 +70,13 @@ class Machine:
         return Path(shutil.copy(made_up.built() / build / BUILDS[build].name(), path))
 
     def wheels(self, *builds, site="site"):
-        """Install wheels into an entry of sys.path. Returns the first one's path, as do the next two."""
+        """Install wheels into an entry of sys.path, and return the first one's path."""
         self.sys_path.append(self.root / site)
         paths = [self.put(build, Path(site, BUILDS[build].wheel_folder())) for build in builds]
         return paths[0]
 
     def toolkit(self, root, *builds, variable=None):
+        """Install a toolkit that *variable* may name, and return the first library's path."""
         if variable:
             self.env[variable] = self.root / root
         prefix = Path(root, "Library") if WINDOWS and variable == "CONDA_PREFIX" else Path(root)
@@ -82,10 +84,24 @@ class Machine:
         return paths[0]
 
     def system(self, *builds, folder="system"):
-        """Put libraries where the system's own loader looks."""
+        """Put libraries where the system's own loader looks, and return the first one's path."""
         self.search_path.append(self.root / folder)
         paths = [self.put(build, folder) for build in builds]
         return paths[0]
+
+    def driver(self, version, build="xdrv", name=None):
+        """Install a driver that runs CUDA up to *version*, like 12020, and return its path."""
+        self.env["MADE_UP_DRIVER"] = version
+        path = self.put(build, "driver", name)
+        if WINDOWS:
+            self.setup.append(f"os.add_dll_directory({str(path.parent)!r})")
+        else:
+            self.search_path.append(path.parent)
+        return path
+
+    def change_policy(self, library, **fields):
+        """Use a loader whose catalog has other values in one descriptor."""
+        self.sys_path[0] = made_up.write_loader(self.root / "loader", {library: fields})
 
     def python(self, *arguments):
         env = {name: str(value) for name, value in self.env.items()}
@@ -99,11 +115,10 @@ class Machine:
         return subprocess.run(command, env=env, cwd=self.current_folder, **options)
 
     def run(self, *code):
-        """The value that the program last passed to show()."""
+        """Run the pieces of *code* as one program. Return what it last passed to show()."""
         program = self.root / "program.py"
-        program.write_text(
-            "\n".join([_PRELUDE.format(package=self.package), *map(textwrap.dedent, code)]), "utf-8"
-        )
+        parts = [_PRELUDE.format(package=self.package), *self.setup, *map(textwrap.dedent, code)]
+        program.write_text("\n".join(parts), "utf-8")
         done = self.python(program)
         assert done.returncode == 0, done.stderr
         return json.loads(done.stdout.splitlines()[-1])
@@ -126,13 +141,13 @@ class Machine:
 
     @property
     def ran(self):
-        """The made-up libraries whose code has run, in order, in any process."""
+        """List the made-up libraries whose code has run, in order, in any process."""
         log = self.env["MADE_UP_LOG"]
         return log.read_text().split() if log.exists() else []
 
 
 def preloading(path):
-    """Code that loads a library as another package would."""
+    """Return code that loads a library as another package would."""
     return f"ctypes.CDLL({str(path)!r})"
 
 
@@ -140,16 +155,14 @@ def make_foreign(path):
     """Change the library's header to the other one of x86-64 and Arm64."""
     data = bytearray(path.read_bytes())
     at = int.from_bytes(data[0x3C:0x40], "little") + 4 if WINDOWS else 18
-    other = {0x8664: 0xAA64, 0xAA64: 0x8664, 62: 183, 183: 62}[
-        int.from_bytes(data[at : at + 2], "little")
-    ]
+    machine = int.from_bytes(data[at : at + 2], "little")
+    other = {0x8664: 0xAA64, 0xAA64: 0x8664, 62: 183, 183: 62}[machine]
     data[at : at + 2] = other.to_bytes(2, "little")
     path.write_bytes(data)
     return path
 
 
-def write_files(files, folder):
-    for name, data in files.items():
-        (folder / name).parent.mkdir(parents=True, exist_ok=True)
-        (folder / name).write_bytes(data)
-    return folder
+def cut_short(path):
+    """Damage a library as an interrupted copy would."""
+    path.write_bytes(path.read_bytes()[:1500])
+    return path

@@ -1,7 +1,8 @@
-"""A small toolkit that mirrors the shapes of NVIDIA's, under names that no machine has, as real shared libraries.
+"""A small toolkit of real shared libraries, shaped like NVIDIA's, under names that no machine has.
 
-xrt stands for cudart, xrtc for nvrtc, xlink for nvJitLink, xvvm for nvvm, xdnn for cuDNN and xdrv for the driver.
-Each build notes in a log that its code ran, and exports `int major(void)`.
+xrt stands for cudart, xrtc for nvrtc, xlink for nvJitLink, xvvm for nvvm, xdnn for cuDNN, xdla for
+cudla and xdrv for the driver. Each build notes in a log that its code ran, and exports
+`int major(void)`.
 """
 
 import hashlib
@@ -10,6 +11,7 @@ import sys
 from pathlib import Path
 from typing import NamedTuple
 
+from ctk_catalog.generate import generate
 from ctk_catalog.model.catalog import Catalog, Descriptor
 from ctk_catalog.model.evidence import Evidence
 from support import downloads
@@ -21,16 +23,15 @@ SYSTEM = "windows" if sys.platform == "win32" else "linux"
 class Build(NamedTuple):
     library: str
     major: int
-    version: int  # the number in its name
+    version: int | str  # as in its SONAME
     links: tuple[str, ...] = ()
     code: str = ""
+    has_symbol_versions: bool = False  # on Linux, each named after the SONAME, as NVIDIA's are
 
     def name(self, system=SYSTEM):
-        return (
-            f"{self.library}64_{self.version}.dll"
-            if system == "windows"
-            else f"lib{self.library}.so.{self.version}"
-        )
+        if system == "windows":
+            return f"{self.library}64_{str(self.version).replace('.', '')}.dll"
+        return f"lib{self.library}.so.{self.version}"
 
     def wheel_folder(self, system=SYSTEM):
         if self.major == 13 and self.library != "xdnn":
@@ -38,7 +39,9 @@ class Build(NamedTuple):
         return f"nvidia/{self.library}/{'bin' if system == 'windows' else 'lib'}"
 
     def toolkit_folder(self):
-        folder = "lib64" if SYSTEM == "linux" else "bin/x64" if self.major == 13 else "bin"
+        folder = "lib64"
+        if SYSTEM == "windows":
+            folder = "bin/x64" if self.major == 13 else "bin"
         return f"xvvm/{folder}" if self.library == "xvvm" else folder
 
 
@@ -51,21 +54,27 @@ int compile(void) { return LoadLibraryA("xrtc-builtins64_%d.dll") != 0; }
 int compile(void) { return dlopen("libxrtc-builtins.so.%d", RTLD_NOW) != 0; }
 #endif
 """
+# It tells the version in MADE_UP_DRIVER, or fails without it. Initialising it ends the process.
+_DRIVER = """
+int cuInit(unsigned flags) { abort(); }
+int cuDriverGetVersion(int *version) {
+    *version = getenv("MADE_UP_DRIVER") ? atoi(getenv("MADE_UP_DRIVER")) : 0;
+    if (!*version) { *version = 12000; return 34; }
+    return 0;
+}
+"""
 _OWN_MAJOR = "int major(void); int own_major(void) { return major(); }"
 
-BUILDS = {
-    "xdrv": Build("xdrv", 0, 1),
+# The evidence shows these.
+_RECORDED = {
+    "xdrv": Build("xdrv", 0, 1, code=_DRIVER),
     "xrt12": Build("xrt", 12, 12),
     "xrt13": Build("xrt", 13, 13),
-    "xrt14": Build("xrt", 14, 14),
     "xrtc12": Build("xrtc", 12, 12, code=_OPENS_BUILTINS % (12, 12)),
     "xrtc13": Build("xrtc", 13, 13, code=_OPENS_BUILTINS % (13, 13)),
-    "builtins12": Build("xrtc-builtins", 12, 12),
-    "builtins13": Build("xrtc-builtins", 13, 13),
     "xvvm12": Build("xvvm", 12, 4),
     "xvvm13": Build("xvvm", 13, 4),
     "xlink12": Build("xlink", 12, 12),
-    "xlink12old": Build("xlink", 12, 12),  # lacks the symbol that xsparse12 uses
     "xlink13": Build("xlink", 13, 13),
     "xblas12": Build("xblas", 12, 12, code=_OWN_MAJOR),
     "xblas13": Build("xblas", 13, 13, code=_OWN_MAJOR),
@@ -76,16 +85,52 @@ BUILDS = {
     "xsolverMg13": Build("xsolverMg", 13, 12, ("xblas13", "xsparse13")),
     "xdnn12": Build("xdnn", 12, 9),
     "xdnn13": Build("xdnn", 13, 9),
+    "xdnn8": Build("xdnn", 12, 8),
     "xmp13": Build("xmp", 13, 13, ("xdrv",), code=_OWN_MAJOR),
     "xnet13": Build("xnet", 13, 1, ("xmp13", "xblas13")),
     "xrand13": Build("xrand", 13, 10),
-    "xrand13new": Build("xrand", 13, 11),
-    "foreign": Build("xforeign", 13, 1),
     "xjpeg13": Build("xjpeg", 13, 13, ("foreign",)),
+    "xdla13": Build("xdla", 13, 1),
+    # glibc has this name, so it stands for a library that only the linker's cache knows.
+    "resolv13": Build("resolv", 13, 2),
+    "resolv12": Build("resolv", 12, 1),
 }
-_UNRECORDED = ("xrt14", "xlink12old", "xrand13new", "builtins12", "builtins13", "foreign")
+_UNRECORDED = {
+    "xrt14": Build("xrt", 14, 14),
+    "xlink12old": Build("xlink", 12, 12),  # lacks the symbol that xsparse12 uses
+    "xrand13new": Build("xrand", 13, 11),
+    "builtins12": Build("xrtc-builtins", 12, 12),
+    "builtins13": Build("xrtc-builtins", 13, 13),
+    "foreign": Build("xforeign", 13, 1),
+    "xrt11": Build("xrt", 11, "11.0"),
+    "xblas11": Build("xblas", 11, 11),
+    "xblas12old": Build("xblas", 12, 12),
+    "xsparse11": Build("xsparse", 11, 11),
+    "xsolver11": Build("xsolver", 11, 11, ("xblas11",)),
+    "versioned": Build("xlink", 12, 12, has_symbol_versions=True),
+    "versioned_old": Build("xlink", 12, 12, has_symbol_versions=True),
+    "uses_versioned": Build("xsolver", 12, 11, ("xblas12old", "versioned")),
+    "xvvm11": Build("xvvm", 11, 4),
+    "xdla12": Build("xdla", 12, 1),
+    "xdnn11": Build("xdnn", 11, 9, ("xrt11",)),
+    "xdnn11sparse": Build("xdnn", 11, 9, ("xsparse11",)),
+    "xdnn14": Build("xdnn", 14, 9, ("xrt14",)),
+    "xdnn_graph": Build("xdnn_graph", 12, 9),
+    "xdnn_adv": Build("xdnn_adv", 12, 9, ("xdnn_graph",)),
+    "xdnn_adv8": Build("xdnn_adv", 12, 8),
+    # These bear NVIDIA's names, to try the real catalog where no wheel will serve.
+    "cuda": Build("cuda", 0, 1, code=_DRIVER),
+    "cudla": Build("cudla", 12, 1),
+    "cudnn": Build("cudnn", 12, 9),
+    "cudnn_ops": Build("cudnn_ops", 12, 9),
+}
+BUILDS = _UNRECORDED | _RECORDED  # each after those that it links
+_ON_THE_OTHER_SYSTEM = {
+    "windows": {"linux_sonames": ("libxelsewhere.so.1",)},
+    "linux": {"windows_dlls": ("x.dll",)},
+}
 _POLICY = {
-    "xrt": {},
+    "xrt": {"toolkit_programs_linux": ("xcc",)},
     "xrtc": {"companions_linux": ("libxrtc-builtins.so.*",), "requires_add_dll_directory": True},
     "xvvm": {
         "anchor_rel_dirs_linux": ("xvvm/lib64",),
@@ -100,48 +145,68 @@ _POLICY = {
     "xsolver": {"dependencies": ("xblas", "xsparse")},
     "xsolverMg": {"dependencies": ("xblas",)},
     "xjpeg": {},
-    "xdnn": {"packaged_with": "other", "dependencies": ("xblas",), "root_env_vars": ("XDNN_PATH",)},
+    "xdla": {},
+    "resolv": {},
+    "xdnn": {
+        "packaged_with": "other",
+        "dependencies": ("xblas",),
+        "root_env_vars": ("XDNN_PATH",),
+        "companions_linux": ("libxdnn_*.so.*",),
+        "requires_add_dll_directory": True,
+    },
     "xmp": {"packaged_with": "other", "requires_rtld_deepbind": True},
     "xnet": {"packaged_with": "other"},
-    "xdrv": {"packaged_with": "driver", "site_packages_linux": (), "site_packages_windows": ()},
-    "xelsewhere": {"linux_sonames": ("libxelsewhere.so.1",)}
-    if SYSTEM == "windows"
-    else {"windows_dlls": ("x.dll",)},
+    "xdrv": {
+        "packaged_with": "driver",
+        "site_packages_linux": (),
+        "site_packages_windows": (),
+        "cuda_version_function": "cuDriverGetVersion",
+    },
+    "xelsewhere": _ON_THE_OTHER_SYSTEM[SYSTEM],
 }
-_RECORDED = sorted(
-    (BUILDS[key] for key in BUILDS if key not in _UNRECORDED), key=lambda build: -build.major
-)
 
 
-def _descriptor(library):
-    builds = [build for build in _RECORDED if build.library == library]
+def _descriptor(library, changes):
+    builds = [build for build in _RECORDED.values() if build.library == library]
+    builds.sort(key=lambda build: (build.major, build.version), reverse=True)
     windows_folders = [build.wheel_folder("windows") for build in builds]
     fields = {
         "packaged_with": "ctk",
-        "linux_sonames": tuple(dict.fromkeys(build.name("linux") for build in builds)),
-        "windows_dlls": tuple(dict.fromkeys(build.name("windows") for build in builds)),
-        "site_packages_linux": tuple(
-            dict.fromkeys(build.wheel_folder("linux") for build in builds)
-        ),
-        "site_packages_windows": tuple(dict.fromkeys(["nvidia/cu13/bin/arm64", *windows_folders])),
+        "linux_sonames": _unique(build.name("linux") for build in builds),
+        "windows_dlls": _unique(build.name("windows") for build in builds),
+        "site_packages_linux": _unique(build.wheel_folder("linux") for build in builds),
+        "site_packages_windows": _unique(["nvidia/cu13/bin/arm64", *windows_folders]),
         "anchor_rel_dirs_linux": ("lib64", "lib"),
         "anchor_rel_dirs_windows": ("bin/x64", "bin/arm64", "bin"),
     }
-    return Descriptor(library, **fields | _POLICY[library])
+    return Descriptor(library, **fields | _POLICY[library] | changes.get(library, {}))
+
+
+def _unique(values):
+    return tuple(dict.fromkeys(values))
 
 
 def _record(major, system):
     binaries = []
-    for build in _RECORDED:
+    for build in _RECORDED.values():
         if build.major == major:
             wheel = f"nvidia_{build.library}_cu{major}-1-py3-none-any.whl"
             binaries.append(binary(build.name(system), build.wheel_folder(system), wheel))
     return record(f"{major}.0.0", *binaries, platform=f"{system}-x86_64")
 
 
-CATALOG = Catalog(tuple(map(_descriptor, _POLICY)))
-_RECORDS = [_record(major, system) for major in (12, 13) for system in ("linux", "windows")]
-EVIDENCE = Evidence(_RECORDS)
+def write_loader(folder, changes=None, package="ctk_loader"):
+    """Generate the loader into *folder*. *changes* has other values for fields, by library."""
+    catalog = Catalog(tuple(_descriptor(library, changes or {}) for library in _POLICY))
+    records = [_record(major, system) for major in (12, 13) for system in ("linux", "windows")]
+    return write_files(generate(catalog, Evidence(records), package), folder)
+
+
+def write_files(files, folder):
+    for name, data in files.items():
+        (folder / name).parent.mkdir(parents=True, exist_ok=True)
+        (folder / name).write_bytes(data)
+    return folder
 
 
 def _source(key, build):
@@ -163,25 +228,18 @@ __attribute__((constructor)) static void note(void) {{
 
 
 def built(system=SYSTEM):
-    """The folder that has each build in a folder of its own. Compiled once, with gcc or with MinGW's."""
+    """Return the folder that has a folder for each build. They are compiled once, and cached."""
     compiler = "gcc" if system == SYSTEM else "x86_64-w64-mingw32-gcc"
 
     def compile_all(folder):
         for key, build in BUILDS.items():
             (folder / key).mkdir()
-            command = [
-                compiler,
-                "-shared",
-                "-s",
-                "-o",
-                folder / key / build.name(system),
-                "-xc",
-                "-",
-                "-xnone",
-            ]
+            output = folder / key / build.name(system)
+            command = [compiler, "-shared", "-s", "-o", output, "-xc", "-", "-xnone"]
             command += [folder / link / BUILDS[link].name(system) for link in build.links]
             if system == "linux":
                 command += ["-fPIC", "-ldl", f"-Wl,-soname,{build.name(system)}"]
+                command += ["-Wl,--default-symver"] if build.has_symbol_versions else []
             subprocess.run(command, input=_source(key, build), text=True, check=True)
 
     recipe = hashlib.sha256(Path(__file__).read_bytes()).hexdigest()[:12]

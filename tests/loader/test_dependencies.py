@@ -2,7 +2,7 @@
 
 import pytest
 
-from loader.machine import linux_only, preloading
+from loader.machine import cut_short, linux_only, preloading
 from loader.made_up import BUILDS
 
 
@@ -116,3 +116,40 @@ def test_only_a_deepbind_library_prefers_its_own_symbols(machine, library, major
     machine.system("xdrv")
     machine.wheels("xrt12", "xmp13", "xblas13")
     assert machine.run("load('xrt')", f"show(opened(load({library!r})).own_major())") == major
+
+
+def test_parts_of_a_library_can_be_opened_by_bare_name(machine):
+    folder = machine.wheels("xdnn12").parent
+    for part in ("xdnn_adv", "xdnn_graph", "xdnn_adv8"):
+        machine.put(part, folder)
+    name = BUILDS["xdnn_adv"].name()
+    assert machine.run("load('xdnn')", f"show(ctypes.CDLL({name!r}, winmode=0).major())") == 12
+    assert sorted(machine.ran) == ["xdnn12", "xdnn_adv", "xdnn_graph"]
+
+
+@linux_only
+def test_parts_of_another_version_are_not_loaded_for_want_of_its_own(machine):
+    machine.system("xdnn12", "xdnn_adv8")
+    machine.load("xdnn")
+    assert machine.ran == ["xdnn12"]
+
+
+@linux_only
+def test_part_is_loaded_once_though_it_has_two_files_or_is_already_there(machine):
+    folder = machine.system("xdnn12", "xdnn_adv", "xdnn_graph").parent
+    machine.put("xdnn_adv", folder, name="libxdnn_adv.so.9.1.0")
+    machine.load("xdnn", before=preloading(machine.put("xdnn_graph", "elsewhere")))
+    assert machine.ran == ["xdnn_graph", "xdnn12", "xdnn_adv"]
+
+
+@linux_only
+def test_part_that_does_not_load_is_a_warning(machine):
+    part = cut_short(machine.system("xdnn_adv", "xdnn12", "xdnn_graph"))
+    (warning,) = machine.load("xdnn", warns=True).warnings
+    assert f"its companion {part} cannot be: the file is cut short" in warning
+    assert machine.ran == ["xdnn12", "xdnn_graph"]
+
+
+def test_cut_dependency_that_the_system_would_take_is_an_error_not_a_crash(machine):
+    link = cut_short(machine.system("xlink12", "xsparse12"))
+    assert f"xlink was found at {link} but cannot be loaded" in machine.error("xsparse")

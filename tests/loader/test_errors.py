@@ -2,7 +2,7 @@
 
 import pytest
 
-from loader.machine import WINDOWS, linux_only, preloading
+from loader.machine import WINDOWS, cut_short, linux_only, make_foreign, preloading
 from loader.made_up import BUILDS
 
 
@@ -147,3 +147,141 @@ def test_root_that_is_no_folder_is_refused(machine):
 def test_control_characters_in_a_path_stay_text(machine):
     machine.env["CUDA_PATH"] = "a\x1b[2J\nb"
     assert "a\\x1b[2J\\nb" in machine.error("xrt")
+
+
+@pytest.mark.parametrize("place", ["wheels", "system", "CUDA_HOME"])
+def test_only_an_older_version_is_said_to_be_found_and_too_old(machine, place):
+    if place == "CUDA_HOME":
+        path = machine.toolkit("toolkit", "xrt11", variable=place)
+    else:
+        path = getattr(machine, place)("xrt11")
+    if not WINDOWS:
+        path.with_name("libxrt.so").symlink_to(path)
+    error = machine.error("xrt")
+    cause, fix, *_ = error.split("\n")
+    assert cause.startswith(f"xrt was found only as {path}. That is older than this catalog")
+    assert fix.startswith("Install it with `pip install nvidia-xrt-cu13`")
+    assert error.count("older than") == 1
+    assert machine.ran == []
+
+
+@linux_only
+def test_older_version_in_the_linker_cache_is_named_too(machine):
+    machine.change_policy("resolv", linux_sonames=("libresolv.so.9",))
+    assert "/libresolv.so.2. That is older than" in machine.error("resolv").split("\n")[0]
+
+
+def test_newer_version_is_named_but_not_called_older(machine):
+    path = machine.system("xrt14")
+    assert machine.error("xrt").split("\n")[1] == (
+        f"{path} is {path.name}, a version that this catalog does not know."
+    )
+
+
+@linux_only
+@pytest.mark.parametrize(
+    ("library", "old", "symbol"),
+    [
+        ("xsparse", "xlink12old", "in_xlink12"),
+        ("xsolver", "xblas12old", "in_xblas12"),
+    ],
+)
+def test_undefined_symbol_names_the_older_dependency_in_the_process(machine, library, old, symbol):
+    machine.wheels("xsolver12", "xblas12", "xsparse12", "xlink12")
+    path = machine.put(old, "other package")
+    _, cause, fix = machine.error(library, before=preloading(path)).split("\n")
+    assert cause == (
+        f"{path}, which is already in the process, is older than it needs and lacks {symbol}."
+    )
+    assert f"or load {library} before whatever loads the older copy" in fix
+
+
+@linux_only
+def test_symbol_that_names_no_library_is_blamed_on_the_one_from_another_installation(machine):
+    solver = machine.wheels("xsolver12", "xblas12", "xsparse12", "xlink12")
+    solver.write_bytes(solver.read_bytes().replace(b"in_xblas12", b"anonymous_"))
+    path = machine.put("xblas12old", "other package")
+    assert machine.error("xsolver", before=preloading(path)).split("\n")[1].startswith(f"{path}, ")
+
+
+@pytest.mark.parametrize("fault", ["cut", "empty"])
+def test_driver_that_does_not_load_gets_the_reason_and_advice(machine, fault):
+    path = cut_short(machine.driver(13000))
+    if fault == "empty":
+        path.write_bytes(b"")
+    outcome = machine.attempt("xdrv")
+    cause, *advice = outcome.error.split("\n")
+    assert cause.startswith(f"xdrv was found at {path} but cannot be loaded: ")
+    for words in ("Install the driver again", "container", '"No driver" in docs/loader.md'):
+        assert words in "\n".join(advice)
+    assert outcome.kind == "not-loadable"
+
+
+@linux_only
+@pytest.mark.parametrize(
+    ("variable", "words"), [("WSL_DISTRO_NAME", "Under WSL"), ("container", "In a container")]
+)
+def test_advice_for_this_setting_comes_first(machine, variable, words):
+    cut_short(machine.driver(13000))
+    machine.env.pop("WSL_DISTRO_NAME", None)
+    machine.env[variable] = "yes"
+    assert machine.error("xdrv").split("\n")[1].startswith(f"  - {words}, remove ")
+
+
+def test_driver_of_another_architecture_is_named_at_once(machine):
+    path = make_foreign(machine.driver(13000))
+    assert machine.error("xdrv").split("\n")[1] == f"{path} is built for another architecture."
+
+
+@linux_only
+def test_driver_with_a_broken_or_missing_link_is_named_at_once(machine):
+    link = machine.driver(13000)
+    file = link.rename(link.with_name("libxdrv.so.580.1"))
+    assert machine.error("xdrv").split("\n")[1].startswith(f"{file} lacks its link libxdrv.so.1")
+    link.symlink_to("libxdrv.so.535.1")
+    assert f"{link} is a link to libxdrv.so.535.1, which does not exist" in machine.error("xdrv")
+
+
+@pytest.mark.parametrize("wanted_is_installed", [False, True])
+def test_clash_of_one_name_gives_the_loaded_copy_and_both_cures(machine, wanted_is_installed):
+    loaded = machine.wheels("xvvm13", *["xvvm12"] * wanted_is_installed)
+    outcome = machine.attempt("xvvm", before="load('xvvm')", cuda_major=12)
+    cause, fix, *_ = outcome.error.split("\n")
+    assert f"{loaded} of CUDA 13 is already loaded under the same name" in cause
+    assert "loading order" in fix
+    assert "CTK_LOADER_CUDA_MAJOR=12" in fix
+    assert outcome.kind == "name-clash"
+
+
+def test_clash_in_a_dependency_is_explained_in_the_first_lines(machine):
+    machine.wheels("xsolver12", "xblas12", "xsparse12", "xlink12")
+    loaded = machine.wheels("xsparse13")
+    lines = machine.error("xsolver", before="load('xsparse')", cuda_major=12).split("\n")
+    assert f"{loaded} of CUDA 13 is already loaded" in lines[2]
+
+
+@linux_only
+@pytest.mark.parametrize(
+    "builds",
+    [
+        ("versioned_old", "xblas12old", "uses_versioned"),
+        ("xblas12old", "xsparse12", "xlink12", "xsolver12"),
+    ],
+)
+def test_symbols_version_or_name_tells_which_of_several_dependencies_is_old(machine, builds):
+    old = machine.system(*builds)
+    assert machine.error("xsolver").split("\n")[1].startswith(f"{old}, which is already")
+
+
+def test_no_second_copy_is_tried_for_want_of_the_driver(machine):
+    machine.wheels("xmp13")
+    second = machine.system("xmp13")
+    assert str(second) not in machine.error("xmp")
+
+
+@linux_only
+def test_stub_whose_path_is_known_only_once_it_is_loaded_is_refused(machine):
+    stub = machine.system("xdrv", folder="stubs")
+    # No test may write to the linker's cache, so the path is made to look like it.
+    before = "from ctk_loader import _linker; _linker.folders_before_cache = list"
+    assert f"{stub} is a link-time stub" in machine.error("xdrv", before=before)

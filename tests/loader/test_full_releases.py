@@ -8,6 +8,7 @@ import pytest
 
 from loader.inputs import PLATFORM, peer, release
 from loader.machine import WINDOWS, linux_only
+from support import downloads
 
 pytestmark = pytest.mark.full
 
@@ -80,3 +81,17 @@ def test_pin_holds_for_every_library_in_one_process_with_both_majors_installed(r
         show(["cu13" in load(name).abs_path.split(os.sep) for name in names])
     """
     assert set(real_machine.run(program)) == {major == 13}
+
+
+@linux_only
+def test_every_part_of_the_real_cudnn_opens_by_bare_name(real_machine):
+    site_packages = downloads.unpacked("nvidia-cudnn-cu12==9.1.0.70", PLATFORM)
+    real_machine.sys_path.append(site_packages)
+    parts = sorted(path.name for path in site_packages.glob("nvidia/cudnn/lib/libcudnn_*"))
+    program = f"""
+        warnings.simplefilter("error")
+        load("cudnn")
+        show([part for part in {parts!r} if ctypes.CDLL(part)])
+    """
+    assert "libcudnn_ops.so.9" in parts
+    assert real_machine.run(program) == parts

@@ -19,19 +19,15 @@ def test_linked_names_are_read():
 
 
 def test_any_damage_gives_a_header_and_no_exception(tmp_path):
-    whole, generator = (
-        (made_up.built() / "xsolver12" / SOLVER.name()).read_bytes(),
-        random.Random(0),
-    )
+    whole = (made_up.built() / "xsolver12" / SOLVER.name()).read_bytes()
+    generator = random.Random(0)
     machines = set()
     for _ in range(int(os.environ.get("CTK_TEST_MUTATIONS", "500"))):
-        data = bytearray(
-            whole[: generator.choice([len(whole), generator.randrange(1, len(whole))])]
-        )
+        length = generator.choice([len(whole), generator.randrange(1, len(whole))])
+        data = bytearray(whole[:length])
         for _ in range(generator.randrange(30)):
-            data[generator.randrange(min(len(data), generator.choice([700, len(data)])))] = (
-                generator.randrange(256)
-            )
+            reach = generator.choice([min(700, length), length])  # the headers, or anywhere
+            data[generator.randrange(reach)] = generator.randrange(256)
         (tmp_path / "damaged").write_bytes(data)
         machines.add(read_header(tmp_path / "damaged").machine)
     assert None in machines

@@ -3,11 +3,11 @@
 import pytest
 
 from loader.machine import linux_only, preloading
+from loader.made_up import BUILDS
 
 
-def test_newest_major_is_the_default_whatever_the_order_of_sys_path(machine):
-    machine.wheels("xrt12", site="first")
-    newest = machine.wheels("xrt13", site="second")
+def test_newest_major_wins_within_one_place(machine):
+    newest = machine.wheels("xrt13", "xrt12")
     assert machine.load("xrt").path == newest
 
 
@@ -174,3 +174,91 @@ def test_bad_major_in_the_variable_is_refused_with_an_example(machine, value):
 @pytest.mark.parametrize("value", ["12", 12.9, True])
 def test_major_that_is_not_an_integer_is_refused(machine, value):
     assert "like 12" in machine.error("xrt", kind="TypeError", cuda_major=value)
+
+
+@pytest.mark.parametrize("has_neighbour", [False, True])
+def test_library_that_no_wheel_of_a_major_has_may_still_be_of_that_major(machine, has_neighbour):
+    path = machine.system("xdla12", *["xrt12"] * has_neighbour)
+    loaded = machine.load("xdla", cuda_major=12)
+    assert (loaded.path, loaded.cuda_major) == (path, 12 if has_neighbour else None)
+
+
+def test_such_a_library_in_the_process_does_not_pull_it_to_the_scanned_major(machine):
+    runtime = machine.wheels("xrt12")
+    machine.system("xrt13")
+    assert machine.load("xrt", before=preloading(machine.put("xdla12", "jetson"))).path == runtime
+
+
+def test_such_a_library_does_not_speak_for_its_neighbours(machine):
+    machine.system("xvvm12", "xdla12")
+    assert machine.load("xvvm", cuda_major=12).cuda_major is None
+
+
+def test_such_a_library_is_still_told_by_its_wheel_or_its_neighbours(machine):
+    machine.wheels("xdla13")
+    machine.system("xdla13", "xrt13")
+    assert "only that of CUDA 13" in machine.error("xdla", cuda_major=12)
+
+
+def test_such_a_library_is_not_said_to_lack_that_major_when_it_is_missing(machine):
+    assert "only for CUDA" not in machine.error("xdla", cuda_major=12)
+
+
+@pytest.mark.parametrize(
+    ("build", "linked", "words"),
+    [
+        ("xdnn11", "xrt11", "CUDA 11."),
+        ("xdnn11sparse", "xsparse11", "CUDA 11 or older."),
+        ("xdnn14", "xrt14", "CUDA 14."),
+        ("xsolver11", "xblas11", "CUDA 11."),
+    ],
+)
+@pytest.mark.parametrize("place", ["system", "wheels"])
+def test_library_that_links_a_major_outside_the_catalog_does_not_meet_the_pin(
+    machine, place, build, linked, words
+):
+    machine.system(linked, folder="other toolkit")
+    getattr(machine, place)(build)
+    error = machine.error(BUILDS[build].library, cuda_major=12)
+    assert error.split("\n")[0].endswith(f"of CUDA 12 was not found, only that of {words}")
+    assert machine.ran == []
+
+
+def test_library_that_links_cuda_11_loads_unpinned_and_brings_no_other_major(machine):
+    machine.system("xdnn11", "xrt11")
+    machine.wheels("xblas12", "xblas13")
+    assert machine.load("xdnn").cuda_major == 11
+    assert machine.ran == ["xrt11", "xdnn11"]
+
+
+@pytest.mark.parametrize("library", ["xdnn", "xvvm"])
+def test_wheel_for_cuda_11_in_the_folder_of_cuda_12_does_not_meet_the_pin(machine, library):
+    machine.wheels(f"{library}12")
+    (machine.root / f"site/nvidia_{library}_cu11-1.0.dist-info").mkdir()
+    assert "only that of CUDA 11" in machine.error(library, cuda_major=12)
+
+
+def test_shared_name_in_a_toolkit_of_cuda_11_does_not_meet_the_pin(machine):
+    machine.toolkit("toolkit", "xvvm11", "xrt11", "xblas11", "xsolver11", variable="CUDA_PATH")
+    assert "only that of CUDA 11" in machine.error("xvvm", cuda_major=12)
+
+
+def test_old_separate_library_may_be_of_a_major_before_the_evidence_but_not_after(machine):
+    machine.system("xdnn8")
+    assert machine.load("xdnn", cuda_major=12).cuda_major is None
+    assert "only that of CUDA 12 or older" in machine.error("xdnn", cuda_major=13)
+    machine.wheels("xrt13")
+    (warning,) = machine.load("xdnn", before="load('xrt')", warns=True).warnings
+    assert "is CUDA 12 or older, but" in warning
+
+
+def test_neighbour_whose_name_an_older_major_may_share_still_tells_the_major(machine):
+    machine.system("xvvm12", "xsolver12")
+    assert machine.load("xvvm").cuda_major == 12
+
+
+def test_library_of_unknown_major_gets_dependencies_of_the_major_in_the_process(machine):
+    machine.system("xdnn12")
+    machine.wheels("xrt12", "xblas12", "xblas13")
+    machine.load("xdnn", before="load('xrt')")
+    assert machine.ran == ["xrt12", "xblas12", "xdnn12"]

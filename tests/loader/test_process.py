@@ -49,9 +49,9 @@ def test_threads_get_one_result_and_one_major(machine):
             barrier.wait()
             return load(name)
         results = list(ThreadPoolExecutor(len(names)).map(after_the_others, names))
-        show([len(set(map(id, results))), {result.found_via for result in results} == {"site-packages"}])
+        show([len(set(map(id, results))), list({result.found_via for result in results})])
     """
-    assert machine.run(program) == [4, True]
+    assert machine.run(program) == [4, ["site-packages"]]
     assert sorted(machine.ran) == ["xblas13", "xlink13", "xsolver13", "xsparse13"]
 
 
@@ -82,13 +82,21 @@ def test_import_and_load_read_no_metadata_start_no_process_and_import_little(mac
     for number in range(300):
         (machine.root / f"site/package{number}-1.0.dist-info").mkdir()
     program = """
-import ctypes, io, os, sys
+import _ctypes, io, os, sys
+if sys.platform == "win32":
+    import ctypes
 before, events = set(sys.modules), []
-watched = ("open", "os.listdir", "os.scandir", "os.fork", "os.posix_spawn", "os.system", "subprocess.Popen")
-sys.addaudithook(lambda event, arguments: event in watched and events.append((event, str(arguments[0]))))
+reads = ("open", "os.listdir", "os.scandir")
+starts = ("os.fork", "os.posix_spawn", "os.system", "subprocess.Popen")
+def watch(event, arguments):
+    if event in starts or (event in reads and "dist-info" in str(arguments[0])):
+        events.append(event)
+sys.addaudithook(watch)
 import ctk_loader
 ctk_loader.load_nvidia_dynamic_lib("xrt")
-print(*(name for name in set(sys.modules) - before if not name.startswith(("ctk_loader", "_struct", "struct"))))
-print([(event, path) for event, path in events if "dist-info" in path or event not in watched[:3]])
+new = set(sys.modules) - before
+print(*(name for name in new if not name.startswith("ctk_loader")))
+print(len(new), events)
 """
-    assert machine.python("-c", program).stdout.splitlines() == ["__future__", "[]"]
+    # Each module costs a tenth of a millisecond, which is most of what a load costs.
+    assert machine.python("-c", program).stdout.splitlines() == ["__future__", "12 []"]

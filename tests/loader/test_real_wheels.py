@@ -4,13 +4,14 @@ import shutil
 
 import pytest
 
-from loader.inputs import PINS, PLATFORM, installed
+from loader.inputs import CUDART_11, PINS, PLATFORM, installed
 from loader.machine import WINDOWS, linux_only, preloading
 from support import downloads
 
 COMPILE = """
 nvrtc, program, size = opened(load("nvrtc")), ctypes.c_void_p(), ctypes.c_size_t()
-nvrtc.nvrtcCreateProgram(ctypes.byref(program), b"__global__ void twice(int *n) { *n *= 2; }", b"k.cu", 0, None, None)
+source = b"__global__ void twice(int *n) { *n *= 2; }"
+nvrtc.nvrtcCreateProgram(ctypes.byref(program), source, b"k.cu", 0, None, None)
 assert nvrtc.nvrtcCompileProgram(program, 0, None) == 0
 nvrtc.nvrtcGetPTXSize(program, ctypes.byref(size))
 ptx = ctypes.create_string_buffer(size.value)
@@ -96,3 +97,58 @@ def test_canary_leads_from_the_real_runtime_to_the_real_cupti(real_machine):
         root / "extras/CUPTI/lib64",
         "system-ctk-root",
     )
+
+
+def test_driver_of_cuda_12_gets_the_real_runtime_of_12(real_machine):
+    real_machine.sys_path += [installed("cudart", 13), installed("cudart", 12)]
+    real_machine.driver(12020, "cuda", name="nvcuda.dll" if WINDOWS else None)
+    assert real_machine.load("cudart").cuda_major == 12
+
+
+def test_real_runtime_of_cuda_11_is_called_older_than_the_catalog(real_machine):
+    site_packages = downloads.unpacked(CUDART_11, PLATFORM)
+    real_machine.sys_path.append(site_packages)
+    path = site_packages / "nvidia/cuda_runtime"
+    path /= "bin/cudart64_110.dll" if WINDOWS else "lib/libcudart.so.11.0"
+    # The pin keeps a toolkit on this machine from answering.
+    lines = real_machine.error("cudart", cuda_major=11).split("\n")
+    assert any(str(path) in line and "older than this catalog" in line for line in lines[:2])
+
+
+@linux_only
+def test_nvcc_on_path_leads_to_its_toolkit(real_machine):
+    root = real_machine.root / "toolkit"
+    shutil.copytree(installed("nvfatbin", 12) / "nvidia/nvfatbin/lib", root / "lib64")
+    (root / "bin").mkdir()
+    (root / "bin/nvcc").touch()
+    real_machine.env["PATH"] = root / "bin"
+    assert real_machine.load("nvfatbin", cuda_major=12).path.parent == root / "lib64"
+
+
+@linux_only
+def test_cudla_of_a_jetson_meets_the_pin_on_cuda_12(real_machine):
+    path = real_machine.system("cudla")
+    assert real_machine.load("cudla", cuda_major=12).path == path
+
+
+@linux_only
+def test_catalog_names_the_parts_of_cudnn(real_machine):
+    real_machine.put("cudnn_ops", real_machine.wheels("cudnn").parent)
+    assert real_machine.run("load('cudnn')", "show(ctypes.CDLL('libcudnn_ops.so.9').major())") == 12
+
+
+@linux_only
+def test_catalog_names_the_folders_of_nixos_colab_and_the_default_toolkit(real_machine):
+    # A look at a folder is seen here, since no test may write to these.
+    program = """
+        looked_at = set()
+        os.path.isdir = lambda folder: looked_at.add(folder)
+        for name in ("cuda", "nvml"):
+            attempt(name)
+        attempt("cudart", cuda_major=99)
+        show(list(looked_at))
+    """
+    looked_at = set(real_machine.run(program))
+    assert "/usr/local/cuda" in looked_at
+    if real_machine.attempt("cuda").error:  # a driver on the linker's path ends the search early
+        assert {"/run/opengl-driver/lib", "/usr/lib64-nvidia"} <= looked_at

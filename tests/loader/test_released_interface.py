@@ -4,6 +4,13 @@ import json
 
 import pytest
 
+from ctk_catalog.generate import generate
+from ctk_catalog.workspace import Workspace
+from loader.inputs import installed
+from loader.machine import Machine
+from loader.made_up import write_files
+from support.downloads import REPO
+
 ERRORS = {
     "DynamicLibNotFoundError": "RuntimeError",
     "DynamicLibUnknownError": "DynamicLibNotFoundError",
@@ -105,3 +112,12 @@ def test_report_has_the_documented_keys(machine):
     assert {"name", "path", "found_via", "cuda_major", "error", "other_majors"} <= {*row}
     (other,) = row["other_majors"]
     assert {"path", "found_via", "cuda_major"} <= {*other}
+
+
+def test_catalog_written_for_that_release_gives_a_working_loader(root):
+    workspace = Workspace.open(REPO / "fixtures/released-1caf9f1/catalog/descriptor_catalog.py")
+    files = generate(workspace.catalog, workspace.evidence)
+    machine = Machine(root, write_files(files, root / "loader"))
+    machine.sys_path.append(installed("cudart", 13))
+    assert machine.load("cudart").path.is_relative_to(installed("cudart", 13))
+    assert "was not found" in machine.error("cudart", cuda_major=99)

@@ -4,6 +4,8 @@ import json
 
 import pytest
 
+from loader.machine import cut_short, linux_only
+
 
 def report(machine, *arguments):
     return machine.python("-m", "ctk_loader", *arguments)
@@ -52,6 +54,7 @@ def test_json_has_the_libraries_the_mix_and_the_environment(machine):
         "path": str(runtime),
         "found_via": "site-packages",
         "cuda_major": 12,
+        "reason": f"it is in the first place that has one: the wheels in {machine.root / 'site'}",
         "error": None,
         "error_kind": None,
         "other_majors": [],
@@ -77,3 +80,42 @@ def test_bad_usage_is_one_line_and_exit_code_2(machine, name, variables, message
     (line,) = done.stderr.splitlines()
     assert line.startswith("Error: ")
     assert message in line
+
+
+def reasons(machine, *names):
+    data = json.loads(report(machine, "--json", *names).stdout)
+    return [row["reason"] for row in data["libraries"]]
+
+
+def test_table_says_why_each_copy_won(machine):
+    runtime = machine.wheels("xrt13", "xrt12")
+    machine.toolkit("toolkit", "xblas13", variable="CUDA_HOME")
+    lines = report(machine, "xrt", "xblas").stdout.splitlines()
+    assert [line.split(None, 1)[1] for line in lines if line.startswith("  because")] == [
+        f"it is the newest in the first place that has one: the wheels in {machine.root / 'site'}",
+        f"{runtime} is of CUDA 13, and it is in the first place that has one: "
+        "the toolkit that CUDA_HOME names",
+    ]
+
+
+def test_reason_names_the_pin(machine):
+    machine.wheels("xrt13", "xrt12")
+    machine.env["CTK_LOADER_CUDA_MAJOR"] = 12
+    assert reasons(machine, "xrt")[0].startswith("CUDA 12 is pinned, and it is in the first place")
+
+
+@linux_only
+def test_reason_names_the_driver(machine):
+    machine.wheels("xrt13", "xrt12")
+    machine.driver(12020)
+    assert reasons(machine, "xrt")[0].startswith("the driver runs CUDA only up to 12.2, and ")
+
+
+def test_reason_names_the_dependent_the_broken_copy_and_the_mix(machine):
+    broken = cut_short(machine.system("xrt13"))
+    machine.toolkit("toolkit", "xrt13", variable="CUDA_PATH")
+    machine.wheels("xsparse12", "xlink12")
+    runtime, sparse, link = reasons(machine, "xrt", "xsparse", "xlink")
+    assert runtime.startswith(f"{broken} cannot be loaded, and ")
+    assert sparse.startswith("there is no copy of the CUDA major that is in the process, and ")
+    assert link.endswith("the installation of xsparse")

@@ -4,12 +4,12 @@ import shutil
 
 import pytest
 
-from ctk_catalog.generate import generate
 from loader import made_up
-from loader.machine import WINDOWS, Machine, linux_only, make_foreign, preloading, write_files
+from loader.machine import WINDOWS, Machine, linux_only, make_foreign, preloading
 
 ORDER = [
     "was-already-loaded-from-elsewhere",
+    "CTK_LOADER_PATH",
     "site-packages",
     "conda",
     "system-search",
@@ -22,6 +22,7 @@ ORDER = [
 def test_each_step_wins_over_all_later_ones(machine, found_via):
     install = [
         lambda: machine.put("xdnn13", "elsewhere"),
+        lambda: machine.toolkit("build", "xdnn13", variable="CTK_LOADER_PATH"),
         lambda: machine.wheels("xdnn13"),
         lambda: machine.toolkit("conda", "xdnn13", variable="CONDA_PREFIX"),
         lambda: machine.system("xdnn13"),
@@ -193,7 +194,7 @@ def test_canary_never_starts_a_frozen_or_embedding_application(
     path = install_toolkit_known_only_by_its_runtime(machine)
     forbid = """
 def forbid(event, arguments):
-    if event == "subprocess.Popen" and (sys.platform == "win32" or "ld-linux" not in arguments[1][0]):
+    if event in ("subprocess.Popen", "os.posix_spawn") and "ld-linux" not in str(arguments[0]):
         os._exit(3)
 sys.addaudithook(forbid)
 """
@@ -202,9 +203,7 @@ sys.addaudithook(forbid)
 
 
 def test_vendored_copy_works_under_its_own_name_canary_included(root):
-    project = write_files(
-        generate(made_up.CATALOG, made_up.EVIDENCE, "myproj._cuda"), root / "project"
-    )
+    project = made_up.write_loader(root / "project", package="myproj._cuda")
     machine = Machine(root, project, package="myproj._cuda")
     path = install_toolkit_known_only_by_its_runtime(machine)
     machine.wheels("xrt13")

@@ -127,3 +127,38 @@ def test_header_decides_between_x64_and_arm64_dlls_of_one_name(machine, found_vi
     own = machine.put("xrt13", second)
     loaded = machine.load("xrt")
     assert (loaded.path, loaded.found_via) == (own, found_via)
+
+
+def test_search_maps_no_dll_and_starts_no_process(machine):
+    """A DLL that is mapped without being initialised could be handed to another thread."""
+    machine.system("xrt13", folder="first")
+    path = machine.system("xrt12", folder="later")
+    program = """
+        import importlib
+        kernel32 = importlib.import_module("ctk_loader._windows")._kernel32
+        real, calls = kernel32.LoadLibraryExW, []
+        kernel32.LoadLibraryExW = lambda *arguments: calls.append(arguments) or real(*arguments)
+        sys.addaudithook(lambda event, _: event == "subprocess.Popen" and calls.append(event))
+        load("xrt", cuda_major=12)
+        show(calls)
+    """
+    assert machine.run(program) == [[str(path), None, 0x1100]]
+
+
+def test_missing_procedure_names_the_older_dependency_in_the_process(machine):
+    """Wine lets a DLL with a missing import load, so the failure that Windows gives is staged."""
+    machine.wheels("xsolver12", "xblas12", "xsparse12", "xlink12")
+    old = machine.put("xblas12old", "other package")
+    before = f"""
+        import importlib
+        kernel32 = importlib.import_module("ctk_loader._windows")._kernel32
+        real = kernel32.LoadLibraryExW
+        def load_library(path, *rest):
+            if "xsolver" not in os.path.basename(path):
+                return real(path, *rest)
+            ctypes.set_last_error(127)
+        kernel32.LoadLibraryExW = load_library
+        ctypes.CDLL({str(old)!r})
+    """
+    cause = machine.error("xsolver", before=before).split("\n")[1]
+    assert cause.startswith(f"{old}, which is already in the process, is older than it needs")

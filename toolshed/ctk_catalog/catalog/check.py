@@ -12,6 +12,7 @@ from . import check_artifacts
 from .fault import Fault, is_relative
 
 _FOLDER_FIELDS = (*WHEEL_FOLDER_FIELDS.values(), *ANCHOR_FIELDS.values())
+_SYSTEM_FOLDER_FIELDS = ("system_dirs_linux", "toolkit_roots_linux")
 _LINK_FIELDS = ("dependencies", "optional_dependencies", "ctk_root_canary_anchor_libnames")
 
 
@@ -72,6 +73,28 @@ def folders_are_relative(catalog: Catalog) -> Iterator[Fault]:
                     yield Fault(entry, cause)
 
 
+def system_folders_are_absolute(catalog: Catalog) -> Iterator[Fault]:
+    for descriptor in catalog.descriptors:
+        for field in _SYSTEM_FOLDER_FIELDS:
+            for folder in descriptor.values(field):
+                plain = folder.removesuffix("*") if field == "toolkit_roots_linux" else folder
+                if not folder.startswith("/"):
+                    yield Fault(descriptor, f"{folder!r} in {field} is not an absolute folder")
+                elif "*" in plain:
+                    cause = f"{folder!r} in {field} has a *, which may only end a toolkit's root"
+                    yield Fault(descriptor, cause)
+
+
+def programs_and_functions_are_plain_names(catalog: Catalog) -> Iterator[Fault]:
+    for descriptor in catalog.descriptors:
+        for program in descriptor.toolkit_programs_linux:
+            if not program or "/" in program:
+                yield Fault(descriptor, f"{program!r} in toolkit_programs_linux is not a file name")
+        function = descriptor.cuda_version_function
+        if function and not (descriptor.in_driver and function.isidentifier()):
+            yield Fault(descriptor, "cuda_version_function must name a driver library's function")
+
+
 def links_exist(catalog: Catalog) -> Iterator[Fault]:
     for descriptor in catalog.descriptors:
         for field in _LINK_FIELDS:
@@ -110,6 +133,8 @@ INVARIANTS: tuple[Callable[[Catalog], Iterator[Fault]], ...] = (
     file_names_belong_to_their_library,
     nothing_is_repeated,
     folders_are_relative,
+    system_folders_are_absolute,
+    programs_and_functions_are_plain_names,
     links_exist,
     links_form_no_cycle,
     driver_libraries_stand_alone,

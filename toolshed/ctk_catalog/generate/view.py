@@ -26,6 +26,9 @@ class OnSystem:
     projects: dict[int, str]  # what to give pip, by CUDA major
     anchors: tuple[str, ...]
     companions: tuple[str, ...]
+    system_folders: tuple[str, ...]
+    toolkit_programs: tuple[str, ...]
+    toolkit_roots: tuple[str, ...]
     add_dll_directory: bool
     deepbind: bool
 
@@ -56,6 +59,7 @@ class Library:
     dependencies: tuple[str, ...]
     root_env_vars: tuple[str, ...]
     canaries: tuple[str, ...]
+    version_function: str
     linux: OnSystem
     windows: OnSystem
     history: History  # of its file names
@@ -182,6 +186,7 @@ def _library(descriptor: Descriptor, seen: _Seen, platforms: dict[Platform, Scan
         dependencies=descriptor.dependencies,
         root_env_vars=descriptor.root_env_vars,
         canaries=descriptor.ctk_root_canary_anchor_libnames,
+        version_function=descriptor.cuda_version_function,
         linux=_on_system(descriptor, System.LINUX, seen),
         windows=_on_system(descriptor, System.WINDOWS, seen),
         history=seen.history(descriptor, platforms),
@@ -200,6 +205,9 @@ def _on_system(descriptor: Descriptor, system: System, seen: _Seen) -> OnSystem:
         projects=seen.projects(descriptor, system),
         anchors=() if descriptor.in_driver else descriptor.values(ANCHOR_FIELDS[system]),
         companions=descriptor.companions_linux if system is System.LINUX else (),
+        system_folders=descriptor.system_dirs_linux if system is System.LINUX else (),
+        toolkit_programs=descriptor.toolkit_programs_linux if system is System.LINUX else (),
+        toolkit_roots=descriptor.toolkit_roots_linux if system is System.LINUX else (),
         add_dll_directory=system is System.WINDOWS and descriptor.requires_add_dll_directory,
         deepbind=system is System.LINUX and descriptor.requires_rtld_deepbind,
     )

@@ -41,6 +41,10 @@ class Descriptor(Entry):
     root_env_vars: tuple[str, ...] = ()
     companions_linux: tuple[str, ...] = ()
     ctk_root_canary_anchor_libnames: tuple[str, ...] = ()
+    system_dirs_linux: tuple[str, ...] = ()
+    toolkit_programs_linux: tuple[str, ...] = ()
+    toolkit_roots_linux: tuple[str, ...] = ()
+    cuda_version_function: str = ""
     requires_add_dll_directory: bool = False
     requires_rtld_deepbind: bool = False
 

@@ -1,5 +1,6 @@
-"""The loader's logic, which generation copies beside the data. Standard library and relative imports only.
+"""The loader's logic, which generation copies beside the data.
 
-Programs pay for this package at every start, so whatever a successful load does not need is imported late, and
-typing, dataclasses, functools, re and subprocess are not imported at all.
+It imports only the standard library, and its code names no library. Programs pay for it at every
+start, so the modules that a load from a wheel does not need are imported late, ctypes among them.
+docs/loader.md has a map of the modules.
 """

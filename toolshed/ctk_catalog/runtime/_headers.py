@@ -1,95 +1,147 @@
-"""What a binary says about itself, read without loading it."""
+"""What a binary says about itself, read without loading it.
 
-import struct
-from io import BufferedReader
+Numbers are decoded by hand, since importing struct would take longer than all the reading.
+"""
+
+from __future__ import annotations
+
+import os
+import sys
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from io import BufferedReader
+
+# The interpreter's architecture, as PE or ELF numbers it. Under emulation it is not the computer's.
+if sys.platform != "win32":
+    MACHINE = {"x86_64": 62, "aarch64": 183}.get(os.uname().machine)
+elif "(ARM64)" in sys.version:
+    MACHINE = 0xAA64
+else:
+    MACHINE = 0x8664 if "(AMD64)" in sys.version else 0x14C
 
 _PT_LOAD, _PT_DYNAMIC = 1, 2
 _DT_NEEDED, _DT_STRTAB, _DT_SONAME = 1, 5, 14
+_PE_64_BIT = 0x20B
 _LONGEST_TABLE, _LONGEST_NAME = 2**16, 256
 
 
 class Header:
-    def __init__(
-        self,
-        machine: int | None = None,
-        soname: str = "",
-        needed: tuple[str, ...] = (),
-        is_cut: bool = False,
-    ) -> None:
-        self.machine = machine  # as ELF or PE numbers it; None if the file could not be read
-        self.soname = soname
-        self.needed = needed
-        self.is_cut = is_cut
+    """The few facts that the search needs. All are empty if the file could not be read."""
+
+    def __init__(self, machine: int | None = None) -> None:
+        self.machine = machine
+        self.is_foreign = machine not in (MACHINE, None)  # built for another architecture
+        self.is_cut = False  # the file is shorter than it says
+        self.soname = ""
+        self.needed: list[str] = []  # the names that it links
+
+    def check_whole(self) -> None:
+        """Raise OSError if the file is cut short. dlopen would end the process with SIGBUS."""
+        if self.is_cut:
+            raise OSError("the file is cut short")
 
 
 def read_header(path: str) -> Header:
-    """An empty header for a damaged file, since the system's loader gives the better reason."""
+    """Return the header of an ELF or PE file.
+
+    A damaged file gets an empty one, since the system's loader gives the better reason.
+    """
     try:
         with open(path, "rb") as file:
             magic = file.read(4)
-            return (
-                _elf(file) if magic == b"\x7fELF" else _pe(file) if magic[:2] == b"MZ" else Header()
-            )
-    except (OSError, ValueError, KeyError, OverflowError, struct.error):
-        return Header()
+            if magic == b"\x7fELF":
+                return _read_elf(_Image(file))
+            if magic.startswith(b"MZ"):
+                return _read_pe(_Image(file))
+    except (OSError, ValueError, KeyError, OverflowError):
+        pass
+    return Header()
 
 
-def _elf(file: BufferedReader) -> Header:
-    word_size, machine, table, count = _unpack(file, 4, "<B13xH12xQ16xH")
-    if word_size != 2:
+class _Image:
+    """An open binary, and where its parts would lie in memory."""
+
+    def __init__(self, file: BufferedReader) -> None:
+        self._file = file
+        self._size = file.seek(0, os.SEEK_END)
+        self._offsets: dict[range, int] = {}  # in the file, by the addresses of each part
+        self.is_cut = False
+
+    def read(self, offset: int, size: int) -> bytes:
+        self._file.seek(offset)
+        data = self._file.read(size)
+        if len(data) < size:
+            raise ValueError("the file ends too soon")
+        return data
+
+    def number(self, offset: int, size: int) -> int:
+        return int.from_bytes(self.read(offset, size), "little")
+
+    def words(self, offset: int, count: int) -> list[int]:
+        """Return a run of 64-bit numbers. Every machine that runs CUDA is little-endian."""
+        return list(memoryview(self.read(offset, 8 * count)).cast("Q"))
+
+    def string(self, offset: int) -> str:
+        self._file.seek(offset)
+        return self._file.read(_LONGEST_NAME).partition(b"\0")[0].decode(errors="replace")
+
+    def add_part(self, address: int, size: int, offset: int) -> None:
+        self._offsets[range(address, address + size)] = offset
+        if size and offset + size > self._size:
+            self.is_cut = True
+
+    def offset_of(self, address: int) -> int:
+        for addresses, offset in self._offsets.items():
+            if address in addresses:
+                return offset + address - addresses.start
+        raise ValueError("the address lies outside the file")
+
+
+def _read_elf(image: _Image) -> Header:
+    number = image.number
+    if number(4, 1) != 2:
         return Header(machine=0)  # 32-bit, which no interpreter that runs CUDA can load
-    segments = [_unpack(file, table + 56 * index, "<I4xQQ8xQ") for index in range(count)]
-    loads = [
-        (address, size, offset) for kind, offset, address, size in segments if kind == _PT_LOAD
-    ]
-    if max(offset + size for _, size, offset in loads) > file.seek(0, 2):
-        return Header(machine, is_cut=True)
-    offset, size = {kind: (offset, size) for kind, offset, _, size in segments}[_PT_DYNAMIC]
-    file.seek(offset)
-    entries = list(struct.iter_unpack("<QQ", file.read(min(size, _LONGEST_TABLE))))
-    values = dict(entries)
-    strings = _file_offset(values[_DT_STRTAB], loads)
-    soname = _string(file, strings + values[_DT_SONAME]) if _DT_SONAME in values else ""
-    return Header(
-        machine,
-        soname,
-        tuple(_string(file, strings + at) for tag, at in entries if tag == _DT_NEEDED),
-    )
+    header = Header(machine=number(18, 2))
+    table, count = number(32, 8), number(56, 2)
+    dynamic_offset = dynamic_size = 0
+    for segment in range(table, table + 56 * count, 56):
+        kind_and_flags, offset, address, _, size = image.words(segment, 5)
+        kind = kind_and_flags & 0xFFFFFFFF
+        if kind == _PT_LOAD:
+            image.add_part(address, size, offset)
+        elif kind == _PT_DYNAMIC:
+            dynamic_offset, dynamic_size = offset, min(size, _LONGEST_TABLE)
+    header.is_cut = image.is_cut
+    if header.is_cut:
+        return header
+    words = image.words(dynamic_offset, dynamic_size // 8)
+    entries = list(zip(words[::2], words[1::2], strict=False))
+    strings = image.offset_of(dict(entries)[_DT_STRTAB])
+    for tag, value in entries:
+        if tag == _DT_NEEDED:
+            header.needed.append(image.string(strings + value))
+        elif tag == _DT_SONAME:
+            header.soname = image.string(strings + value)
+    return header
 
 
-def _pe(file: BufferedReader) -> Header:
-    (start,) = _unpack(file, 0x3C, "<I")
-    machine, count, optional_size, magic = _unpack(file, start + 4, "<HH12xH2xH")
-    if magic != 0x20B:  # 32-bit
-        return Header(machine)
-    (imports,) = _unpack(file, start + 144, "<I")
-    rows = [
-        _unpack(file, start + 24 + optional_size + 40 * index, "<12xIII") for index in range(count)
-    ]
-    sections = [(address, size, offset) for address, size, offset in rows if size]
-    if max(offset + size for _, size, offset in sections) > file.seek(0, 2):
-        return Header(machine, is_cut=True)
-    needed = []
-    for entry in range(imports, imports + _LONGEST_TABLE, 20) if imports else ():
-        (name,) = _unpack(file, _file_offset(entry, sections), "<12xI")
+def _read_pe(image: _Image) -> Header:
+    number = image.number
+    start = number(0x3C, 4)
+    header = Header(machine=number(start + 4, 2))
+    if number(start + 24, 2) != _PE_64_BIT:
+        return header
+    table, count = start + 24 + number(start + 20, 2), number(start + 6, 2)
+    for section in range(table, table + 40 * count, 40):
+        image.add_part(number(section + 12, 4), number(section + 16, 4), number(section + 20, 4))
+    header.is_cut = image.is_cut
+    imports = number(start + 144, 4)
+    if header.is_cut or not imports:
+        return header
+    for entry in range(imports, imports + _LONGEST_TABLE, 20):
+        name = number(image.offset_of(entry) + 12, 4)
         if not name:
             break
-        needed.append(_string(file, _file_offset(name, sections)))
-    return Header(machine, needed=tuple(needed))
-
-
-def _file_offset(address: int, mappings: list[tuple[int, int, int]]) -> int:
-    for start, size, offset in mappings:
-        if start <= address < start + size:
-            return offset + address - start
-    raise ValueError("the address lies outside the file")
-
-
-def _unpack(file: BufferedReader, offset: int, layout: str) -> tuple[int, ...]:
-    file.seek(offset)
-    return struct.unpack(layout, file.read(struct.calcsize(layout)))
-
-
-def _string(file: BufferedReader, offset: int) -> str:
-    file.seek(offset)
-    return file.read(_LONGEST_NAME).partition(b"\0")[0].decode(errors="replace")
+        header.needed.append(image.string(image.offset_of(name)))
+    return header

@@ -1,17 +1,25 @@
-"""Choose a file of the right CUDA major, and load it after its dependencies."""
+"""Load the copy that wins, after its dependencies, and remember it."""
+
+from __future__ import annotations
 
 import _thread
 import os
 import sys
 
-from . import _settings
-from ._candidate import Candidate, in_process
-from ._library import Catalog
-from ._native import native
-from ._results import DynamicLibNotFoundError, LoadedDL
-from ._rules import is_stub
-from ._search import Search
-from ._warn import warn
+from ._choice import Chooser, majors_in_use, pinned_major
+from ._places import (
+    THE_PROCESS,
+    THE_SYSTEM,
+    confining_root,
+)
+from ._platform import is_stub, native
+from ._results import LoadedDL, warn
+from ._search import STUB, Failure, Process, Search
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from ._library import Catalog, Library
+    from ._search import Candidate
 
 
 class Loader:
@@ -19,132 +27,164 @@ class Loader:
 
     def __init__(self, catalog: Catalog) -> None:
         self.catalog = catalog
+        self.process = Process(catalog)
+        self.results: dict[int, LoadedDL] = {}  # by handle
+        self.reasons: dict[int, str] = {}  # why each copy won, by handle
         self._answers: dict[tuple[str, int | None, str | None], LoadedDL] = {}
-        self._by_handle: dict[int, LoadedDL] = {}
-        self._new_lock()
+        self._lock = _thread.RLock()
         if sys.platform != "win32":
-            os.register_at_fork(
-                after_in_child=self._new_lock
-            )  # the thread that held it does not exist there
+            os.register_at_fork(after_in_child=self._after_fork)
 
     def load(self, name: str, cuda_major: int | None = None) -> LoadedDL:
-        pin, root = _settings.pinned_major(cuda_major), _settings.confining_root()
-        if answer := self._answers.get((name, pin, root)):
-            return answer
+        """Return the library, loaded, or raise an error that says why it cannot be."""
+        pin, root = pinned_major(cuda_major), confining_root()
+        call = (name, pin, root)
+        if call not in self._answers:
+            with self._lock:
+                self._answers[call] = self._load(name, pin, root)
+        return self._answers[call]
+
+    def _load(self, name: str, pin: int | None, root: str | None) -> LoadedDL:
         library = self.catalog.libraries.get(name)
         if library is None or not library.names or sys.platform not in ("linux", "win32"):
             from ._errors import not_offered
 
             raise not_offered(self.catalog, name)
-        with self._lock:
-            answer = _Request(self.catalog, self._by_handle, pin, root).load(
-                Search(self.catalog, library, root)
-            )
-            return self._answers.setdefault((name, pin, root), answer)
+        search = Search(self.catalog, library, root)
+        loaded = _Request(self, pin, root).load(search)
+        if loaded is None:
+            from ._errors import explain
 
-    def _new_lock(self) -> None:
+            raise explain(search, pin)
+        return loaded
+
+    def _after_fork(self) -> None:
+        if not self._lock.acquire(blocking=False):  # its holder does not exist in the child
+            from ._fork import forget_unfinished_imports
+
+            forget_unfinished_imports()
         self._lock = _thread.RLock()
 
 
 class _Request:
     """One call's library and its dependencies."""
 
-    def __init__(
-        self, catalog: Catalog, by_handle: dict[int, LoadedDL], pin: int | None, root: str | None
-    ) -> None:
-        self._catalog = catalog
-        self._by_handle = by_handle
-        self._pin = pin
+    def __init__(self, loader: Loader, pin: int | None, root: str | None) -> None:
+        self._loader = loader
+        self._catalog = loader.catalog
         self._root = root
-        # A library of each CUDA major that the process has, or is about to have.
-        self._witnesses = {
-            each.major: each.path for each in in_process(catalog, catalog.available) if each.major
-        }
+        self._chooser = Chooser(pin, self._load_driver)
+        self._warned: set[str] = set()
 
     def load(
-        self, search: Search, may_mix: bool = True, dependents: tuple[str, ...] = ()
-    ) -> LoadedDL:
-        majors = self._wanted_majors(search)
-        candidate = search.first(majors)
-        if candidate is None and may_mix and self._pin is None and search.passed_over:
-            candidate = search.passed_over[0]
-        if candidate is None:
-            raise self._not_found(search)
-        if loaded := self._by_handle.get(candidate.handle):
-            return loaded
-        self._note_major(candidate)
-        handle, path = _open(
-            candidate, self._load_dependencies(candidate, (*dependents, search.library.name))
-        )
-        if not candidate.folder and is_stub(path):
-            search.reject_stub(path)
-            raise self._not_found(search)
-        loaded = LoadedDL(
-            path, bool(candidate.handle), handle, candidate.found_via, candidate.major
-        )
-        return self._by_handle.setdefault(handle, loaded)
+        self, search: Search, parents: tuple[Candidate, ...] = (), may_mix: bool = True
+    ) -> LoadedDL | None:
+        """Load the best copy that does load. If none does, *search* holds what an error needs.
+
+        *parents* is the chain of libraries that wait for this one, the nearest last.
+        """
+        while True:
+            search.resident = self._loader.process.copies()
+            candidate, why = self._chooser.choose(search, parents, may_mix)
+            self._warn(search.warnings)
+            if candidate is None:
+                return None
+            if candidate.handle in self._loader.results:
+                return self._loader.results[candidate.handle]
+            self._warn_of_mix(candidate, majors_in_use(search, parents))
+            failure = self._open(candidate, parents)
+            if failure is None:
+                return self._finish(search, candidate, why)
+            search.failures.append(failure)
+            # No other copy can make up for the driver, or stand in for the one toolkit's own.
+            if search.root or failure.lacks_only_the_driver():
+                return None
+
+    def _open(self, candidate: Candidate, parents: tuple[Candidate, ...]) -> Failure | None:
+        """Bring the candidate into the process after its dependencies, or return why not."""
+        missing = self._load_dependencies(candidate, parents)
+        if candidate.handle:
+            return None
+        try:
+            for name, search in missing.items():
+                if search.has_ruled_out_a_copy():
+                    raise OSError(f"{name} is {'unusable' if search.failures else 'missing'}")
+            candidate.header.check_whole()
+            handle = native.load(candidate.library, candidate.path)
+        except OSError as error:
+            return Failure(candidate, str(error), missing)
+        if not candidate.folder:
+            candidate.path = native.path_of(handle)
+            candidate.folder = os.path.dirname(candidate.path)
+        self._loader.process.add(candidate, handle)
+        return None
 
     def _load_dependencies(
-        self, parent: Candidate, dependents: tuple[str, ...]
-    ) -> dict[str, DynamicLibNotFoundError]:
-        """Load those that can be found, and return why the others could not be, by the name that *parent* links.
+        self, parent: Candidate, parents: tuple[Candidate, ...]
+    ) -> dict[str, Search]:
+        """Load those that can be found. Return the search for each linked name that cannot be.
 
-        None is required here: a release may have stopped linking one, and the system may find it by RUNPATH.
+        None is required here: a release may have stopped linking one, and the system may find it
+        by RUNPATH.
         """
-        linked = {
-            owner.name: name
-            for name in parent.header.needed
-            if (owner := self._catalog.owner(name))
-        }
+        linked = {}  # the name that the parent links, by library
+        for name in filter(None, map(self._catalog.known_name, parent.header.needed)):
+            linked[self._catalog.owners[name].name] = name
+        parents = (*parents, parent)
         missing = {}
         for name in dict.fromkeys((*parent.library.dependencies, *linked)):
             library = self._catalog.libraries[name]
-            if not library.names or name in dependents:
+            if not library.names or any(each.library is library for each in parents):
                 continue
-            search = Search(self._catalog, library, self._root, parent, linked.get(name, ""))
-            try:
-                self.load(search, may_mix=name in linked, dependents=dependents)
-            except DynamicLibNotFoundError as error:
-                if name not in linked:
-                    continue
-                missing[linked[name]] = error
-                # Left to itself, the system would take a file that the pin or the root rules out.
-                if not parent.handle and (search.root or search.passed_over):
-                    from ._errors import not_loadable
+            search = Search(self._catalog, library, self._root)
+            if name in linked:
+                search.names = [linked[name]]
+            if parent.folder and not parent.handle:
+                from ._installations import installation_of
 
-                    raise not_loadable(parent, f"{linked[name]} is missing", missing) from None
+                search.beside = installation_of(parent, library)
+            if not self.load(search, parents, may_mix=name in linked) and name in linked:
+                missing[linked[name]] = search
         return missing
 
-    def _wanted_majors(self, search: Search) -> tuple[int, ...]:
-        major = search.parent.major if self._pin is None and search.parent else self._pin
-        return tuple(self._witnesses) if major is None else (major,)
+    def _finish(self, search: Search, candidate: Candidate, why: str) -> LoadedDL | None:
+        """Make a candidate that is in the process ready for use, and remember it."""
+        if candidate.place is THE_SYSTEM and is_stub(candidate.path):  # it was only a name so far
+            search.unusable[candidate.path] = STUB
+            return None
+        warnings = native.prepare(candidate.library, candidate.name, candidate.path)
+        warnings += candidate.warnings
+        reasons = [why] if why else []
+        for failure in search.failures:
+            path = failure.candidate.full_path()
+            reasons.append(f"{path} cannot be loaded")
+            warnings.append(f"Using {candidate.path}, since {reasons[-1]}: {failure.reason}.")
+        reasons.append(candidate.standing())
+        loaded = LoadedDL(
+            abs_path=candidate.path,
+            was_already_loaded_from_elsewhere=candidate.place is THE_PROCESS,
+            _handle_uint=candidate.handle,
+            found_via=candidate.place.found_via,
+            cuda_major=candidate.major,
+        )
+        self._loader.reasons.setdefault(candidate.handle, ", and ".join(reasons))
+        loaded = self._loader.results.setdefault(candidate.handle, loaded)
+        self._warn(warnings)
+        return loaded
 
-    def _note_major(self, candidate: Candidate) -> None:
-        if candidate.major and candidate.major not in self._witnesses:
-            for major, path in self._witnesses.items():
-                warn(
-                    f"Mixing CUDA majors: {candidate.path} is CUDA {candidate.major}, but {path} is CUDA {major}. "
-                    f"Install the libraries of one major, or set {_settings.MAJOR_VARIABLE} before the first load."
-                )
-            self._witnesses[candidate.major] = candidate.path
+    def _load_driver(self, driver: Library) -> LoadedDL | None:
+        return self.load(Search(self._catalog, driver, None))
 
-    def _not_found(self, search: Search) -> DynamicLibNotFoundError:
-        from ._errors import not_found
+    def _warn_of_mix(self, candidate: Candidate, in_use: dict[int, str]) -> None:
+        if candidate.may_be(tuple(in_use)):
+            return
+        from ._errors import mix_warning
 
-        return not_found(search, self._pin, max(self._wanted_majors(search), default=None))
+        for major, path in in_use.items():
+            self._warn([mix_warning(self._catalog, candidate, major, path)])
 
-
-def _open(candidate: Candidate, missing: dict[str, DynamicLibNotFoundError]) -> tuple[int, str]:
-    try:
-        if (
-            candidate.header.is_cut and not candidate.handle
-        ):  # dlopen would end the process with SIGBUS
-            raise OSError("the file is cut short; install it again")
-        handle = candidate.handle or native.load(candidate.library, candidate.path)
-        path = candidate.path if candidate.folder else native.path_of(handle)
-        native.prepare(candidate.library, candidate.name, path)
-    except OSError as error:
-        from ._errors import not_loadable
-
-        raise not_loadable(candidate, str(error), missing) from None
-    return handle, path
+    def _warn(self, messages: list[str]) -> None:
+        for message in messages:
+            if message not in self._warned:
+                self._warned.add(message)
+                warn(message)

@@ -1,4 +1,6 @@
-"""What a load returns or raises."""
+"""What a load returns, raises or warns of."""
+
+import sys
 
 
 class LoadedDL:
@@ -22,14 +24,15 @@ class LoadedDL:
         return isinstance(other, LoadedDL) and vars(self) == vars(other)
 
     def __repr__(self) -> str:
-        return f"LoadedDL({', '.join(f'{field}={value!r}' for field, value in vars(self).items())})"
+        fields = [f"{field}={value!r}" for field, value in vars(self).items()]
+        return f"LoadedDL({', '.join(fields)})"
 
 
 class DynamicLibNotFoundError(RuntimeError):
     """No copy of the library could be loaded. The message says what was tried and what to do.
 
-    `kind` gives the cause for code to read: "not-found", "not-loadable" or "no-driver", and in the
-    subclasses "not-available" and "unknown-name".
+    `kind` gives the cause for code to read: "not-found", "not-loadable", "name-clash" or
+    "no-driver", and in the subclasses "not-available" and "unknown-name".
     """
 
     kind = "not-found"
@@ -50,3 +53,18 @@ class DynamicLibUnknownError(DynamicLibNotFoundError):
     """The catalog has no library of that name."""
 
     kind = "unknown-name"
+
+
+def warn(message: str) -> None:
+    """Issue a warning that points at the caller's line, however deep the search has gone."""
+    import warnings
+
+    frame, level = sys._getframe(), 1
+    while frame.f_back and frame.f_globals.get("__package__") == __package__:
+        frame, level = frame.f_back, level + 1
+    warnings.warn(printable(message), RuntimeWarning, stacklevel=level)
+
+
+def printable(text: str) -> str:
+    """Return *text* with the line breaks and terminal escapes that a path may hold spelled out."""
+    return "".join(each if each.isprintable() else ascii(each)[1:-1] for each in text)

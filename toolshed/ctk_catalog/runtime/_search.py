@@ -1,207 +1,226 @@
-"""The places to look, in order. Each step yields the files it finds, and notes where it looked."""
+"""The copies of a library, in the process and on disk, and what was seen on the way to them."""
 
 from __future__ import annotations
 
 import os
-import sys
 
-from . import _rules, _settings
-from ._candidate import Candidate, in_process
-from ._headers import read_header
-from ._library import Catalog, Library
-from ._native import native
-from ._warn import warn
+from ._headers import Header, read_header
+from ._places import THE_PROCESS, THE_SYSTEM, Place, places
+from ._platform import above, is_stub, native, real_path
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from collections.abc import Callable, Iterable, Iterator
+    from collections.abc import Iterable, Iterator
 
-    Step = Callable[["Search"], Iterator[Candidate]]
+    from ._library import Catalog, Library, Majors
+
+STUB = "is a link-time stub, which cannot run anything"
+FOREIGN = "is built for another architecture"
+
+
+class Candidate:
+    """One copy of a library, with the CUDA majors that it may belong to."""
+
+    def __init__(self, catalog: Catalog, name: str, path: str, place: Place) -> None:
+        self.library = catalog.owners[name]
+        self.name = name  # the SONAME or DLL name
+        self.path = path  # or the bare name, where the system has a file that need not be read
+        self.folder = os.path.dirname(path)
+        self.place = place
+        self.handle = 0  # until it is in the process
+        self.is_newest_of_several = False  # in its place
+        self.warnings: list[str] = []  # for when it is loaded
+        self.header = read_header(path) if self.folder else Header()
+        self.majors = self.library.names[name]
+        if not self.library.name_tells_major(name):
+            from ._majors import majors_of_copy
+
+            self.majors = majors_of_copy(catalog, self)
+        self.major = self.majors[0] if len(self.majors) == 1 else None
+
+    def may_be(self, majors: Majors) -> bool:
+        """Tell whether it may belong to one of *majors*. What is not known rules nothing out."""
+        return not majors or not self.majors or not set(majors).isdisjoint(self.majors)
+
+    def full_path(self) -> str:
+        """Return its path even where the search left it a bare name, which may start a process."""
+        return self.path if self.folder else native.locate(self.name)
+
+    def standing(self) -> str:
+        """Say how the order of the search came to this copy."""
+        if self.place is THE_PROCESS:
+            return "it was already in the process"
+        if self.is_newest_of_several:
+            return f"it is the newest in the first place that has one: {self.place.description}"
+        return f"it is in the first place that has one: {self.place.description}"
+
+    def wheel_folder(self) -> str | None:
+        """Return which of the library's wheel folders it lies in, if any."""
+        for relative in self.library.wheel_folders:
+            if above(self.folder, relative):
+                return relative
+        return None
+
+
+class Process:
+    """The catalog's libraries that are in this process, whoever loaded them."""
+
+    def __init__(self, catalog: Catalog) -> None:
+        self._catalog = catalog
+        self._by_handle: dict[int, Candidate] = {}  # no handle is ever closed, so none goes stale
+
+    def copies(self) -> dict[str, Candidate]:
+        """Return those that are loaded now, by SONAME or DLL name."""
+        copies = {}
+        for name, handle in native.handles(self._catalog.owners).items():
+            if handle not in self._by_handle:
+                self.add(
+                    Candidate(self._catalog, name, native.path_of(handle), THE_PROCESS), handle
+                )
+            copies[name] = self._by_handle[handle]
+        return copies
+
+    def add(self, candidate: Candidate, handle: int) -> None:
+        """Note that *candidate* is now in the process."""
+        candidate.handle = handle
+        self._by_handle.setdefault(handle, candidate)
+
+
+class Failure:
+    """A copy that was chosen and did not load."""
+
+    def __init__(self, candidate: Candidate, reason: str, missing: dict[str, Search]) -> None:
+        self.candidate = candidate
+        self.reason = reason
+        self.missing = missing  # the search for each name that it links and that did not load
+
+    def lacks_only_the_driver(self) -> bool:
+        """Tell whether every library that it misses is the driver, or misses only the driver."""
+        return bool(self.missing) and all(map(Search.lacks_only_the_driver, self.missing.values()))
 
 
 class Search:
     """One library's search, and all that an error will need to say about it."""
 
-    def __init__(
-        self,
-        catalog: Catalog,
-        library: Library,
-        root: str | None,
-        parent: Candidate | None = None,
-        name: str = "",
-    ) -> None:
+    def __init__(self, catalog: Catalog, library: Library, root: str | None) -> None:
         self.catalog = catalog
         self.library = library
         self.root = root if library.in_toolkit else None
-        self.parent = parent  # the library that depends on this one
-        self.names = [each for each in library.names if not name or each.lower() == name.lower()]
-        # A process holds one library of a name, so no file on disk can replace these.
-        self.resident = {
-            each.name: each for each in in_process(catalog, [library]) if each.name in self.names
-        }
-        self.tried: list[tuple[str, str, list[str]]] = []  # the step, a remark, and its folders
+        self.names = list(library.names)  # the ones that will do
+        self.beside: Place | None = None  # the installation of the library that needs this one
+        # What is in the process, by name. It holds one library of a name, so these stay.
+        self.resident: dict[str, Candidate] = {}
+        self.wanted: Majors = ()
+        self.tried: list[Place] = []
+        self.passed_over: list[Candidate] = []  # since they are of another CUDA major
         self.unusable: dict[str, str] = {}  # why, by path
-        self.passed_over: list[Candidate] = []  # of another CUDA major
+        self.failures: list[Failure] = []
+        self.warnings: list[str] = []
 
-    def first(self, majors: Iterable[int]) -> Candidate | None:
-        """The first file that may belong to one of *majors*; to any, if none is given."""
+    def first(self, wanted: Majors) -> Candidate | None:
+        """Return the first copy that may be of a *wanted* major, or of any if none is given."""
+        self.wanted, self.tried, self.passed_over = wanted, [], []
         for candidate in self.candidates():
-            resident = self.resident.get(candidate.name)
-            if not candidate.may_be(majors):
+            if not candidate.may_be(wanted):
                 self.passed_over.append(candidate)
-            elif resident is None or candidate is resident:
+            elif self.is_free(candidate):
                 return candidate
-            elif candidate.path != resident.path:
-                self.unusable[candidate.path] = (
-                    f"cannot be loaded, since the process already has {resident.path}"
-                )
         return None
 
-    def candidates(self) -> Iterator[Candidate]:
-        steps = (
-            _DRIVER_STEPS if self.library.in_driver else _CONFINED_STEPS if self.root else _STEPS
-        )
-        for step in steps:
-            for candidate in step(self):
-                if candidate.header.machine not in (_rules.MACHINE, None):
-                    self.unusable[candidate.path] = "is built for another architecture"
-                elif candidate.folder and _rules.is_stub(candidate.path):
-                    self.reject_stub(candidate.path)
-                else:
-                    yield candidate
+    def is_free(self, candidate: Candidate) -> bool:
+        """Tell whether no other file holds the candidate's name in the process."""
+        resident = self.resident.get(candidate.name)
+        if resident is None or resident is candidate:
+            return True
+        if resident.path != candidate.path:
+            why = f"cannot be loaded, since the process already has {resident.path}"
+            self.unusable[candidate.path] = why
+        return False
 
-    def reject_stub(self, path: str) -> None:
-        self.unusable[path] = "is a link-time stub, which cannot run anything"
+    def lacks_only_the_driver(self) -> bool:
+        """Tell whether the search came to nothing only because there is no driver."""
+        if self.failures:
+            return self.failures[0].lacks_only_the_driver()
+        return self.library.in_driver
 
-    def in_folders(self, found_via: str, folders: Iterable[str]) -> Iterator[Candidate]:
-        """The newest name first, then the newest major, then the order of *folders*."""
-        found = [
-            Candidate(self.catalog, self.library, name, path, found_via)
-            for folder in filter(os.path.isdir, folders)
-            for name, path in self._files(folder).items()
-        ]
-        yield from sorted(
-            found, key=lambda each: (self.names.index(each.name), -max(each.majors, default=0))
-        )
+    def has_ruled_out_a_copy(self) -> bool:
+        """Tell whether the system, left to find the library itself, might take a wrong file.
 
-    def in_toolkit(
-        self, found_via: str, root: str | None, remark: str = "not set"
-    ) -> Iterator[Candidate]:
-        folders = _rules.toolkit_folders(root, self.library.anchors) if root else []
-        self.tried.append((found_via, "" if root else remark, folders))
-        return self.in_folders(found_via, folders)
+        That is one that the pin or the root rules out, or one so damaged as to end the process.
+        """
+        is_damaged = any(failure.candidate.header.is_cut for failure in self.failures)
+        return bool(self.root or self.passed_over or is_damaged)
 
-    def _files(self, folder: str) -> dict[str, str]:
-        paths = {name: os.path.join(folder, name) for name in self.names}
-        files = {name: path for name, path in paths.items() if os.path.isfile(path)}
-        if files or not (alias := _rules.unversioned(self.names[0])):
+    def candidates(self, among: Iterable[Place] | None = None) -> Iterator[Candidate]:
+        """Yield the usable copies in every place of the search, or in those given."""
+        if among is None:
+            among = places(self.catalog, self.library, self.root, self.beside)
+        for place in among:
+            self.tried.append(place)
+            if place.warning:
+                self.warnings.append(place.warning)
+            for copies in self._copies(place):
+                usable = sorted(filter(self._is_usable, copies), key=self._newest_first)
+                for candidate in usable:
+                    candidate.is_newest_of_several = candidate.majors > usable[-1].majors
+                    yield self._resident_in_place_of(candidate) if self.root else candidate
+
+    def _copies(self, place: Place) -> Iterator[list[Candidate]]:
+        """Yield the copies in *place* together; those of the system, a folder at a time."""
+        if place is THE_PROCESS:
+            yield [self.resident[name] for name in self.names if name in self.resident]
+        elif place is THE_SYSTEM:
+            library = self.library
+            names = [name for name in self.names if name not in self.resident]
+            is_plain = not library.dependencies and all(map(library.name_tells_major, names))
+            for files in native.system_copies(library, names, needs_path=not is_plain):
+                yield [Candidate(self.catalog, name, path, place) for name, path in files.items()]
+        else:
+            copies = []
+            for folder in filter(os.path.isdir, place.folders):
+                for name, path in self._files_in(folder).items():
+                    copies.append(Candidate(self.catalog, name, path, place))
+            yield copies
+
+    def _files_in(self, folder: str) -> dict[str, str]:
+        """Return the path of each name that *folder* has."""
+        files = {}
+        for name in self.names:
+            path = os.path.join(folder, name)
+            if os.path.isfile(path):
+                files[name] = path
+        stem, is_versioned, _ = self.names[0].partition(".so.")
+        if files or not is_versioned:
             return files
-        path = os.path.join(folder, alias)
+        # A wheel cannot hold links, and may keep the library under its unversioned name alone.
+        path = os.path.join(folder, f"{stem}.so")
         soname = read_header(path).soname
-        if soname and soname not in self.library.names:
-            self.unusable[path] = f"is {soname}, a version that this catalog does not know"
         return {soname: path} if soname in self.names else {}
 
+    def _is_usable(self, candidate: Candidate) -> bool:
+        if candidate.header.is_foreign:
+            self.unusable[candidate.path] = FOREIGN
+            return False
+        if candidate.folder and is_stub(candidate.path):
+            self.unusable[candidate.path] = STUB
+            return False
+        for failure in self.failures:
+            if _is_same_file(failure.candidate, candidate):
+                return False
+        return True
 
-def _process(search: Search) -> Iterator[Candidate]:
-    search.tried.append(("this process", "", []))
-    yield from search.resident.values()
+    def _newest_first(self, candidate: Candidate) -> tuple[int, int]:
+        return self.names.index(candidate.name), -max(candidate.majors, default=0)
 
-
-def _own_install(search: Search) -> Iterator[Candidate]:
-    """A dependency is best taken from where its dependent was built and shipped with it."""
-    parent, library = search.parent, search.library
-    if parent is None or parent.handle or not parent.folder:
-        return
-    folders = [parent.folder]
-    if wheel := parent.site_packages():
-        folders += [_rules.below(wheel[0], folder) for folder in library.wheel_folders]
-    elif root := _rules.toolkit_root(parent.folder, parent.library.anchors):
-        folders += _rules.toolkit_folders(root, library.anchors)
-    yield from search.in_folders(parent.found_via, dict.fromkeys(folders))
-
-
-def _wheels(search: Search) -> Iterator[Candidate]:
-    # All of sys.path, since Bazel, Nix and `pip --target` give each wheel an entry of its own.
-    entries = list(
-        dict.fromkeys(os.path.abspath(entry) for entry in sys.path if isinstance(entry, str))
-    )
-    folders = search.library.wheel_folders
-    remark = f"{' or '.join(folders)} below" if folders else "no wheel has it"
-    search.tried.append(("site-packages", remark, entries if folders else []))
-    return search.in_folders(
-        "site-packages", (_rules.below(entry, folder) for folder in folders for entry in entries)
-    )
-
-
-def _conda(search: Search) -> Iterator[Candidate]:
-    prefix = _settings.folder("CONDA_PREFIX")
-    return search.in_toolkit(
-        "conda", prefix and _rules.below(prefix, _rules.CONDA_FOLDER), "CONDA_PREFIX is not set"
-    )
-
-
-def _system(search: Search) -> Iterator[Candidate]:
-    library = search.library
-    search.tried.append(("system-search", native.SYSTEM_SEARCH, []))
-    for name in search.names:
-        needs_path = library.is_ambiguous(name) or bool(library.dependencies)
-        if name not in search.resident and (path := native.find(library, name, needs_path)):
-            yield Candidate(search.catalog, library, name, path, "system-search")
-
-
-def _own_variables(search: Search) -> Iterator[Candidate]:
-    for variable in search.library.root_env_vars:
-        yield from search.in_toolkit(variable, _settings.folder(variable))
-
-
-def _cuda_path(search: Search) -> Iterator[Candidate]:
-    return search.in_toolkit("CUDA_PATH", _settings.cuda_path(), "not set, nor is CUDA_HOME")
-
-
-def _canary(search: Search) -> Iterator[Candidate]:
-    """Some libraries lie off the system's path, but in the same toolkit as one that is on it."""
-    for canary in map(search.catalog.libraries.__getitem__, search.library.canaries):
-        paths = (
-            native.find(canary, name, needs_path=False) and native.locate(name)
-            for name in canary.names
-        )
-        folders = (os.path.dirname(os.path.realpath(path)) for path in paths if path)
-        roots = [
-            root for folder in folders if (root := _rules.toolkit_root(folder, canary.anchors))
-        ]
-        for root in dict.fromkeys(roots or [""]):
-            yield from search.in_toolkit(
-                "system-ctk-root", root, f"the system knows no toolkit's {canary.name}"
+    def _resident_in_place_of(self, candidate: Candidate) -> Candidate:
+        resident = self.resident.get(candidate.name)
+        if resident and not _is_same_file(resident, candidate):
+            self.warnings.append(
+                f"{resident.path} is already in the process, "
+                f"so it is used in place of {candidate.path}."
             )
+        return resident or candidate
 
 
-def _confining_root(search: Search) -> Iterator[Candidate]:
-    """A toolkit, installed or as an unpacked installer; a site-packages folder; or a plain folder of libraries."""
-    root, library = search.root or "", search.library
-    relative = dict.fromkeys((*library.anchors, *library.wheel_folders, *_rules.PLAIN_FOLDERS))
-    folders = _rules.toolkit_folders(root, tuple(relative))
-    search.tried.append((f"{_settings.ROOT_VARIABLE}, and so nowhere else", "", folders[:]))
-    for component in _rules.installer_components(root):
-        folders += _rules.toolkit_folders(component, library.anchors)
-    for candidate in search.in_folders(_settings.ROOT_VARIABLE, folders):
-        resident = search.resident.get(candidate.name)
-        if resident and os.path.realpath(resident.path) != os.path.realpath(candidate.path):
-            warn(
-                f"{resident.path} is already in the process, so it is used in place of {candidate.path}."
-            )
-        yield resident or candidate
-
-
-_STEPS: tuple[Step, ...] = (
-    _process,
-    _own_install,
-    _wheels,
-    _conda,
-    _system,
-    _own_variables,
-    _cuda_path,
-    _canary,
-)
-_DRIVER_STEPS: tuple[Step, ...] = (_process, _system)
-_CONFINED_STEPS: tuple[Step, ...] = (_confining_root,)
+def _is_same_file(one: Candidate, other: Candidate) -> bool:
+    return one.name == other.name and real_path(one.full_path()) == real_path(other.full_path())
