@@ -5,7 +5,7 @@ A subcommand parses, calls and prints. It imports its machinery when it runs, so
 
 import click
 
-from . import add, arch, check, diff, forget, generate, init, retire, scan, update, verify
+from . import add, arch, check, diff, export, forget, generate, init, retire, scan, update, verify
 
 update_catalog = update.update
 
@@ -20,6 +20,7 @@ update_catalog = update.update
         diff.diff,
         init.init,
         generate.generate,
+        export.export,
         check.check,
         verify.verify,
         arch.arch,

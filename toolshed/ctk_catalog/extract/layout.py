@@ -21,7 +21,6 @@ _WRAPPERS = {
     System.WINDOWS: re.compile(rf"{_COMPONENT}({_PACKAGE})?", re.IGNORECASE),
 }
 _LINKED_AS_LIB64 = re.compile(r"\Atargets/[^/]+/lib\Z")
-_ARCH_WORD = re.compile(r"(?<![a-z0-9])(arm64|aarch64|x64|x86_64|amd64)(?![a-z0-9])")
 
 
 def installed_folder(folder: str, system: System, layout: Layout) -> str:
@@ -35,15 +34,8 @@ def installed_folder(folder: str, system: System, layout: Layout) -> str:
 
 def listed_arch(folder: str, archive_name: str, has_x64_twin: bool) -> Arch:
     """Return a listed DLL's architecture, from its folder, its twin or else the archive's name."""
-    if arch := _named_arch(folder):
+    if arch := Arch.named_in(folder):
         return arch
     if has_x64_twin:  # from 13.4 on, nvvm/bin holds the Arm64 DLL and nvvm/bin/x64 the other
         return Arch.AARCH64
-    return _named_arch(archive_name) or Arch.X86_64
-
-
-def _named_arch(text: str) -> Arch | None:
-    words = _ARCH_WORD.findall(text.lower())
-    if not words:
-        return None
-    return Arch.AARCH64 if words[-1] in ("arm64", "aarch64") else Arch.X86_64
+    return Arch.named_in(archive_name) or Arch.X86_64

@@ -1,9 +1,12 @@
 """The operating systems and processors that the toolkit ships for."""
 
+import re
 import sysconfig
 from enum import StrEnum
 
 from ..errors import Error
+
+_ARCH_WORD = re.compile(r"(?<![a-z0-9])(arm64|aarch64|x64|x86_64|amd64)(?![a-z0-9])")
 
 
 class System(StrEnum):
@@ -14,6 +17,14 @@ class System(StrEnum):
 class Arch(StrEnum):
     X86_64 = "x86_64"
     AARCH64 = "aarch64"
+
+    @classmethod
+    def named_in(cls, text: str) -> "Arch | None":
+        """Return the processor that a path or a file name mentions last, if it mentions any."""
+        words = _ARCH_WORD.findall(text.lower())
+        if not words:
+            return None
+        return cls.AARCH64 if words[-1] in ("arm64", "aarch64") else cls.X86_64
 
 
 class Platform(StrEnum):

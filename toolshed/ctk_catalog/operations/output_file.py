@@ -39,6 +39,8 @@ def _what_it_is(target: Path, workspace: Workspace, inputs: Iterable[Path]) -> s
     real = target.resolve()
     if real == workspace.path.resolve() or _is_in_a_workspace(real):
         return "part of a workspace"
+    if real.name == CATALOG.name:
+        return "a catalog"
     if workspace.catalog.dialect.has_workspace:
         for folder in (workspace.releases_folder, workspace.generated_folder):
             if real.is_relative_to(folder.resolve()):
@@ -51,7 +53,7 @@ def _what_it_is(target: Path, workspace: Workspace, inputs: Iterable[Path]) -> s
         return "an input"
     if containers.is_listing(target):
         return "a listing"
-    if names.is_library_file(real.name) or containers.is_archive(target) or _is_binary(target):
+    if names.is_library_file(real.name) or _is_archive(target) or _is_binary(target):
         return "a binary file or an installer"
     return ""
 
@@ -62,6 +64,13 @@ def _is_in_a_workspace(path: Path) -> bool:
         if is_own_folder and (folder.parent / CATALOG).is_file():
             return True
     return False
+
+
+def _is_archive(path: Path) -> bool:
+    """An installer begins as any script does, but only its name or its payload makes it one."""
+    with path.open("rb") as file:
+        is_script = file.read(2) == b"#!"
+    return path.suffix.lower() == ".run" if is_script else containers.is_archive(path)
 
 
 def _is_binary(path: Path) -> bool:
