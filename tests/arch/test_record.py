@@ -263,7 +263,7 @@ def test_an_nvrtc_that_hangs_is_given_up_on(scratch, tmp_path, monkeypatch):
             "cuda.exe",
             b"MZ",
             "cuda.exe",
-            "cuda.exe is not a folder, wheel, redist archive or .run installer",
+            "cuda.exe is not a folder, wheel, package, redist archive or .run installer",
         ),
         ("other", b"", "missing", "missing cannot be read"),
     ],

@@ -1,5 +1,6 @@
 """Input past a limit is refused, in a process whose memory and processor time are capped."""
 
+import bz2
 import gzip
 import resource
 import struct
@@ -11,8 +12,12 @@ import zipfile
 import py7zr
 import pytest
 
+from ctk_catalog.errors import Error
 from ctk_catalog.extract.containers import listing
-from ctk_catalog.extract.limits import MAX_MEMBER_BYTES, MAX_MEMBERS
+from ctk_catalog.extract.inputs import extract
+from ctk_catalog.extract.limits import MAX_MEMBER_BYTES, MAX_MEMBERS, MAX_RECORD_BYTES
+from support.binaries import put, shared_object
+from support.packages import conda_zip, tar_bytes, zstd
 
 
 def header(name, size=0, kind=tarfile.REGTYPE):
@@ -39,7 +44,44 @@ def seven_zip_with_a_huge_directory(path):
             archive.writestr(b"", f"{index}{'a' * 22_000}")
 
 
+def deb(path, data):
+    entries = {
+        "debian-binary": b"2.0\n",
+        "control.tar": tar_bytes({"control": b"Package: cuda-cudart-13-1\n"}),
+        "data.tar.zst": zstd.compress(data),
+    }
+    parts = [f"{name:48}{len(each):<10}`\n".encode() + each for name, each in entries.items()]
+    path.write_bytes(b"!<arch>\n" + b"".join(parts))
+
+
+def library_with_a_huge_table(path):
+    size = 2**30
+    data = shared_object("libcudart.so.13")
+    tag = data.index(struct.pack("<Q", 10), data.rindex(struct.pack("<Q", 14)))  # DT_STRSZ
+    with put(path / "libcudart.so.13", data).open("r+b") as file:
+        file.seek(tag + 8)
+        file.write(struct.pack("<Q", size))
+        file.truncate(2 * size)
+
+
+INFO = tar_bytes({"info/index.json": b'{"name": "cuda-cudart", "version": "13.1.80"}'})
+HUGE_MEMBER = header("lib/libcudart.so.13", MAX_MEMBER_BYTES + 1)
+MANY_MEMBERS = header("info/a") * (MAX_MEMBERS + 1)
+HUGE_RECORD = b" " * (MAX_RECORD_BYTES + 1)
+
 CASES = {
+    "conda-member": lambda path: conda_zip(path, INFO, HUGE_MEMBER),
+    "conda-members": lambda path: conda_zip(path, INFO, MANY_MEMBERS),
+    "conda-info-member": lambda path: conda_zip(path, HUGE_MEMBER, b""),
+    "conda-info-members": lambda path: conda_zip(path, MANY_MEMBERS, b""),
+    "conda-index": lambda path: conda_zip(path, tar_bytes({"info/index.json": HUGE_RECORD}), b""),
+    "bzip2-member": lambda path: path.write_bytes(bz2.compress(HUGE_MEMBER)),
+    "environment-record": lambda path: put(path / "conda-meta/a.json", HUGE_RECORD),
+    "manifest": lambda path: put(path / "redistrib_13.1.1.json", HUGE_RECORD),
+    "deb-member": lambda path: deb(path, HUGE_MEMBER),
+    "deb-members": lambda path: deb(path, MANY_MEMBERS),
+    "zstd-member": lambda path: path.write_bytes(zstd.compress(HUGE_MEMBER)),
+    "library-table": library_with_a_huge_table,
     "7z-directory": seven_zip_with_a_huge_directory,
     "tar-member": lambda path: path.write_bytes(
         gzip.compress(header("libcudart.so.13", MAX_MEMBER_BYTES + 1))
@@ -72,3 +114,9 @@ def test_input_past_a_limit_is_refused(tmp_path, case):
     result = subprocess.run(command, preexec_fn=capped, capture_output=True, text=True)
     assert result.returncode == 2, result.stderr
     assert "the limit" in result.stderr
+
+
+def test_long_name_in_the_metadata_of_a_conda_package_is_not_taken_into_memory(tmp_path):
+    long_name = header("././@LongLink", 2**31, tarfile.GNUTYPE_LONGNAME)
+    with pytest.raises(Error, match="a header claims 2,147,483,648 bytes"):
+        extract([str(conda_zip(tmp_path / "a.conda", long_name, b""))])

@@ -1,5 +1,6 @@
 """Damaged input gives a result or a clear error. Set CTK_TEST_MUTATIONS=100000 for a long run."""
 
+import json
 import os
 import random
 import shutil
@@ -16,6 +17,7 @@ from ctk_catalog.workspace import evidence_files
 from support.binaries import put, real_dll, shared_object, tree
 from support.downloads import REPO, wheel
 from support.installers import makeself, seven_zip
+from support.packages import Mirror, built_conda, deb, packed
 from support.workspaces import LISTINGS, catalog_source
 
 ROUNDS = int(os.environ.get("CTK_TEST_MUTATIONS", "100"))
@@ -63,7 +65,31 @@ def seven(folder, *flags):
     return (folder / "seed.7z").read_bytes()
 
 
+def files():
+    return {"lib/libcudart.so.13": shared_object("libcudart.so.13")}
+
+
+def conda(folder, suffix):
+    depends = ["cuda-version >=13.1,<13.2.0a0"]
+    return built_conda(folder, "cuda-cudart", "13.1.80", files(), suffix, depends=depends)
+
+
+def plain_deb(folder, compression):
+    return deb(folder, "cuda-cudart-13-1", "13.1.80-1", files(), compression).read_bytes()
+
+
+def manifest(folder):
+    mirror = Mirror(folder)
+    return mirror.manifest("13.1.1", mirror.archive("cuda_cudart", "13.1.80", files()))
+
+
 SEEDS = {
+    "a.conda": lambda folder: (conda(folder, ".conda").read_bytes(), None),
+    "a.tar.bz2": lambda folder: (conda(folder, ".tar.bz2").read_bytes(), None),
+    "plain.deb": lambda folder: (plain_deb(folder, "none"), 2000),
+    "zstd.deb": lambda folder: (plain_deb(folder, "zstd"), 200),
+    "a.tar.zst": lambda folder: (packed(folder / "seed.tar.zst", files()).read_bytes(), None),
+    "redistrib_13.1.1.json": lambda folder: (manifest(folder).read_bytes(), None),
     "libcudart.so.13": lambda folder: (shared_object("libcudart.so.13", ["libcublas.so.13"]), 1200),
     "cudart64_13.dll": lambda folder: (real_dll(), 900),
     "table.txt": lambda folder: ((LISTINGS / "two-archives.txt").read_bytes(), None),
@@ -107,6 +133,14 @@ def test_damaged_version_file_gives_a_scan_or_an_error(tmp_path):
         count_errors(lambda data: extract([str(put(root / "version.json", data).parent)]), samples)
         > 0
     )
+
+
+def test_damaged_record_of_an_environment_gives_a_scan_or_an_error(tmp_path):
+    record = tree(tmp_path, "lib/libcudart.so.13") / "conda-meta/cuda-cudart-13.1.80-0.json"
+    fields = {"name": "cuda-cudart", "version": "13.1.80", "files": ["lib/libcudart.so.13"]}
+    fields |= {"subdir": "linux-64", "depends": ["cuda-version >=13.1,<13.2.0a0"]}
+    samples = mutants(json.dumps(fields).encode())
+    assert count_errors(lambda data: extract([str(put(record, data).parents[1])]), samples) > 0
 
 
 def test_damaged_catalog_gives_faults_or_an_error():

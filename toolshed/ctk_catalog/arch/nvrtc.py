@@ -5,12 +5,14 @@ import re
 import shutil
 import subprocess
 import sys
+from collections.abc import Iterator
 from pathlib import Path
 from typing import NamedTuple
 
-from ..extract import containers, decoys
+from ..extract import containers, decoys, jobs, mirror, survey
 from ..extract.faults import Skip, Unreadable, naming
 from ..extract.scratch import scratch_folder
+from ..model.package import package_named
 from ..model.platform import Platform, System
 from ..model.release import Prefix, Release
 
@@ -31,7 +33,7 @@ def targets(path: Path, release: Release) -> tuple[str, ...]:
     """Return the targets of the nvrtc in *path*, passing over those of other hosts or releases."""
     with scratch_folder("nvrtc") as scratch, naming(path):
         complaints = []
-        for nvrtc in _find(path, Path(scratch)):
+        for nvrtc in _find(path, release, Path(scratch)):
             try:
                 return _ask(nvrtc, release)
             except Unreadable as complaint:
@@ -41,19 +43,33 @@ def targets(path: Path, release: Release) -> tuple[str, ...]:
         raise Unreadable(f"holds no nvrtc for this machine ({Platform.host()}).")
 
 
-def _find(path: Path, scratch: Path) -> list[_Nvrtc]:
-    """Return a copy, under *scratch*, of each nvrtc in *path*."""
-    found = []
-    for files in _copy_by_folder(path, scratch):
-        builtins = [file for file in files if "-builtins" in file.name.lower()]
-        found += [_Nvrtc(file, builtins) for file in files if file not in builtins]
-    return found
+def _find(path: Path, release: Release, scratch: Path) -> Iterator[_Nvrtc]:
+    """Yield a copy, under *scratch*, of each nvrtc in *path*."""
+    for number, part in enumerate(survey.parts(path)):
+        if part.manifest or not (part.path == path or _is_nvrtc_of(part, release)):
+            continue
+        with naming(part.path):
+            mirror.check_sha256(part.path, part.listings, jobs.unwatched)
+            copies = _copy_by_folder(part.path, scratch / str(number))
+        for files in copies:
+            builtins = [file for file in files if "-builtins" in file.name.lower()]
+            yield from (_Nvrtc(file, builtins) for file in files if file not in builtins)
+
+
+def _is_nvrtc_of(part: survey.Part, release: Release) -> bool:
+    """Pick nvrtc's package, or an environment, out of a folder or a mirror."""
+    for listing in part.listings:
+        if not all(each.prefix.matches(release) for each in listing.claims[:1]):
+            return False
+    if package := package_named(part.path.name):
+        return "nvrtc" in package.project
+    return part.path.is_dir()
 
 
 def _copy_by_folder(path: Path, scratch: Path) -> list[list[Path]]:
     """Copy nvrtc's files out of *path*, and return the copies from each folder that has some."""
     if not path.is_dir() and containers.recognise(path).lists_names_only:
-        cause = "is not a folder, wheel, redist archive or .run installer."
+        cause = "is not a folder, wheel, package, redist archive or .run installer."
         raise Unreadable(cause, "Unpack it first.")
     wanted = _FILES[Platform.host().system]
     copies: dict[str, list[Path]] = {}
@@ -63,7 +79,7 @@ def _copy_by_folder(path: Path, scratch: Path) -> list[list[Path]]:
         same_folder = copies.setdefault(member.folder, [])
         # The copies' folders are numbered, so that no name from the input decides where one goes.
         copy = scratch / str(list(copies).index(member.folder)) / member.name
-        copy.parent.mkdir(exist_ok=True)
+        copy.parent.mkdir(parents=True, exist_ok=True)
         try:
             with member.open() as source, copy.open("wb") as destination:
                 shutil.copyfileobj(source, destination)

@@ -128,7 +128,7 @@ def matrix(
     "source",
     metavar="INPUT",
     type=click.Path(path_type=Path),
-    help="Ask the nvrtc in this folder, wheel, redist archive or .run installer instead of the "
+    help="Ask the nvrtc in this folder, wheel, package, mirror or .run installer instead of the "
     "pinned wheel's.",
 )
 @options.check

@@ -50,8 +50,9 @@ def update(
     """Add what the inputs ship to the catalog, record the evidence, and regenerate the loader.
 
     An INPUT is an unpacked or installed toolkit, a .run, .exe or .7z installer, the text of
-    `7z l`, a wheel, a redist archive, a folder of downloads, or site-packages. Nothing in it is
-    executed, and nothing is removed from the catalog.
+    `7z l`, a wheel, conda package, deb or redist archive, a redist mirror, an environment, or a
+    folder of these. `-` reads a listing from standard input. Nothing in an INPUT is executed, and
+    nothing is removed from the catalog.
     """
     if not (inputs or pypi or from_evidence):
         raise click.UsageError("Give an INPUT, --pypi RELEASE or --from-evidence.")

@@ -6,6 +6,7 @@ from dataclasses import replace
 
 from ..model.artifact import Artifact, ArtifactFile
 from ..model.catalog import Catalog
+from ..model.package import Pin, component
 from ..model.platform import Arch, Platform, System
 from ..model.scan import OtherFiles, Scan
 from . import decoys, layout
@@ -18,6 +19,20 @@ _ARCH_WORDS = {
 }
 # A toolkit's root has links into this folder.
 _TARGET_FOLDER = re.compile(r"\Atargets/[^/]+-linux/")
+# Components that hold no shared library. One that is not named here is always read.
+_ONLY_ARTIFACTS = ("cccl", "cuobjdump", "nvdisasm", "nvprune", "profiler-api", "nvml-dev")
+# Nor do these, and the catalog that ships with the tool has none of their other files.
+_NOTHING_CATALOGUED = (
+    *("crt", "ctadvisor", "culibos", "cuxxfilt"),
+    *("nvptxcompiler", "sandbox-dev", "tileiras"),
+)
+
+
+def may_hold_something(pin: Pin, catalog: Catalog) -> bool:
+    """Tell whether a wheel or an archive may add to the evidence."""
+    if component(pin.project) in _ONLY_ARTIFACTS:
+        return bool(catalog.artifacts)
+    return component(pin.project) not in _NOTHING_CATALOGUED
 
 
 def identified(scan: Scan, catalog: Catalog) -> Scan:

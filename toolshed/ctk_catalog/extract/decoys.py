@@ -27,12 +27,15 @@ _FOLDERS = _rules(
         # A stub has the SONAME of the real library, so only its folder tells.
         "link-time stubs": r"stubs?",
         "part of the driver": (
-            r"display\..*|nvidia-linux-.*|nvidia[_-]fs.*|(cuda[_-])?compat([_-].*)?"
+            r"display\..*|nvidia-linux-.*|nvidia[_-](fs|driver|graphics|imex).*|libnvidia[_-].*"
+            r"|(cuda[_-])?compat([_-].*)?|(nvidia[_-])?fabric-?manager.*|driver[_-]assistant.*"
+            r"|(imex|libnvsdm|nvlsm|mft|collectx)([_-].*)?"
         ),
         "bundled software with an old runtime": r"physx.*|gfexperience.*|nvapp.*",
         "a developer tool's private copies": (
             r"compute-sanitizer|debugger|(visual_studio_)?integration"
             r"|(cuda[_-]|lib)?(nvvp|nvprof|gdb|demo_suite|samples|documentation)"
+            r"|nvidia[_-](visual[_-])?profiler"
         ),
         THIRTY_TWO_BIT: r"x86|win32|lib32|i[36]86(-.*)?",
     }
@@ -47,6 +50,7 @@ _FILES = _rules(
         THIRTY_TWO_BIT: r"[^_]*32(_[0-9._]+)?\.dll",
     }
 )
+_DEB_SERIES = re.compile(r"-[0-9]+-[0-9]+\Z")
 _SURELY_A_COMPONENT = re.compile(r"(cuda_|libcu)[a-z_]+")
 _TOOLKIT_PREFIXES = ("cuda", "lib", "bin", "extras", "nvvm")
 
@@ -55,6 +59,13 @@ _TOOLKIT_PREFIXES = ("cuda", "lib", "bin", "extras", "nvvm")
 def folder_reason(name: str) -> str | None:
     """Return why everything in a folder of that name is a decoy, if it is."""
     return _reason(_FOLDERS, name)
+
+
+def package_reason(project: str) -> str | None:
+    """Return why a whole redist archive, conda package or deb is a decoy, if it is."""
+    name = _DEB_SERIES.sub("", project).replace("-", "_")
+    # The debugger's package holds programs of the toolkit, and no copies of its libraries.
+    return None if name == "cuda_gdb" else folder_reason(name)
 
 
 def find(path: str) -> Skipped | None:

@@ -25,7 +25,7 @@ class UnknownFormat(Unreadable):
 
 
 @contextmanager
-def naming(path: Path) -> Iterator[None]:
+def naming(path: Path | str) -> Iterator[None]:
     """Put the input's name at the start of whatever goes wrong with it."""
     try:
         yield

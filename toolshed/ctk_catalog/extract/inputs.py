@@ -13,13 +13,16 @@ from ..model.claim import Claim
 from ..model.package import package_named
 from ..model.platform import System
 from ..model.scan import Scan, Skipped
-from . import artifacts, jobs, survey
+from . import artifacts, jobs, mirror, survey
 from .faults import UnknownFormat, Unreadable, naming
-from .scan import scans_of
+from .scan import piped_scans, scans_of
 from .survey import Part
+
+STANDARD_INPUT = "-"
 
 # A file that is named so and does not open is a damaged download, not a file of another kind.
 _SURELY_AN_ARCHIVE = re.compile(r".*\.(zip|7z|tgz|tar(\.\w+)?)", re.IGNORECASE | re.DOTALL)
+_PACKAGE_SUFFIXES = (".whl", ".conda", ".deb")
 _NO_CATALOG = Catalog(())
 _LONG_READ = 2**20
 _MOST_SKIPPED_NAMED = 3
@@ -39,19 +42,29 @@ def extract(
     """
     parts_of: dict[Path, list[Part]] = {}
     parts: dict[Path, Part] = {}
-    for argument in arguments:
+    scans = []
+    for argument in dict.fromkeys(arguments):
+        if argument == STANDARD_INPUT:
+            scans += _read_pipe(None, catalog)
+            continue
         for path in expand(argument):
+            if path.is_fifo() or path.is_char_device():
+                scans += _read_pipe(path, catalog)
+                continue
             with naming(path):
                 parts_of[path] = list(survey.parts(path))
             for part in parts_of[path]:
-                parts.setdefault(part.path, part)
+                known = parts.setdefault(part.path, part)
+                known.listings += [each for each in part.listings if each not in known.listings]
     contents = _read_all(list(parts.values()), partial(_read, catalog, symbols))
     for path, own_parts in parts_of.items():
         found = []
         for part in own_parts:
             found += contents[part.path]
-        _check(path, found, windows)
-    scans = []
+        _check_system(path, found, windows)
+        # Some of a release's components hold nothing that the catalog knows.
+        if not any(scan.rows for scan in found) and not any(map(_is_a_package, own_parts)):
+            raise _no_library(path, found)
     for found in contents.values():
         scans += [scan for scan in found if scan.rows or scan.skipped or scan.toolkit]
     if parts_of and not any(scan.rows for scan in scans):
@@ -72,6 +85,15 @@ def expand(argument: str) -> list[Path]:
     return [Path(match) for match in sorted(matches)]
 
 
+def _read_pipe(pipe: Path | None, catalog: Catalog) -> list[Scan]:
+    title = pipe or "Standard input"
+    with naming(title):
+        scans = [artifacts.identified(scan, catalog) for scan in piped_scans(pipe)]
+    if not any(scan.rows for scan in scans):
+        raise _no_library(title, scans)
+    return scans
+
+
 def _read_all(parts: list[Part], read: Callable[..., list[Scan]]) -> dict[Path, list[Scan]]:
     """Return the scans of each part, in the order of the parts."""
     if sum(map(_size, parts)) < _LONG_READ:
@@ -90,14 +112,23 @@ def _size(part: Part) -> int:
 def _read(
     catalog: Catalog, symbols: bool, part: Part, advance: jobs.Advance = jobs.unwatched
 ) -> list[Scan]:
+    if part.manifest:
+        scan = part.manifest.scan()
+        wanted = [each for each in scan.missing if artifacts.may_hold_something(each.pin, catalog)]
+        return [replace(scan, missing=tuple(wanted))]
     with naming(part.path):
+        mirror.check_sha256(part.path, part.listings, advance)
         try:
             scans = scans_of(part.path, advance, part.separate, symbols)
         except Unreadable as error:
             is_damaged = _SURELY_AN_ARCHIVE.fullmatch(part.path.name)
-            if not part.is_tentative or (is_damaged and not isinstance(error, UnknownFormat)):
+            if (
+                not part.is_tentative
+                or part.listings
+                or (is_damaged and not isinstance(error, UnknownFormat))
+            ):
                 raise
-            return [_not_read(part, f"it {error.args[0].rstrip('.')}")]
+            return [_not_read(part, f"it {' '.join(error.args).rstrip('.')}")]
     scans = [artifacts.identified(scan, catalog) for scan in scans]
     if not part.path.is_dir() and not any(scan.rows or scan.toolkit for scan in scans):
         reasons = [each.reason for scan in scans for each in scan.skipped if each.may_be_an_input]
@@ -112,6 +143,8 @@ def _read(
 
 def _with_names(scan: Scan, part: Part) -> Scan:
     """Add the claims of the part's names, unless it is a listing of several releases."""
+    if part.listings:
+        return replace(scan, listed_by=tuple(each.claims for each in part.listings))
     is_renamed = scan.source != part.path.name and part.path.is_file()
     return scan if is_renamed else replace(scan, claims=(*part.claims, *scan.claims))
 
@@ -121,21 +154,21 @@ def _not_read(part: Part, reason: str) -> Scan:
     return Scan(part.path.name, skipped=(skipped,), path=str(part.path))
 
 
-def _check(path: Path, scans: list[Scan], windows: bool) -> None:
+def _check_system(path: Path, scans: list[Scan], windows: bool) -> None:
     systems: set[System] = set()
     for scan in scans:
         systems.update(binary.system for binary in scan.binaries)
     if windows and System.LINUX in systems:
         cause = f"{path} holds Linux libraries, but --windows was given."
         raise Error(cause, "Leave the flag out.")
-    # Some of a release's components hold nothing that the catalog knows.
-    if not any(scan.rows for scan in scans) and not (
-        package_named(path.name) or path.suffix == ".whl"
-    ):
-        raise _no_library(path, scans)
 
 
-def _no_library(path: Path, scans: list[Scan]) -> Error:
+def _is_a_package(part: Part) -> bool:
+    is_named_so = package_named(part.path.name) or part.path.suffix in _PACKAGE_SUFFIXES
+    return bool(is_named_so or part.manifest)
+
+
+def _no_library(path: Path | str, scans: list[Scan]) -> Error:
     skipped = []
     for scan in scans:
         skipped += [f"{each.path} ({each.reason})" for each in scan.skipped]

@@ -11,9 +11,14 @@ ARCHIVE_FILE = re.compile(
     re.IGNORECASE | re.DOTALL,
 )
 
+_DOCUMENTS = re.compile(r"(.*/)?share/(doc|man|info)/.*\.gz", re.DOTALL)
+
+# Where a deb or rpm of NVIDIA's, one of Debian's, and a conda package for Windows have their root.
+_ROOT = re.compile(r"\A(usr/local/cuda[^/]*|usr/lib/(cuda|nvidia-cuda-toolkit)|usr|Library)(/|\Z)")
+_MULTIARCH = re.compile(r"\A(lib|include)/\w+-linux-gnu")
 _WHEEL_DATA = re.compile(r"\A[^/]+\.data/(purelib|platlib)(/|\Z)")
 _REDIST_TOP = re.compile(r"\A(.*/)?[^/]+-archive(/|\Z)")
-_COMPONENT = r"\A([^/]+/)*?(cuda_|lib)[a-z]\w*(/|\Z)"
+_COMPONENT = r"\A([^/]+/)*?(cuda_|lib(?!device))[a-z]\w*(/|\Z)"
 _PACKAGE = r"(?!(bin|lib|lib64|extras)(/|\Z))[^/]+(/|\Z)"
 # The folders that an installer wraps around the installed ones.
 _WRAPPERS = {
@@ -23,12 +28,20 @@ _WRAPPERS = {
 _LINKED_AS_LIB64 = re.compile(r"\Atargets/[^/]+/lib\Z")
 
 
+def is_nested_archive(path: str) -> bool:
+    """Tell whether a member is an archive, other than a compressed page of documentation."""
+    return bool(ARCHIVE_FILE.fullmatch(path) and not _DOCUMENTS.fullmatch(path))
+
+
 def installed_folder(folder: str, system: System, layout: Layout) -> str:
     """Return where a member's folder ends up, below site-packages or below the toolkit's root."""
     if layout is Layout.WHEEL:
         return _WHEEL_DATA.sub("", folder)
-    folder = _REDIST_TOP.sub("", folder)
-    folder = _WRAPPERS[system].sub("", folder, count=1)
+    if _ROOT.match(folder):
+        folder = _MULTIARCH.sub(r"\1", _ROOT.sub("", folder))
+    else:
+        folder = _REDIST_TOP.sub("", folder)
+        folder = _WRAPPERS[system].sub("", folder, count=1)
     return _LINKED_AS_LIB64.sub("lib64", folder)
 
 

@@ -6,6 +6,7 @@ MAX_MEMBERS = 100_000
 MAX_MEMBER_BYTES = 4 * 2**30
 MAX_INDEX_BYTES = 16 * 2**20
 MAX_METADATA_BYTES = 4 * 2**20
+MAX_RECORD_BYTES = 32 * 2**20
 MAX_TABLE_BYTES = 128 * 2**20
 MAX_PASSES = 6
 
@@ -24,6 +25,12 @@ def check_index(size: int) -> None:
     """zipfile and py7zr parse the whole list of members before they tell how many there are."""
     if size > MAX_INDEX_BYTES:
         raise Unreadable(f"has a list of members over the limit of {MAX_INDEX_BYTES >> 20} MB.")
+
+
+def check_record(title: str, size: int) -> None:
+    """A manifest, or conda's record of a package, is parsed whole."""
+    if size > MAX_RECORD_BYTES:
+        raise Unreadable(f"has a {title} over the limit of {MAX_RECORD_BYTES >> 20} MB.")
 
 
 def check_table(title: str, size: int) -> None:

@@ -1,6 +1,5 @@
 """Scan the wheels that the cuda-toolkit distribution pins for a release."""
 
-import re
 from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import replace
@@ -19,15 +18,6 @@ from ..model.scan import Missing, Scan
 from ..model.toolkit import Toolkit
 from . import artifacts, jobs, pip
 from .scan import read
-
-# Wheels that hold no shared library. A component that is not named here is always read.
-_ONLY_ARTIFACTS = re.compile(
-    r"nvidia-(cuda-(cccl|cuobjdump|nvdisasm|profiler-api)|nvml-dev)(-cu[0-9]+)?"
-)
-# Nor do these, and the catalog that ships with the tool has none of their other files.
-_NOTHING_CATALOGUED = re.compile(
-    r"nvidia-(cuda-(crt|culibos|cuxxfilt|tileiras)|nvptxcompiler)(-cu[0-9]+)?"
-)
 
 
 class _Wheel(NamedTuple):
@@ -49,7 +39,7 @@ def extract(
     releases_of: dict[_Wheel, list[Release]] = defaultdict(list)
     for each in sorted(toolkits, key=lambda each: each.release):
         for wheel in _wheels_of(each, windows):
-            if known is not None and not _may_hold_something(wheel.pin, catalog):
+            if known is not None and not artifacts.may_hold_something(wheel.pin, catalog):
                 continue
             if known and (on_record := _on_record(wheel, each.release, known)):
                 scans.append(on_record)
@@ -61,7 +51,7 @@ def extract(
         releases = tuple(releases_of[wheel])
         if isinstance(result, Scan):
             scans.append(replace(result, fetched_for=releases, path=""))
-        elif _may_hold_something(wheel.pin, catalog):
+        elif artifacts.may_hold_something(wheel.pin, catalog):
             missing += [Missing(each, wheel.platform, wheel.pin, result) for each in releases]
     for each in toolkits:
         _refuse_if_nothing_was_read(each.release, scans, missing)
@@ -88,12 +78,6 @@ def _wheels_of(toolkit: Toolkit, windows: bool) -> list[_Wheel]:
         if platform.system is System.WINDOWS or not windows:
             wheels += [_Wheel(pin, platform) for pin in pins]
     return wheels
-
-
-def _may_hold_something(pin: Pin, catalog: Catalog) -> bool:
-    if _ONLY_ARTIFACTS.fullmatch(pin.project):
-        return bool(catalog.artifacts)
-    return not _NOTHING_CATALOGUED.fullmatch(pin.project)
 
 
 def _on_record(wheel: _Wheel, release: Release, known: Evidence) -> Scan | None:

@@ -13,6 +13,7 @@ from ..model.symbols import Symbols
 from ..text import decode
 from . import binaries, containers, decoys, layout, wheels
 from .binaries.header import Header
+from .containers import piped, refusals
 from .containers.member import Bundle, Member
 from .faults import Skip, Unreadable, naming
 from .jobs import Advance, unwatched
@@ -33,10 +34,17 @@ def read(path: Path, advance: Advance = unwatched, symbols: bool = True) -> list
 def scans_of(
     path: Path, advance: Advance, leave_out: Container[str] = (), symbols: bool = True
 ) -> list[Scan]:
-    return [_scan(bundle, path, symbols) for bundle in containers.bundles(path, advance, leave_out)]
+    with refusals.naming_a_volume(path.name if path.is_file() else ""):
+        bundles = containers.bundles(path, advance, leave_out)
+        return [_scan(bundle, str(path), symbols) for bundle in bundles]
 
 
-def _scan(bundle: Bundle, input_path: Path, symbols: bool) -> Scan:
+def piped_scans(pipe: Path | None) -> list[Scan]:
+    """Return the scans of the listing in a named pipe, or else on standard input."""
+    return [_scan(bundle, "", symbols=False) for bundle in piped.bundles(pipe)]
+
+
+def _scan(bundle: Bundle, input_path: str, symbols: bool) -> Scan:
     headers: _Headers = {}
     skipped = {each.path: each for each in bundle.skipped}
     other_files = []
@@ -49,7 +57,7 @@ def _scan(bundle: Bundle, input_path: Path, symbols: bool) -> Scan:
             claims += _claims_of_version_file(member)
             continue
         is_library = not member.name or names.is_library_file(member.name)
-        if not is_library and not layout.ARCHIVE_FILE.fullmatch(member.name):
+        if not is_library and not layout.is_nested_archive(member.path):
             other_files.append(member.path)
             continue
         if decoy := decoys.find(member.path):
@@ -74,7 +82,7 @@ def _scan(bundle: Bundle, input_path: Path, symbols: bool) -> Scan:
         source=bundle.source,
         binaries=kept,
         skipped=tuple(sorted(skipped.values())),
-        path=str(input_path),
+        path=input_path,
         claims=tuple(claims),
         toolkit=toolkit,
         other_files=OtherFiles(tuple(other_files), bundle.layout, bundle.archive_name),

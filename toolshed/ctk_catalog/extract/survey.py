@@ -1,4 +1,4 @@
-"""Find the separate inputs in a folder: downloads, listings, releases and environments."""
+"""Find the separate inputs in a folder: downloads, mirrors, listings, releases and environments."""
 
 import os
 import re
@@ -9,14 +9,16 @@ from pathlib import Path
 from ..model import claim, names
 from ..model.claim import Claim, Kind
 from ..model.package import package_named
-from . import containers, decoys, limits
+from . import containers, decoys, limits, mirror
 from .containers import folder as folders
 from .containers import tree
+from .faults import naming
 from .layout import ARCHIVE_FILE, VERSION_FILES
 
 # What NVIDIA publishes. Wherever it lies, it is read, and damage to it is an error.
 _DOWNLOAD = re.compile(
-    r".*(\.whl|-archive\.(tar\.xz|zip))|cuda_[0-9].*\.(run|exe)", re.IGNORECASE | re.DOTALL
+    r".*(\.whl|\.conda|\.deb|-archive\.(tar\.xz|zip)|-[0-9.]+-\w+\.tar\.bz2)|cuda_[0-9].*\.(run|exe)",
+    re.IGNORECASE | re.DOTALL,
 )
 # The folders of an installed toolkit. They hold thousands of files, and no input.
 _INSTALLED = re.compile(r"bin|lib|lib64|include|targets", re.IGNORECASE)
@@ -35,23 +37,44 @@ class Part:
     separate: set[str] = field(default_factory=set)
     # For a folder: the files that are nothing that can be read, below it.
     other_files: list[str] = field(default_factory=list)
+    manifest: mirror.Manifest | None = None  # if it is one
+    # For an archive in a mirror: what each manifest says of it, which stands in for *claims*.
+    listings: list[mirror.Listing] = field(default_factory=list)
 
 
 def parts(path: Path, outer: list[Claim] | None = None) -> Iterator[Part]:
     """Yield *path* as a part, after everything in it that is an input of its own."""
+    if mirror.MANIFEST_NAME.fullmatch(path.name) and path.is_file():
+        yield from _mirror(path, outer or [])
+        return
     part = Part(path, _claims(folders.own_name(path), outer or []))
     if path.is_dir() and not folders.is_environment(path):
         yield from _Survey(part).walk(path, in_toolkit=False)
     yield part
 
 
+def _mirror(path: Path, outer: list[Claim]) -> Iterator[Part]:
+    """Yield the archives of a manifest that are there and wanted, and then the manifest."""
+    with naming(path):
+        manifest = mirror.Manifest.read(path)
+    outer = _still_speaking(outer, manifest.claims)
+    for archive in manifest.archives:
+        if archive.path and not archive.reason_to_skip:
+            yield Part(archive.path, [], listings=[manifest.listing(archive, outer)])
+    yield Part(path, [], manifest=manifest)
+
+
 def _claims(name: str, outer: list[Claim]) -> list[Claim]:
-    """The nearest name that states a release speaks for it: 12.9.1/ may lie in 13.6.0/."""
     own = claim.in_name(name, f"the name {name}")
+    return own + _still_speaking(outer, own)
+
+
+def _still_speaking(outer: list[Claim], own: list[Claim]) -> list[Claim]:
+    """The nearest name that states a release speaks for it: 12.9.1/ may lie in 13.6.0/."""
     named = [each for each in own if each.kind is Kind.NAME]
     if any(each.prefix.release for each in named):
-        return own
-    return own + [each for each in outer if not any(map(each.contradicts, named))]
+        return []
+    return [each for each in outer if not any(map(each.contradicts, named))]
 
 
 class _Survey:
@@ -65,12 +88,24 @@ class _Survey:
         is_root = folder == self._root.path
         in_toolkit = in_toolkit or _is_toolkit(folder, entries)
         for entry in entries:
+            if mirror.MANIFEST_NAME.fullmatch(entry.name) and os.path.isfile(entry):
+                yield from self._mirror(Path(entry.path))
+        for entry in entries:
+            if self._root.separate and str(Path(entry.path)) in self._root.separate:
+                continue
             if entry.name.startswith(".") and not folders.is_environment(Path(entry.path)):
                 continue
             if os.path.isdir(entry):
                 yield from self._subfolder(entry, in_toolkit)
             elif not names.is_library_file(entry.name):
                 yield from self._file(entry, in_toolkit, is_root)
+
+    def _mirror(self, manifest: Path) -> Iterator[Part]:
+        for part in _mirror(manifest, self._root.claims):
+            self._root.separate.add(str(part.path))
+            if part.manifest:  # it accounts for the archives that it skips too
+                self._root.separate.update(str(each.path) for each in part.manifest.archives)
+            yield part
 
     def _subfolder(self, entry: os.DirEntry[str], in_toolkit: bool) -> Iterator[Part]:
         path = Path(entry.path)
@@ -79,7 +114,7 @@ class _Survey:
         if not self._links.is_worth_following(entry):
             return
         if _stands_alone(path, in_toolkit):
-            self._root.separate.add(entry.path)
+            self._root.separate.add(str(path))
             yield from parts(path, self._root.claims)
         else:
             yield from self.walk(path, in_toolkit)
@@ -101,7 +136,7 @@ class _Survey:
             self._root.other_files.append(path.relative_to(self._root.path).as_posix())
             limits.check_count(len(self._root.other_files))
             return
-        self._root.separate.add(entry.path)
+        self._root.separate.add(str(path))
         yield Part(path, _claims(entry.name, self._root.claims), is_tentative)
 
 

@@ -31,6 +31,14 @@ _OTHER_PRODUCT = re.compile(
     re.IGNORECASE,
 )
 _VERSION = re.compile(r"([1-9][0-9])\.([0-9]{1,2})(?:\.([0-9]+))?")
+_DEB_FILE = re.compile(r"(?P<name>[^_]+)_(?P<version>[^_]+)_\w+\.deb")
+_DEB_SERIES = re.compile(r"(?:cuda-|lib(?:cu|nv|np)).*-([1-9][0-9])-([0-9]{1,2})")
+_DEB_MAJOR = re.compile(r"(?:-cuda-|\+cuda)([1-9][0-9])(?![0-9])")
+_BOUND = re.compile(
+    r"(?P<operator>[<>=]?=?)(?P<major>[0-9]{1,2})"
+    r"(?:\.(?P<minor>[0-9]{1,2}))?(?:\.(?P<patch>[0-9]{1,4}))?(?:a0|\.?\*)?"
+)
+_ANY_MINOR = 99
 _RUNTIME = re.compile(r"libcudart\.so\.([0-9]{1,3})(?:\.[0-9]+)?|cudart64_([0-9]{2})[0-9]?\.dll")
 _RUNTIME_FILE = re.compile(r"libcudart\.so\.([0-9]{1,3}\.[0-9]{1,2})\.[0-9]+")
 _RUNTIME_PACKAGE = re.compile(r"(nvidia-)?cuda-(runtime|cudart)(-cu[0-9]+|-linux-\w+|-win-64)?")
@@ -79,6 +87,8 @@ def could_be_a_release(release: Release) -> bool:
 
 def in_name(name: str, by: str) -> list[Claim]:
     """Return what the name of a file or folder claims, or only hints at."""
+    if deb := _DEB_FILE.fullmatch(name):
+        return in_deb(deb["name"], deb["version"], by)
     if package_named(name) or names.is_library_file(name) or re.search(r"\.whl|-archive", name):
         return []  # its numbers are a component's version
     if match := _NAMED_SERIES.fullmatch(name):
@@ -103,6 +113,50 @@ def in_version(version: str, by: str) -> list[Claim]:
     if match := _VERSION.match(version.strip()):
         return [Claim(Prefix((int(match[1]), int(match[2]))), Kind.METADATA, by)]
     return []
+
+
+def in_deb(name: str, version: str, by: str) -> list[Claim]:
+    """Return what a deb's name claims: libnvfatbin-13-1 a series, and libcudnn9-cuda-12 a major.
+
+    A version like 2.21.5-1+cuda12.4 tells what it was built with, and so only the major.
+    """
+    match = _DEB_SERIES.fullmatch(name) or _DEB_MAJOR.search(f"{name}_{version}")
+    if match is None:
+        return []
+    return [Claim(Prefix(tuple(map(int, match.groups()))), Kind.METADATA, by)]
+
+
+def in_range(versions: str, by: str) -> list[Claim]:
+    """Return the series or major in which all of a conda package's range of CUDA versions lies.
+
+    `>=13.1,<13.2.0a0` and `13.1.*` are a series, `>=12,<13` is a major, and `>=12` is neither.
+    """
+    shared = [_shared_numbers(each) for each in versions.split("|")]
+    for length in (2, 1):
+        starts = {numbers[:length] for numbers in shared}
+        if len(starts) == 1 and len(shared[0]) >= length:
+            return [Claim(Prefix(starts.pop()), Kind.METADATA, by)]
+    return []
+
+
+def _shared_numbers(versions: str) -> tuple[int, ...]:
+    """Return the first numbers of every version that meets bounds like `>=12,<13`."""
+    lowest = highest = None
+    for bound in map(_BOUND.fullmatch, versions.split(",")):
+        if bound is None:
+            continue
+        major, minor = int(bound["major"]), int(bound["minor"] or 0)
+        if bound["operator"] in ("", "=", "=="):
+            return (major, minor) if bound["minor"] else (major,)
+        if bound["operator"].startswith(">"):
+            lowest = (major, minor)
+        elif bound["operator"] == "<=" or int(bound["patch"] or 0):
+            highest = (major, minor)
+        else:
+            highest = (major, minor - 1) if minor else (major - 1, _ANY_MINOR)
+    if lowest is None or highest is None or lowest[0] != highest[0]:
+        return ()
+    return lowest if lowest == highest else lowest[:1]
 
 
 def proofs(binaries: Iterable[Row]) -> list[Claim]:

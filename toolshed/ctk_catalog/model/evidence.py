@@ -1,14 +1,14 @@
 """Evidence: what NVIDIA's files showed, for each release and platform."""
 
 from collections import defaultdict
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from typing import NamedTuple
 
 from . import names
 from .artifact import ArtifactFile
 from .binary import Binary
-from .package import Pin
+from .package import Pin, component, package_named, redist_named
 from .platform import Platform
 from .release import UNDATED, Label, Release
 
@@ -45,7 +45,7 @@ class Record:
     label: Label
     platform: Platform
     binaries: tuple[Binary, ...] = ()
-    # Wheels that could not be downloaded, so that the absence of their libraries proves nothing.
+    # Wheels and archives that could not be had, so the absence of their libraries proves nothing.
     unread: tuple[Pin, ...] = ()
     # The GPU targets that this release's nvrtc accepts, like "90" and "90a".
     targets: tuple[str, ...] = ()
@@ -78,17 +78,15 @@ class Record:
             if row.trusted:
                 rows[_identity(row)] = known._replace(trusted=True)
         extended = self.with_rows(rows.values())
-        projects_read = {row.project for row in extended.rows}
-        still_unread = {pin for pin in unread if pin.project not in projects_read}
+        still_unread = _not_supplied(_relevant(unread, extended.all_rows), extended.all_rows)
         return replace(extended, unread=_in_order({*extended.unread, *still_unread}))
 
     def with_rows(self, rows: Iterable[Row]) -> "Record":
         """Return this record with these rows in place of all its own. Earlier ones cover later."""
         rows = list(rows)
         shown = sorted(_distinct(rows), key=_row_order)
-        pins = {*self.unread, *self.read_later}
-        projects_read = {row.project for row in shown} if pins else set()
-        unread = {pin for pin in pins if pin.project not in projects_read}
+        pins = _relevant((*self.unread, *self.read_later), rows)
+        unread = _not_supplied(pins, rows)
         return replace(
             self,
             binaries=tuple(row for row in shown if isinstance(row, Binary)),
@@ -141,6 +139,29 @@ class Evidence:
             if record := self.get(release, platform):
                 targets += record.targets
         return tuple(dict.fromkeys(targets))
+
+
+def _relevant(pins: Iterable[Pin], rows: Sequence[Row]) -> set[Pin]:
+    """What a mirror lacked is noted only while one of its archives is, so `forget` undoes it."""
+    kept = set()
+    for pin in pins:
+        if pin.is_of_a_wheel or any(redist_named(row.source) for row in rows):
+            kept.add(pin)
+    return kept
+
+
+def _not_supplied(pins: Iterable[Pin], rows: Sequence[Row]) -> set[Pin]:
+    return {pin for pin in pins if not any(_supplies(row, pin) for row in rows)}
+
+
+def _supplies(row: Row, pin: Pin) -> bool:
+    """Only a wheel shows a wheel's folders, but any form of a component does for its archive."""
+    if pin.is_of_a_wheel:
+        return row.project == pin.project
+    package = package_named(row.source)
+    if package and component(package.project) == component(pin.project):
+        return True
+    return (names.stem(row.name) or "").lower().startswith(component(pin.project))
 
 
 def _place(row: Row) -> tuple[str, str, str]:

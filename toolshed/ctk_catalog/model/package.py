@@ -14,6 +14,7 @@ _CONDA = re.compile(
 _DEB = re.compile(
     r"(?P<project>[a-z][a-z0-9.+-]*?)(?:-[0-9]+-[0-9]+)?_(?P<version>[0-9.]+).*_\w+\.deb"
 )
+_WRAPPER_WORDS = re.compile(r"\A(nvidia-)?(cuda-|lib)?|-(cu[0-9]+|linux-\w+|win-\w+)\Z")
 
 
 class Package(NamedTuple):
@@ -38,9 +39,16 @@ def wheel_named(name: str) -> Package | None:
     return Package(project, str(parsed_version))
 
 
+def redist_named(name: str) -> Package | None:
+    """Return the package that a redist archive, or the folder in it, is named for."""
+    return package_named(name) if _REDIST.fullmatch(name) else None
+
+
 @cache
 def package_named(name: str) -> Package | None:
     """Return the package that a wheel, redist archive, conda package or deb is named for."""
+    if name.startswith("cudatoolkit-"):
+        return None  # it is a whole toolkit, whose version is no component's
     if wheel := wheel_named(name):
         return wheel
     for pattern in (_REDIST, _CONDA, _DEB):
@@ -49,11 +57,21 @@ def package_named(name: str) -> Package | None:
     return None
 
 
+def component(project: str) -> str:
+    """Return what a component's names have in common: `cudart` for nvidia-cuda-runtime-cu12."""
+    bare = _WRAPPER_WORDS.sub("", project)
+    return "cudart" if bare == "runtime" else bare
+
+
 class Pin(NamedTuple):
-    """The version of one wheel that a release asks for, like nvidia-cublas==13.2.1.1.*."""
+    """The version of one wheel or redist archive that a release has, like libcublas==13.2.1.1."""
 
     project: str
     version: str
+
+    @property
+    def is_of_a_wheel(self) -> bool:
+        return self.project.startswith("nvidia-")
 
     @classmethod
     def parse(cls, text: str) -> "Pin":

@@ -15,6 +15,8 @@ from .toolkit import Toolkit
 
 EMPTY = "an empty file"
 BROKEN_LINK = "a broken link"
+MISSING = "listed by its package, but missing"
+LFS_POINTER = "a Git LFS pointer"
 NOT_A_BINARY = "not an ELF or PE file"
 MALFORMED_NAME = "not a well-formed library name"
 
@@ -30,7 +32,7 @@ class Skipped(NamedTuple):
     @property
     def is_damaged(self) -> bool:
         """Installers do hold such files. Whether one is a harm depends on whose name it has."""
-        return self.reason in (EMPTY, BROKEN_LINK, NOT_A_BINARY)
+        return self.reason in (EMPTY, BROKEN_LINK, MISSING, LFS_POINTER, NOT_A_BINARY)
 
 
 class OtherFiles(NamedTuple):
@@ -46,7 +48,9 @@ class Scan:
     source: str  # the input's name, without its folder
     binaries: tuple[Binary, ...] = ()
     skipped: tuple[Skipped, ...] = ()
-    path: str = ""  # as the user gave it; empty for a wheel that was downloaded and is gone
+    path: str = (
+        ""  # as the user gave it; empty for a pipe, or a wheel that was downloaded and is gone
+    )
     # What its names and its metadata say of its release, and what its libraries prove.
     claims: tuple[Claim, ...] = ()
     toolkit: Toolkit | None = None  # if it is the cuda-toolkit distribution
@@ -54,6 +58,9 @@ class Scan:
     fetched_for: tuple[Release, ...] = ()
     # It is one of the packages of an environment, which may hold other releases' beside it.
     is_installed: bool = False
+    # For an archive in a mirror: the further claims of each manifest that lists it.
+    listed_by: tuple[tuple[Claim, ...], ...] = ()
+    missing: tuple["Missing", ...] = ()  # for a manifest: the archives that its mirror lacks
     artifacts: tuple[ArtifactFile, ...] = ()
     other_files: OtherFiles = field(default_factory=OtherFiles)
     # The exports of each library that was read. One that was only listed has no entry.
@@ -73,7 +80,7 @@ class Scan:
 
 
 class Missing(NamedTuple):
-    """A pinned wheel that could not be downloaded."""
+    """A pinned wheel that could not be downloaded, or a listed archive that a mirror lacks."""
 
     release: Release
     platform: Platform

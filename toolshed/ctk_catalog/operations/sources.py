@@ -24,25 +24,27 @@ class Sources:
     def expanded_paths(self) -> list[Path]:
         paths = []
         for argument in self.paths:
-            paths += inputs.expand(argument)
+            if argument != inputs.STANDARD_INPUT:
+                paths += inputs.expand(argument)
         return paths
 
     def read(
         self, workspace: Workspace, catalog: Catalog | None = None
     ) -> tuple[list[Scan], list[Missing]]:
-        """Return the scans, and the pinned wheels that could not be downloaded.
+        """Return the scans, and the wheels and archives that could not be had.
 
         The artifacts to look for are those of *catalog*, or else of the workspace's own.
         """
         catalog = catalog or workspace.catalog
         scans = inputs.extract(self.paths, self._stated(workspace), self.windows, catalog)
+        absent = [each for scan in scans for each in scan.missing]
         if not self.pypi:
-            return scans, []
+            return scans, absent
         from ..extract import pypi
 
         known = None if self.reread else workspace.evidence
         fetched, missing = pypi.extract(self.pypi, self.windows, catalog, known)
-        return scans + fetched, missing
+        return scans + fetched, absent + missing
 
     def flags_for_add(self, catalog: Path | None) -> list[str]:
         """Return the flags of this run that a later `ctk-catalog add` of its inputs needs too."""

@@ -87,6 +87,19 @@ class _Clerk:
     trust: bool
 
     def file(self, scan: Scan) -> Filing:
+        """Releases share archives, so each manifest that lists one is heard by itself."""
+        if not scan.listed_by:
+            return self._file(scan)
+        filings = [self._file(replace(scan, claims=scan.claims + each)) for each in scan.listed_by]
+        return Filing(
+            filings[0].scan,
+            labels=tuple(sorted({label for each in filings for label in each.labels})),
+            reason="; ".join(dict.fromkeys(each.reason for each in filings)),
+            is_trusted=any(each.is_trusted for each in filings),
+            left_out=filings[0].left_out,
+        )
+
+    def _file(self, scan: Scan) -> Filing:
         owners = [self.catalog.entry_of(row) for row in scan.rows]
         if {owner.packaged_with for owner in owners if owner} == {"other"}:
             return _as_separately_packaged(scan)

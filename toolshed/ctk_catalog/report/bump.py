@@ -14,7 +14,7 @@ from ..plan.filing import Filing
 from ..plan.merge import Plan
 from . import decisions, facts, inputs
 from .compare import compare
-from .sections import Name, Row, Section, markdown, terminal
+from .sections import Row, Section, markdown, terminal
 
 
 @dataclass(frozen=True)
@@ -105,7 +105,7 @@ class Bump:
             decisions.unplaced(self.plan.unplaced),
             decisions.unsearched_folders(catalog, self.seen),
             decisions.odd_names(scans),
-            self._missing(),
+            *self._missing(),
         ]
 
     def _comparisons(self) -> Iterator[Section]:
@@ -141,16 +141,11 @@ class Bump:
         note = f"`ctk-catalog retire {pre_release}` removes them."
         return replace(section, note=note, is_decision=True)
 
-    def _missing(self) -> Section:
-        platforms = defaultdict(list)
-        for wheel in self.missing:
-            platforms[wheel.release, str(wheel.pin), wheel.reason].append(wheel.platform.value)
-        rows: list[Row] = []
-        for (release, pin, reason), on in sorted(platforms.items()):
-            rows.append((str(release), Name(pin), on, Name(reason)))
-        title = "Wheels that could not be downloaded"
-        heading = ("Release", "Pin", "Platforms", "pip says")
-        return Section("unread", title, heading, rows, is_decision=True, terminal_columns=3)
+    def _missing(self) -> Iterator[Section]:
+        wheels = [each for each in self.missing if each.pin.is_of_a_wheel]
+        archives = [each for each in self.missing if not each.pin.is_of_a_wheel]
+        yield inputs.unread("Wheels that could not be downloaded", "pip says", wheels)
+        yield inputs.unread("Archives that the mirror lacks", "Why", archives)
 
     def _platforms(self) -> Section:
         read: dict[Platform, set[str]] = defaultdict(set)

@@ -1,6 +1,5 @@
 """What differs between two recorded releases. Only what was looked at in both is compared."""
 
-import re
 from collections import defaultdict
 from collections.abc import Iterable, Mapping, Sequence
 from typing import NamedTuple
@@ -12,13 +11,11 @@ from ..model.entry import WHEEL_FOLDER_FIELDS
 from ..model.evidence import Evidence, Record
 from ..model.evidence import Row as FileRow
 from ..model.facts import Fact, gather
-from ..model.package import Pin
+from ..model.package import Pin, component
 from ..model.platform import Platform
 from ..model.release import Label, Release
 from .facts import KINDS, rank
 from .sections import Name, Row, Section
-
-_MAJOR_SUFFIX = re.compile(r"-cu[0-9]+$")
 
 
 class Difference(NamedTuple):
@@ -148,10 +145,10 @@ def _is_missing(fact: Fact, other: _Side, on_any_platform: Iterable[_Side]) -> b
 
 
 def _may_hold(pin: Pin, binary: FileRow) -> bool:
-    """Tell whether the pinned wheel may be where another release keeps this library."""
+    """Tell whether the wheel or archive may be where another release keeps this library."""
     if binary.project is None:
         return True
-    return _MAJOR_SUFFIX.sub("", pin.project) == _MAJOR_SUFFIX.sub("", binary.project)
+    return component(pin.project) == component(binary.project)
 
 
 def _fact_rows(facts: Iterable[Fact]) -> list[Row]:

@@ -4,7 +4,7 @@ from collections import defaultdict
 from collections.abc import Sequence
 
 from ..model.catalog import Catalog
-from ..model.scan import Skipped
+from ..model.scan import Missing, Skipped
 from ..plan.filing import Filing
 from .sections import Name, Row, Section
 
@@ -63,6 +63,17 @@ def not_read(filings: Sequence[Filing]) -> Section:
     for filing in filings:
         unread.update([each for each in filing.scan.skipped if each.may_be_an_input])
     return _skipped_table("not_read", "Not read", unread, is_folded=False)
+
+
+def unread(title: str, reason_heading: str, missing: Sequence[Missing]) -> Section:
+    platforms = defaultdict(list)
+    for each in missing:
+        platforms[each.release, str(each.pin), each.reason].append(each.platform.value)
+    rows: list[Row] = []
+    for (release, pin, reason), on in sorted(platforms.items()):
+        rows.append((str(release), Name(pin), on, Name(reason)))
+    heading = ("Release", "Pin", "Platforms", reason_heading)
+    return Section("unread", title, heading, rows, is_decision=True, terminal_columns=3)
 
 
 def skipped(catalog: Catalog, filings: Sequence[Filing]) -> Section:

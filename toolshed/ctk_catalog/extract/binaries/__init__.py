@@ -4,7 +4,8 @@ import re
 from typing import IO
 
 from ...model.platform import System
-from ...model.scan import EMPTY, NOT_A_BINARY
+from ...model.scan import EMPTY, LFS_POINTER, NOT_A_BINARY
+from ..containers import refusals
 from ..faults import Skip
 from .header import Header
 
@@ -22,6 +23,8 @@ def read_header(file: IO[bytes], system: System, symbols: bool = True) -> Header
         from . import pe
 
         return pe.read(file, symbols)
+    if re.match(refusals.LFS_POINTER, start):
+        raise Skip(LFS_POINTER)
     if _LINKER_SCRIPT.search(start):
         raise Skip("a linker script")
     raise Skip(NOT_A_BINARY if start else EMPTY)

@@ -2,6 +2,7 @@
 
 A format is one row in FORMATS and one module here. The module has a function
 `bundles(file: InputFile) -> Iterator[Bundle]`, and is imported only when an input needs it.
+A kind of file that is only to be refused is one row in refusals.py.
 """
 
 import re
@@ -11,9 +12,11 @@ from importlib import import_module
 from pathlib import Path
 
 from ...model import names
-from ..faults import Unreadable
+from ...model.package import redist_named
+from .. import decoys
+from ..faults import UnknownFormat, Unreadable
 from ..jobs import Advance, unwatched
-from . import folder, listing
+from . import folder, listing, refusals
 from .input_file import InputFile
 from .member import Bundle, Member
 
@@ -24,33 +27,44 @@ class Format:
     magic: bytes  # a pattern for the file's first 512 bytes
     lists_names_only: bool = False
 
+    def fits(self, start: bytes) -> bool:
+        return re.match(self.magic, start, re.DOTALL) is not None
+
 
 _LIBRARY = Format("library", magic=b"")  # told by its name, so that a damaged one is reported
 _LISTING = Format("listing", magic=rb".", lists_names_only=True)  # text begins with anything
 # The first row that matches wins.
 FORMATS = (
+    Format("conda", magic=rb"PK.{28}(metadata\.json|pkg-|info-)|BZh"),
     Format("zipped", magic=rb"PK"),
+    Format("deb", magic=rb"!<arch>\ndebian-binary"),
     Format("sevenzip", magic=rb"MZ|7z\xbc\xaf", lists_names_only=True),
     Format("makeself", magic=rb"#!"),
-    Format("tar", magic=rb"\x1f\x8b|\xfd7zXZ|BZh|.{257}ustar"),
+    Format("tar", magic=rb"\x1f\x8b|\xfd7zXZ|\x28\xb5\x2f\xfd|P\*M\x18|.{257}ustar"),
     _LISTING,
 )
 
 
 def recognise(path: Path) -> Format:
-    """Return the format of a file."""
+    """Return the format of a file, or raise an error that says what it is instead."""
     with path.open("rb") as stream:
         start = stream.read(512)
+        stream.seek(max(0, path.stat().st_size - refusals.LAST_ZIP_RECORD))
+        refusals.refuse_last_volume(stream.read(refusals.LAST_ZIP_RECORD))
     if not start:
         raise Unreadable("is empty.")
+    refusals.refuse_known(start)
     if names.is_library_file(path.name):
         return _LIBRARY
-    return next(each for each in FORMATS if re.match(each.magic, start, re.DOTALL))
+    return next(each for each in FORMATS if each.fits(start))
 
 
 def is_archive(path: Path) -> bool:
     """Tell whether a file begins like an archive or an installer."""
-    return path.stat().st_size > 0 and recognise(path) not in (_LIBRARY, _LISTING)
+    try:
+        return recognise(path) not in (_LIBRARY, _LISTING)
+    except Unreadable as error:
+        return isinstance(error, UnknownFormat)
 
 
 def is_listing(path: Path) -> bool:
@@ -66,6 +80,11 @@ def bundles(
 
     *leave_out* has the full paths of what is not to be read in a folder.
     """
+    name = folder.own_name(path)
+    package = redist_named(name)
+    if package and (reason := decoys.package_reason(package.project)):
+        yield Bundle.skipping(name, reason)
+        return
     if path.is_dir():
         yield from folder.bundles(path, leave_out)
         return

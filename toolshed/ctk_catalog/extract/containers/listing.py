@@ -48,10 +48,15 @@ class _Section(NamedTuple):
 
 
 def bundles(file: InputFile) -> Iterator[Bundle]:
-    if file.size > MAX_BYTES:
+    yield from parse(file.read(0, min(file.size, MAX_BYTES + 1)), file.name)
+
+
+def parse(data: bytes, name: str, is_named_by_its_archive: bool = False) -> Iterator[Bundle]:
+    """Yield a bundle for each archive in the listing that is called *name*."""
+    if len(data) > MAX_BYTES:
         limit = f"the limit of {MAX_BYTES >> 20} MB for a listing"
         raise UnknownFormat(f"is no installer or archive, and is over {limit}.")
-    text = decode(file.read(0, file.size))
+    text = decode(data)
     sections = _sections(text)
     # Where one file lists several releases, its own name can speak for none of them.
     releases: set[Prefix] = set()
@@ -60,7 +65,9 @@ def bundles(file: InputFile) -> Iterator[Bundle]:
     for section in sections:
         paths = _paths(section, is_terminated=text.endswith(("\n", "\r")))
         limits.check_count(len(paths))
-        source = section.archive_name if len(releases) > 1 else file.name
+        source = name
+        if section.archive_name and (is_named_by_its_archive or len(releases) > 1):
+            source = section.archive_name
         yield listed(source, section.archive_name, [clean(path) for path in paths])
 
 

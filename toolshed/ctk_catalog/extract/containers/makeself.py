@@ -2,7 +2,9 @@
 
 import re
 from collections.abc import Iterator
+from functools import partial
 
+from ...model.scan import Skipped
 from ..faults import DOWNLOAD_AGAIN, Unreadable
 from . import tar
 from .input_file import InputFile
@@ -15,18 +17,20 @@ _DRIVER_DIALECT = re.compile(rb"^skip=[0-9]+$", re.MULTILINE)
 
 
 def bundles(file: InputFile) -> Iterator[Bundle]:
-    yield Bundle(file.name, _members(file))
-
-
-def _members(file: InputFile) -> Iterator[Member]:
     start, sizes = _payloads(file.read(0, CHUNK))
     end = start + sum(sizes)
-    if end != file.size:
-        fault = "is cut short" if file.size < end else "is damaged"
-        cause = f"it has {file.size:,} bytes, and its header says {end:,}"
-        raise Unreadable(f"{fault}: {cause}.", DOWNLOAD_AGAIN)
+    if file.size < end:
+        cause = f"is cut short: it has {file.size:,} bytes, and its header says {end:,}."
+        raise Unreadable(cause, DOWNLOAD_AGAIN)
+    skipped = []
+    if file.size > end:  # a signature, for example
+        skipped.append(Skipped(file.name, f"{file.size - end:,} bytes after its payload"))
+    yield Bundle(file.name, _members(file, start, sizes), skipped=tuple(skipped))
+
+
+def _members(file: InputFile, start: int, sizes: list[int]) -> Iterator[Member]:
     for size in sizes:
-        yield from tar.members(file.window(start, size))
+        yield from tar.members(partial(file.window, start, size))
         start += size
 
 

@@ -34,18 +34,24 @@ class Member(NamedTuple):
 class Bundle:
     """Members that were shipped together.
 
-    Most inputs are one bundle. A listing has one for each archive in it, and site-packages has one
-    for each installed wheel.
+    Most inputs are one bundle. A listing has one for each archive in it, and an environment has one
+    for each installed package.
     """
 
     source: str  # what the evidence will call it
     members: Iterable[Member] = ()
     layout: Layout = Layout.TOOLKIT
-    archive_name: str = ""  # that of the archive that was listed
+    # The name of the archive that was listed, or a package's own words for its platform.
+    archive_name: str = ""
     wheel_metadata: str = ""
     claims: tuple[Claim, ...] = ()  # what the container itself says of the release
     is_installed: bool = False  # as one package of an environment
     skipped: tuple[Skipped, ...] = ()
+
+    @classmethod
+    def skipping(cls, source: str, reason: str) -> "Bundle":
+        """Return the bundle of a whole package that is not read. *reason* says what it is."""
+        return cls(source, skipped=(Skipped(source, f"it is {reason}", may_be_an_input=True),))
 
 
 def clean(path: str) -> str:

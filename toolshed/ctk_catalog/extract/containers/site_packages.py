@@ -15,7 +15,7 @@ from .member import Bundle, Member
 def find(folder: Path) -> Path | None:
     """Return the site-packages that *folder* is, holds as an environment, or lies in as nvidia/."""
     if (folder / "pyvenv.cfg").is_file():
-        inside = [*folder.glob("lib/*/site-packages"), *folder.glob("Lib/site-packages")]
+        inside = of_environment(folder)
         return inside[0] if inside else folder
     if _is_site_packages(folder):
         return folder
@@ -23,6 +23,12 @@ def find(folder: Path) -> Path | None:
     if real.name == "nvidia" and _is_site_packages(real.parent):
         return real.parent
     return None
+
+
+def of_environment(root: Path) -> list[Path]:
+    """Return an environment's site-packages. conda links lib/python3.1 to lib/python3.11."""
+    found = [*root.glob("lib/*/site-packages"), *root.glob("Lib/site-packages")]
+    return sorted({each.resolve() for each in found})
 
 
 def bundles(folder: Path, input_name: str) -> Iterator[Bundle]:

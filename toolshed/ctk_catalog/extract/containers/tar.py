@@ -1,7 +1,8 @@
-"""A tar archive, in one forward pass: a redist archive, or the payload of a .run installer."""
+"""A tar archive, in one forward pass: a redist archive, or the payload of another format."""
 
 import bz2
 import lzma
+import sys
 import tarfile
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
@@ -16,17 +17,24 @@ from .forward import Passes, Remembering
 from .inflate import ISAL_ERROR
 from .input_file import InputFile
 from .member import CHUNK, Bundle, Member, clean
-from .view import View
+
+if sys.version_info >= (3, 14):
+    from compression import zstd
+else:
+    from backports import zstd
 
 _DECOMPRESSORS: dict[bytes, Callable[[IO[bytes]], Any]] = {
     b"\x1f\x8b": igzip.open,
     b"\xfd7zXZ": lzma.open,
     b"BZh": bz2.open,
+    b"\x28\xb5\x2f\xfd": zstd.open,
+    b"P*M\x18": zstd.open,  # as pzstd begins
 }
 _DAMAGE = (
     tarfile.TarError,
     lzma.LZMAError,
     ISAL_ERROR,
+    zstd.ZstdError,
     OSError,
     EOFError,
     ValueError,
@@ -37,13 +45,13 @@ _LONG_NAME_AND_EXTENDED_HEADERS = b"LKxgX"
 
 
 def bundles(file: InputFile) -> Iterator[Bundle]:
-    yield Bundle(file.name, members(file.window()))
+    yield Bundle(file.name, members(file.window))
 
 
-def members(payload: View) -> Iterator[Member]:
-    """Yield the regular files of a plain or compressed tar stream."""
-    stream = _decompressed(payload)
-    with _naming_damage(), stream, tarfile.TarFile(fileobj=stream, tarinfo=_BoundedInfo) as archive:
+def members(open_payload: Callable[[], IO[bytes]]) -> Iterator[Member]:
+    """Yield the regular files of a plain or compressed tar stream. Each pass opens it anew."""
+    stream = _decompressed(open_payload)
+    with naming_damage(), stream, tarfile.TarFile(fileobj=stream, tarinfo=BoundedInfo) as archive:
         for count, entry in enumerate(archive, 1):
             limits.check_count(count)
             limits.check_member(entry.name, entry.size)
@@ -55,19 +63,20 @@ def members(payload: View) -> Iterator[Member]:
             raise tarfile.ReadError("it does not end as a tar archive does")
 
 
-def _decompressed(payload: View) -> View:
-    start = payload.copy().read(8)
+def _decompressed(open_payload: Callable[[], IO[bytes]]) -> IO[bytes]:
+    with open_payload() as payload:
+        start = payload.read(8)
     magic = next((each for each in _DECOMPRESSORS if start.startswith(each)), None)
     if magic is None:
-        return payload
-    return Passes(lambda: _DECOMPRESSORS[magic](payload.copy()))
+        return open_payload()
+    return Passes(lambda: _DECOMPRESSORS[magic](open_payload()))
 
 
-class _BoundedInfo(tarfile.TarInfo):
+class BoundedInfo(tarfile.TarInfo):
     """tarfile reads long names and extended headers into memory, whatever size they claim."""
 
     @classmethod
-    def frombuf(cls, buf: bytes | bytearray, encoding: str, errors: str) -> "_BoundedInfo":
+    def frombuf(cls, buf: bytes | bytearray, encoding: str, errors: str) -> "BoundedInfo":
         entry = super().frombuf(buf, encoding, errors)
         is_held_in_memory = entry.type in _LONG_NAME_AND_EXTENDED_HEADERS
         if entry.size < 0 or (is_held_in_memory and entry.size > limits.MAX_METADATA_BYTES):
@@ -77,7 +86,7 @@ class _BoundedInfo(tarfile.TarInfo):
 
 @contextmanager
 def _open(archive: tarfile.TarFile, entry: tarfile.TarInfo) -> Iterator[IO[bytes]]:
-    with _naming_damage(), cast(IO[bytes], archive.extractfile(entry)) as member:
+    with naming_damage(), cast(IO[bytes], archive.extractfile(entry)) as member:
         try:
             with Remembering(member, entry.size) as file:
                 yield file
@@ -88,14 +97,13 @@ def _open(archive: tarfile.TarFile, entry: tarfile.TarInfo) -> Iterator[IO[bytes
 
 
 @contextmanager
-def _naming_damage() -> Iterator[None]:
+def naming_damage() -> Iterator[None]:
     try:
         yield
     except _DAMAGE as error:
         # gzip and bz2 report damage as an OSError with no number. One with a number is the disk's.
         if isinstance(error, OSError) and error.errno:
             raise
-        raise Unreadable(
-            f"is cut short or damaged, or is not a plain, gzip, bzip2 or xz tar archive: {error}.",
-            DOWNLOAD_AGAIN,
-        ) from error
+        kinds = "plain, gzip, bzip2, xz or zstd"
+        cause = f"is cut short or damaged, or is not a {kinds} tar archive: {error}."
+        raise Unreadable(cause, DOWNLOAD_AGAIN) from error

@@ -27,7 +27,7 @@ def members(root: Path, prefix: str = "", leave_out: Container[str] = ()) -> Ite
             entries = sorted(found, key=lambda entry: entry.name)
         for entry in entries:
             path = folder_path + entry.name
-            if entry.path in leave_out:
+            if entry.path.removeprefix(os.curdir + os.sep) in leave_out:
                 continue
             if _is_folder(entry):
                 if decoys.folder_reason(entry.name):
@@ -56,13 +56,13 @@ class Links:
         self._root = root.resolve()
         self._followed = {self._root}
 
-    def is_worth_following(self, entry: os.DirEntry[str]) -> bool:
+    def is_worth_following(self, entry: os.DirEntry[str] | Path) -> bool:
         if not entry.is_symlink():
             return True
-        target = os.readlink(entry.path)
+        target = os.readlink(entry)
         if not os.path.dirname(target) and target != os.pardir:
             return False  # a neighbour, as in libcudart.so -> libcudart.so.13
-        real = Path(entry.path).resolve()
+        real = Path(entry).resolve()
         if real.is_relative_to(self._root) or self._root.is_relative_to(real):
             return False
         if real in self._followed and real.is_dir():

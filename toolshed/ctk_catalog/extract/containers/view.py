@@ -27,21 +27,8 @@ class View(io.BufferedIOBase, BinaryIO):
         self._position = max(0, origins[whence] + offset)
         return self._position
 
-    def copy(self) -> "View":
-        """Return the same bytes as a file with a position of its own, at their start."""
-        return _Copy(self)
-
     def readable(self) -> bool:
         return True
 
     def seekable(self) -> bool:
         return True
-
-
-class _Copy(View):
-    def __init__(self, original: View) -> None:
-        super().__init__(original.size)
-        self._original = original
-
-    def read_at(self, offset: int, size: int) -> bytes:
-        return self._original.read_at(offset, size)

@@ -11,7 +11,6 @@ from functools import partial
 from typing import IO
 
 from ...model.binary import Layout
-from ...model.scan import Skipped
 from ...text import decode
 from .. import limits, wheels
 from ..faults import DOWNLOAD_AGAIN, Skip, Unreadable
@@ -34,10 +33,7 @@ _DAMAGE = (
 
 
 def bundles(file: InputFile) -> Iterator[Bundle]:
-    with _naming_damage(), zipfile.ZipFile(file.window()) as archive:
-        limits.check_count(len(archive.infolist()))
-        for entry in archive.infolist():
-            limits.check_member(entry.filename, entry.file_size)
+    with opened(file) as archive:
         metadata = _wheel_metadata(archive)
         if metadata is None:
             layout = Layout.WHEEL if file.name.endswith(".whl") else Layout.TOOLKIT
@@ -45,8 +41,17 @@ def bundles(file: InputFile) -> Iterator[Bundle]:
         elif wheels.is_nvidias(metadata):
             yield Bundle(file.name, _members(file, archive), Layout.WHEEL, wheel_metadata=metadata)
         else:
-            skipped = Skipped(file.name, "it is another project's wheel", may_be_an_input=True)
-            yield Bundle(file.name, skipped=(skipped,))
+            yield Bundle.skipping(file.name, "another project's wheel")
+
+
+@contextmanager
+def opened(file: InputFile) -> Iterator[zipfile.ZipFile]:
+    """Give the archive, once its list of members is known to be within the limits."""
+    with naming_damage(), zipfile.ZipFile(file.window()) as archive:
+        limits.check_count(len(archive.infolist()))
+        for entry in archive.infolist():
+            limits.check_member(entry.filename, entry.file_size)
+        yield archive
 
 
 def _wheel_metadata(archive: zipfile.ZipFile) -> str | None:
@@ -65,7 +70,7 @@ def _members(file: InputFile, archive: zipfile.ZipFile) -> Iterator[Member]:
 
 @contextmanager
 def _open(file: InputFile, archive: zipfile.ZipFile, entry: zipfile.ZipInfo) -> Iterator[IO[bytes]]:
-    with _naming_damage(), _unpacked(file, archive, entry) as member:
+    with naming_damage(), _unpacked(file, archive, entry) as member:
         try:
             with Remembering(member, entry.file_size) as remembering:
                 yield remembering
@@ -92,7 +97,7 @@ def _check_crc(member: Passes, entry: zipfile.ZipInfo) -> None:
 
 
 @contextmanager
-def _naming_damage() -> Iterator[None]:
+def naming_damage() -> Iterator[None]:
     try:
         yield
     except _DAMAGE as error:

@@ -1,0 +1,101 @@
+"""A Debian package: an `ar` archive of two tar archives, one of metadata and one of files."""
+
+import re
+from collections.abc import Iterator
+from email.message import Message
+from email.parser import HeaderParser
+from functools import partial
+from typing import NamedTuple
+
+from ...model import claim
+from ...model.claim import Claim
+from ...text import decode
+from .. import decoys, limits, makers
+from ..faults import DOWNLOAD_AGAIN, Unreadable
+from . import tar
+from .input_file import InputFile
+from .member import Bundle
+
+_FIRST_HEADER = 8
+_HEADER_SIZE = 60
+_HEADER = re.compile(rb"(?P<name>.{16}).{32}(?P<size>[0-9]+) *`\n", re.DOTALL)
+_ARCHES = ("amd64", "arm64", "all", "")
+# Debian builds all its CUDA packages from one source, whose version is the release.
+_DEBIAN_SOURCE = re.compile(r"nvidia-cuda-toolkit(?: \((?P<version>.*)\))?")
+
+
+class _Entry(NamedTuple):
+    start: int
+    size: int
+
+
+def bundles(file: InputFile) -> Iterator[Bundle]:
+    entries = _entries(file)
+    if not {"control", "data"} <= entries.keys():
+        raise Unreadable("is a cut or damaged deb: it lacks its control or data.", DOWNLOAD_AGAIN)
+    control = _control(file, entries["control"])
+    if reason := _reason_to_skip(control):
+        yield Bundle.skipping(file.name, reason)
+        return
+    yield Bundle(
+        file.name,
+        tar.members(partial(file.window, *entries["data"])),
+        archive_name=f"{_field(control, 'Architecture')}.deb",
+        claims=tuple(_claims(control)),
+    )
+
+
+def _entries(file: InputFile) -> dict[str, _Entry]:
+    """Return the place of each entry, by its name without the suffixes."""
+    entries: dict[str, _Entry] = {}
+    position = _FIRST_HEADER
+    count = 0
+    while position < file.size:
+        header = _HEADER.fullmatch(file.read(position, _HEADER_SIZE))
+        if header is None:
+            cause = f"is a cut or damaged deb: there is no header at byte {position:,}."
+            raise Unreadable(cause, DOWNLOAD_AGAIN)
+        entry = _Entry(position + _HEADER_SIZE, int(header["size"]))
+        end = entry.start + entry.size
+        if end > file.size:
+            cause = f"is cut short: it has {file.size:,} bytes of at least {end:,}."
+            raise Unreadable(cause, DOWNLOAD_AGAIN)
+        entries.setdefault(header["name"].decode("latin-1").partition(".")[0], entry)
+        position = end + end % 2
+        count += 1
+        limits.check_count(count)
+    return entries
+
+
+def _control(file: InputFile, entry: _Entry) -> Message:
+    text = ""
+    for member in tar.members(partial(file.window, *entry)):
+        if member.path == "control" and member.open:
+            with member.open() as stream:
+                text = decode(stream.read(limits.MAX_METADATA_BYTES))
+    control = HeaderParser().parsestr(text)
+    if not _field(control, "Package"):
+        raise Unreadable("is a damaged deb: its control file names no package.", DOWNLOAD_AGAIN)
+    return control
+
+
+def _field(control: Message, name: str) -> str:
+    return str(control.get(name, "")).strip()
+
+
+def _reason_to_skip(control: Message) -> str | None:
+    name, source = _field(control, "Package"), _field(control, "Source").partition(" ")[0]
+    maintainers = _field(control, "Maintainer") + _field(control, "Original-Maintainer")
+    if not makers.is_nvidias_package(name, maintainer=maintainers):
+        return makers.ANOTHER_PROJECT
+    if _field(control, "Architecture") not in _ARCHES:
+        return decoys.OTHER_ARCH
+    return decoys.package_reason(name) or decoys.package_reason(source)
+
+
+def _claims(control: Message) -> list[Claim]:
+    name, version = _field(control, "Package"), _field(control, "Version")
+    claims = claim.in_deb(name, version, f"the package {name}")
+    if source := _DEBIAN_SOURCE.fullmatch(_field(control, "Source") or name):
+        claims += claim.in_version(source["version"] or version, "its source package")
+    return claims
