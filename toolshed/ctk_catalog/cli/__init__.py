@@ -5,7 +5,21 @@ A subcommand parses, calls and prints. It imports its machinery when it runs, so
 
 import click
 
-from . import add, arch, check, diff, export, forget, generate, init, retire, scan, update, verify
+from . import (
+    add,
+    arch,
+    check,
+    diff,
+    export,
+    forget,
+    generate,
+    init,
+    retire,
+    scan,
+    update,
+    verify,
+    which,
+)
 
 update_catalog = update.update
 
@@ -18,6 +32,7 @@ update_catalog = update.update
         forget.forget,
         scan.scan,
         diff.diff,
+        which.which,
         init.init,
         generate.generate,
         export.export,

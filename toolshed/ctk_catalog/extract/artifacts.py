@@ -8,7 +8,7 @@ from ..model.artifact import Artifact, ArtifactFile
 from ..model.catalog import Catalog
 from ..model.package import Pin, component
 from ..model.platform import Arch, Platform, System
-from ..model.scan import OtherFiles, Scan
+from ..model.scan import OtherFiles, Scan, Skipped
 from . import decoys, layout
 
 _WORD = re.compile(r"x86_64|[a-z0-9]+")
@@ -38,12 +38,23 @@ def may_hold_something(pin: Pin, catalog: Catalog) -> bool:
 def identified(scan: Scan, catalog: Catalog) -> Scan:
     """Return the scan with the artifacts among its other files, and without the rest of those."""
     found: set[ArtifactFile] = set()
-    others = scan.other_files
-    for path in others.paths:
+    skipped = set(scan.skipped)
+    owners = [catalog.owner(binary.name) for binary in scan.binaries]
+    is_separate = {owner.packaged_with for owner in owners if owner} == {"other"}
+    for path in scan.other_files.paths:
         for artifact, name, systems in catalog.artifacts_at(path):
-            if not decoys.find(path):
+            if decoy := decoys.find(path):
+                skipped.add(decoy)
+            elif is_separate and artifact.in_toolkit:  # cuFFTMp has a cufft.h of its own
+                skipped.add(Skipped(path, "a separately packaged library's own copy"))
+            else:
                 found.update(_rows(scan, artifact, path, name, systems))
-    return replace(scan, artifacts=tuple(sorted(found)), other_files=OtherFiles())
+    return replace(
+        scan,
+        artifacts=tuple(sorted(found)),
+        skipped=tuple(sorted(skipped)),
+        other_files=OtherFiles(),
+    )
 
 
 def _rows(

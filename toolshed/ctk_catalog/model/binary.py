@@ -7,6 +7,9 @@ from . import names
 from .package import wheel_named
 from .platform import Arch, Platform, System
 
+# Stands for every symbol, where the library was on record without any.
+ALL_SYMBOLS = ("*",)
+
 
 class Layout(StrEnum):
     """What a file's folder is relative to."""
@@ -27,6 +30,8 @@ class Binary(NamedTuple):
     # Counts the updates that recorded an input of this name, so that `forget` undoes the last.
     turn: int = 1
     trusted: bool = False  # a person filed it under a release that its contents contradict
+    # What it added to the symbols of a library that another row had shown, for `forget`.
+    added_symbols: tuple[str, ...] = ()
 
     @property
     def system(self) -> System:

@@ -170,7 +170,8 @@ def _place(row: Row) -> tuple[str, str, str]:
 
 def _identity(row: Row) -> tuple[object, ...]:
     """An input that is read again gives rows of the same identity, which add nothing."""
-    return _place(row), row.needed, row.source
+    added_symbols = row.added_symbols if isinstance(row, Binary) else ()
+    return _place(row), row.needed, row.source, added_symbols
 
 
 def _distinct(rows: Iterable[Row]) -> list[Row]:
@@ -190,7 +191,7 @@ def _distinct(rows: Iterable[Row]) -> list[Row]:
 
 def _row_order(row: Row) -> tuple[object, ...]:
     links = (row.needed is not None, row.needed or ())
-    return row.name, row.layout, row.folder, row.source, row.file, links
+    return row.name, row.layout, row.folder, row.source, row.file, links, row.turn
 
 
 def _in_order(pins: Iterable[Pin]) -> tuple[Pin, ...]:

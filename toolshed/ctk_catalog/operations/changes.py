@@ -1,6 +1,7 @@
 """From a plan to the files that would change, all validated. --check and a real run share this."""
 
 import ast
+from collections.abc import Mapping
 from pathlib import Path
 
 from ..catalog.read import read
@@ -9,8 +10,9 @@ from ..errors import Error
 from ..generate import BANNER, PACKAGE, generate
 from ..model.catalog import Catalog
 from ..model.evidence import Evidence
+from ..model.exports import Exports
 from ..plan.merge import Plan
-from ..workspace import Workspace, disk, evidence_files
+from ..workspace import Workspace, disk, evidence_files, symbol_files
 from ..workspace.disk import Change
 from . import soundness
 
@@ -19,7 +21,7 @@ def for_plan(workspace: Workspace, plan: Plan) -> list[Change]:
     """Return the changes in the order to write them.
 
     The file that tells a second run what is left to do comes last, so that a killed command can
-    simply be run again. For an undo that is the evidence, and otherwise the catalog.
+    simply be run again. For a removal that is the evidence, and otherwise the catalog.
     """
     evidence = plan.evidence.dated()
     soundness.refuse(soundness.faults(workspace.path, plan.catalog, evidence))
@@ -28,9 +30,18 @@ def for_plan(workspace: Workspace, plan: Plan) -> list[Change]:
         return catalog_changes
     evidence_changes = to_evidence(workspace, plan.evidence)
     generated = to_generated(plan.catalog, evidence, workspace.generated_folder)
-    if plan.is_undo:
-        return [*catalog_changes, *generated, *evidence_changes]
-    return [*evidence_changes, *generated, *catalog_changes]
+    symbols = to_symbols(workspace, plan.exports)
+    if plan.is_removal:
+        return [*catalog_changes, *generated, *symbols, *evidence_changes]
+    return [*symbols, *evidence_changes, *generated, *catalog_changes]
+
+
+def to_symbols(workspace: Workspace, changed: Mapping[str, Exports]) -> list[Change]:
+    files = {}
+    for library, exports in changed.items():
+        path = workspace.symbols.path_of(library)
+        files[path] = symbol_files.dump(exports) if exports.read else None
+    return disk.compare(files)
 
 
 def to_evidence(workspace: Workspace, new: Evidence) -> list[Change]:

@@ -6,6 +6,7 @@ from pathlib import Path
 from ..model.platform import Platform
 from ..model.release import Release, matching
 from ..model.scan import Scan
+from ..report import symbols
 from ..report.compare import compare
 from ..report.decisions import new_libraries
 from ..report.sections import Section, as_json, terminal
@@ -42,6 +43,7 @@ def diff(path: Path | None, old_text: str, new_text: str) -> Comparison:
     old, new = typed[old_text], typed[new_text]
     difference = compare(catalog, evidence, dict.fromkeys(Platform, old), new)
     changes = [difference.gained, difference.lost, difference.absent]
+    changes.append(symbols.changes(workspace.symbols, dict.fromkeys(Platform, old), new))
     remarks = [difference.unscanned]
     if evidence.targets(old) and evidence.targets(new):
         changes.append(difference.targets)

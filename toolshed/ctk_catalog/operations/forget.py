@@ -1,12 +1,13 @@
 """`ctk-catalog forget`: take back what one input added."""
 
 from collections.abc import Iterable
+from dataclasses import replace
 from pathlib import Path
 
 from ..extract.containers.folder import own_name
 from ..model.evidence import Record, Row
 from ..model.release import matching
-from ..plan import remove
+from ..plan import remove, symbols
 from ..report import removals
 from ..report.sections import terminal
 from . import changes
@@ -26,7 +27,9 @@ def forget(path: Path | None, source: str, release: str | None, check: bool) -> 
         taken_back = [(record, row) for record, row in rows if row.turn == last_turn]
         earlier = [(record, row) for record, row in rows if row.turn != last_turn]
         removal = remove.forget(workspace.catalog, records, taken_back)
-        planned = changes.for_plan(workspace, removal.plan)
+        left = removal.plan.evidence
+        exports = symbols.remaining(workspace.catalog, left, workspace.symbols, taken_back)
+        planned = changes.for_plan(workspace, replace(removal.plan, exports=exports))
         apply(planned, check)
     sections = removals.sections(removal)
     summary = [*terminal(sections), f"{source} was recorded under {_labels(taken_back)}."]

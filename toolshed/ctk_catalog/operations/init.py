@@ -16,6 +16,7 @@ def init(folder: Path) -> Outcome:
     originals = [
         *shipped.path.parent.glob("[!.]*.toml"),
         *sorted(shipped.releases_folder.glob("*.json")),
+        *sorted(shipped.symbols.folder.glob("*.txt")),
         shipped.path,  # last, since its presence marks a finished workspace
     ]
     files = {}

@@ -1,9 +1,10 @@
 """`ctk-catalog retire`: drop releases, and what only they shipped."""
 
+from dataclasses import replace
 from pathlib import Path
 
 from ..model.release import matching
-from ..plan import remove
+from ..plan import remove, symbols
 from ..report import removals
 from ..report.sections import terminal
 from . import changes
@@ -16,7 +17,8 @@ def retire(path: Path | None, which: str, check: bool) -> Outcome:
     with exclusive(early, read_only=check) as workspace:
         retired = matching(which, workspace.evidence.labels())
         removal = remove.retire(workspace.catalog, workspace.records, retired)
-        planned = changes.for_plan(workspace, removal.plan)
+        exports = symbols.without_retired(removal.plan.evidence, workspace.symbols)
+        planned = changes.for_plan(workspace, replace(removal.plan, exports=exports))
         apply(planned, check)
     sections = [*removals.sections(removal), removals.unproven(removal)]
     summary = list(terminal(sections))

@@ -51,7 +51,7 @@ def exclusive(early: Workspace, read_only: bool) -> Iterator[Workspace]:
     with locked(early.path.parent):
         generated = early.generated_folder
         disk.sweep([early.path.parent, early.releases_folder, early.undated_folder])
-        disk.sweep([generated, generated / PACKAGE])
+        disk.sweep([early.symbols.folder, generated, generated / PACKAGE])
         yield open_sound(early.path)
 
 

@@ -6,8 +6,9 @@ from pathlib import Path
 
 from ..model.catalog import Catalog
 from ..model.evidence import Evidence, Sighting
+from ..model.exports import Exports
 from ..model.scan import Missing, Scan
-from ..plan import record
+from ..plan import record, symbols
 from ..plan.filing import file_all
 from ..plan.merge import merge
 from ..report.bump import Bump
@@ -58,11 +59,21 @@ def plan_bump(
     seen: list[Sighting] = []
     for filing in filings:
         seen += filing.sightings(catalog)
+    exports: dict[str, Exports] = {}
+    if catalog.dialect.has_workspace:
+        exports, seen = symbols.recorded(catalog, records, workspace.symbols, filings)
     # Where there is no evidence yet, the tool's own still tells which names are the newer.
     hints = Evidence() if records.dated() else Workspace.shipped().evidence
     records = record.recorded(catalog, records, seen, missing)
     plan = merge(catalog, records, record.undated(seen), hints)
-    return Bump(plan, workspace.reference, filings, seen, missing)
+    return Bump(
+        replace(plan, exports=exports),
+        workspace.reference,
+        filings,
+        seen,
+        missing,
+        workspace.symbols,
+    )
 
 
 def outcome(workspace: Workspace, planned: Sequence[Change], bump: Bump) -> Outcome:

@@ -2,11 +2,12 @@
 
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any
 
 from ..model.catalog import Catalog
 from ..model.evidence import Evidence, Sighting
+from ..model.exports import Exports
 from ..model.facts import Fact, Key, declared, gather
 from .order import Order
 
@@ -19,7 +20,10 @@ class Plan:
     evidence: Evidence  # with the notes on undated inputs
     added: Sequence[Fact] = ()
     unplaced: Sequence[Fact] = ()  # their field is not a literal tuple
-    is_undo: bool = False  # it puts the files back as they were
+    is_removal: bool = False
+    is_undo: bool = False  # a removal that puts the files back as they were
+    # Those libraries whose symbols change. With no reading left, their file goes.
+    exports: Mapping[str, Exports] = field(default_factory=dict)
 
 
 def merge(
@@ -61,10 +65,10 @@ def _extended(catalog: Catalog, added: Sequence[Fact], order: Order) -> Catalog:
     for fact in added:
         new_values[fact.library, fact.field].append(fact.value)
     changed: dict[str, dict[str, Any]] = defaultdict(dict)
-    for (library, field), values in new_values.items():
-        old = catalog.by_key[library].values(field)
-        if field == "dependencies":
-            changed[library][field] = (*old, *values)
+    for (library, field_name), values in new_values.items():
+        old = catalog.by_key[library].values(field_name)
+        if field_name == "dependencies":
+            changed[library][field_name] = (*old, *values)
         else:
-            changed[library][field] = order.merged(library, field, old, values)
+            changed[library][field_name] = order.merged(library, field_name, old, values)
     return catalog.changed(changed)

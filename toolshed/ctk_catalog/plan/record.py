@@ -6,6 +6,7 @@ from dataclasses import replace
 
 from ..errors import Error
 from ..model import names
+from ..model.binary import Binary
 from ..model.catalog import Catalog
 from ..model.evidence import Evidence, Record, RecordKey, Row, Sighting
 from ..model.facts import declared, gather
@@ -86,6 +87,8 @@ def _record(evidence: Evidence, key: RecordKey) -> Record:
 def _shows_something_new(earlier: Evidence, rows: _Rows) -> bool:
     for key, files in rows.items():
         record = _record(earlier, key)
+        if any(isinstance(file, Binary) and file.added_symbols for file in files):
+            return True
         if set(record.extended(files).rows) != set(record.rows):
             return True
     return False

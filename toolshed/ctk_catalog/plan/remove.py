@@ -55,7 +55,7 @@ def forget(catalog: Catalog, evidence: Evidence, rows: Sequence[tuple[Record, Ro
     lost = [fact for key, fact in before.items() if key not in after]
     removal = _removal(catalog, remaining, lost, authored)
     restored = _without_emptied_fields(removal, authored)
-    return removal._replace(plan=Plan(restored, remaining, is_undo=True))
+    return removal._replace(plan=Plan(restored, remaining, is_removal=True, is_undo=True))
 
 
 def rows_of(evidence: Evidence, source: str, labels: Collection[Label]) -> list[tuple[Record, Row]]:
@@ -94,7 +94,7 @@ def _removal(
                 if fact:
                     kept.append(fact)
         changed[entry.key] = fields
-    plan = Plan(catalog.changed(changed), remaining)
+    plan = Plan(catalog.changed(changed), remaining, is_removal=True)
     return Removal(plan, removed, kept)
 
 

@@ -1,20 +1,23 @@
 """The story of one update: the summary on the terminal, and the body of the pull request."""
 
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 
 from ..model.evidence import Evidence, Sighting
+from ..model.exports import Exports
 from ..model.facts import gather
 from ..model.platform import Platform
 from ..model.release import Release
 from ..model.scan import Missing
 from ..plan.filing import Filing
 from ..plan.merge import Plan
-from . import decisions, facts, inputs
+from . import decisions, facts, inputs, symbols
 from .compare import compare
 from .sections import Row, Section, markdown, terminal
+
+_MOST_SYMBOLS_NAMED = 100  # for each library; GitHub takes 65,536 characters for a body
 
 
 @dataclass(frozen=True)
@@ -24,6 +27,7 @@ class Bump:
     filings: Sequence[Filing]
     seen: Sequence[Sighting]
     missing: Sequence[Missing]
+    earlier_exports: Mapping[str, Exports]
     add_flags: Sequence[str] = ()  # those of this run that `ctk-catalog add` needs too
 
     @cached_property
@@ -118,11 +122,23 @@ class Bump:
                 note = "The catalog keeps them until `ctk-catalog retire`."
                 yield replace(difference.absent, is_decision=True)
                 yield replace(difference.lost, note=note)
+                yield self._symbols(previous, new)
                 yield difference.targets
                 yield difference.unscanned
         for release in self._evidence.releases():
             if release.pre and release.final in self.releases:
                 yield self._only_in(release)
+
+    def _symbols(self, previous: Mapping[Platform, Release], new: Release) -> Section:
+        """Compare the libraries that this run read, so that no other's symbols are loaded."""
+        exports = {}
+        read = {row.name for label, row in self.seen if label == new and row.needed is not None}
+        owners = {owner.name for owner in map(self.plan.catalog.owner, read) if owner}
+        for library in self.plan.catalog.by_name:
+            if library in owners:
+                stored = self.earlier_exports.get(library, Exports())
+                exports[library] = self.plan.exports.get(library, stored)
+        return symbols.changes(exports, previous, new, _MOST_SYMBOLS_NAMED)
 
     def _only_in(self, pre_release: Release) -> Section:
         """List what only a pre-release had, on the platforms where its final has been read."""

@@ -11,6 +11,20 @@ class Name(str):
     """Text that came from an input. It is rendered as code, so that it stays text."""
 
 
+class Count(int):
+    """A number that says what it counts, since a terminal shows no headings."""
+
+    what: str
+
+    def __new__(cls, number: int, what: str) -> "Count":
+        count = super().__new__(cls, number)
+        count.what = what
+        return count
+
+    def __str__(self) -> str:
+        return f"{int(self)} {self.what}"
+
+
 # A plain string is our own words. The strings in a list are names.
 Cell = str | Name | list[str] | int
 Row = tuple[Cell, ...]

@@ -10,6 +10,7 @@ from ..model.catalog import Catalog
 from ..model.evidence import Evidence, Record
 from ..model.release import UNDATED
 from . import evidence_files
+from .symbol_files import SymbolFiles
 
 CATALOG = Path("catalog/descriptor_catalog.py")
 _PATHFINDERS = Path("cuda/pathfinder/_dynamic_libs/descriptor_catalog.py")
@@ -91,6 +92,10 @@ class Workspace:
     def reference(self) -> Evidence:
         """The evidence to judge inputs by. A catalog that keeps none borrows the tool's."""
         return self.evidence if self.catalog.dialect.has_workspace else self.shipped().evidence
+
+    @cached_property
+    def symbols(self) -> SymbolFiles:
+        return SymbolFiles(self.path.parent / "symbols")
 
     def require_own(self, command: str) -> None:
         """Refuse a command that needs evidence or generated/ on a catalog that has neither."""

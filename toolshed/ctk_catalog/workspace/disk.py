@@ -53,21 +53,21 @@ def compare(files: Files) -> list[Change]:
 def write(changes: Sequence[Change]) -> None:
     """Stage every file before renaming any, so that a full disk changes nothing.
 
-    Files are renamed in the order given, and deletions come last.
+    Files are then renamed or deleted in the order given.
     """
     staged: dict[Path, Path] = {}
     try:
         for change in changes:
             if change.new is not None:
                 target = change.path.resolve()
-                staged[target] = target.with_name(f".{target.name}{_STAGED}")
-                _stage(change, change.new, staged[target])
+                staged[change.path] = target.with_name(f".{target.name}{_STAGED}")
+                _stage(change, change.new, staged[change.path])
         _refuse_if_edited(changes)
-        for target, temporary in staged.items():
-            temporary.replace(target)
         for change in changes:
             if change.new is None:
                 change.path.unlink()
+            else:
+                staged[change.path].replace(change.path.resolve())
     finally:
         for temporary in staged.values():
             with suppress(OSError):
