@@ -26,6 +26,7 @@ def test_libraries_of_both_systems_are_merged(catalog, tmp_path, form):
         "descriptor_catalog.py",
         "releases/13.1.1-linux-x86_64.json",
         "releases/13.1.1-windows-x86_64.json",
+        "symbols/cudart.txt",
     ]
     run("check")
 

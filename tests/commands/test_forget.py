@@ -86,7 +86,8 @@ def test_listing_that_a_reading_superseded_comes_back(workspace, tmp_path):
     assert_undone("12.9.1", tree(tmp_path / "12.9.1", "cuda_cudart/cudart/bin/cudart64_12.dll"))
 
 
-def test_unread_pin_and_targets_of_a_format_1_record_come_back(real_workspace):
+def test_unread_pin_and_targets_come_back(real_workspace):
+    Path("catalog/symbols/cudart.txt").unlink()
     path = Path("catalog/releases/13.5.1-linux-x86_64.json")
     lines = [line for line in path.read_text().split("\n") if "nvidia_cuda_runtime-" not in line]
     pin = '"unread": ["nvidia-cuda-runtime==13.5.76.*", '

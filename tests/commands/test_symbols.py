@@ -100,10 +100,11 @@ def test_commands_that_need_no_symbols_do_not_read_them(catalog, tmp_path):
     assert "cublas.txt is not a file of symbols" in run("check", code=2).stderr
 
 
-def test_check_finds_symbols_of_a_release_that_is_not_on_record(catalog, tmp_path):
-    run("update", exporting(tmp_path / "13.1.0", "one"))
+def test_symbols_of_evidence_that_was_deleted_by_hand_do_not_come_back(catalog, tmp_path):
+    run("update", exporting(tmp_path / "13.1.0", "wrong"))
     os.remove("catalog/releases/13.1.0-linux-x86_64.json")
-    assert "13.1.0 on linux-x86_64, which the evidence lacks" in run("check", code=1).stdout
+    run("update", exporting(tmp_path / "again/13.1.0", "right"))
+    assert symbol_lines() == ["right 13.1.0-"]
 
 
 def test_file_checked_out_with_crlf_is_the_same(catalog, tmp_path):

@@ -24,7 +24,8 @@ def check(path: Path | None) -> Findings:
     catalog, evidence = workspace.catalog, workspace.evidence
     faults = soundness.faults(workspace.path, catalog, evidence)
     can_generate = not faults and catalog.dialect.has_workspace
-    faults += soundness.evidence_faults(workspace) + soundness.symbol_faults(workspace)
+    faults += soundness.evidence_faults(workspace)
+    list(workspace.symbols.values())  # a file that a merge left damaged is refused here
     if not can_generate:
         return Findings(workspace.root, faults, [])
     for file in changes.package_files(workspace.generated_folder, PACKAGE):

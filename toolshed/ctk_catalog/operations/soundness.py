@@ -47,18 +47,6 @@ def evidence_faults(workspace: Workspace) -> list[str]:
     return lines
 
 
-def symbol_faults(workspace: Workspace) -> list[str]:
-    """Return a line for each file of symbols that speaks of a release which is not on record."""
-    lines = []
-    for library, exports in workspace.symbols.items():
-        strays = [key for key in exports.read if not workspace.evidence.get(*key)]
-        if strays:
-            label, platform = min(strays)
-            path = workspace.symbols.path_of(library)
-            lines.append(f"{path}: it has {label} on {platform}, which the evidence lacks.")
-    return lines
-
-
 def refuse(found: list[str]) -> None:
     """Raise an error with the first of the faults, if there are any."""
     if not found:

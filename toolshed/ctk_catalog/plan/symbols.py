@@ -28,6 +28,7 @@ def recorded(
     """Add the symbols of every catalogued library that was read and has a release."""
     # Most libraries export the same in many releases, so each set is merged only once.
     keys: dict[tuple[str, frozenset[str]], set[RecordKey]] = defaultdict(set)
+    is_first: set[tuple[str, RecordKey]] = set()
     seen = []
     for filing in filings:
         for label, row in filing.sightings(catalog):
@@ -38,8 +39,15 @@ def recorded(
                 keys[owner.name, names].add(key)
                 if _has_read(catalog, evidence, key, owner.name):
                     row = _noting(row, names, stored.get(owner.name, Exports()), key)
+                else:
+                    is_first.add((owner.name, key))
             seen.append(Sighting(label, row))
     new: dict[str, Exports] = {}
+    for library, key in is_first:
+        # Evidence that was deleted by hand leaves its symbols behind. They are not this reading's.
+        exports = new.get(library) or stored.get(library, Exports())
+        if key in exports.read:
+            new[library] = exports.only_where(key.__ne__)
     for (library, names), where in keys.items():
         exports = new.get(library) or stored.get(library, Exports())
         new[library] = exports.with_symbols(frozenset(where), names)
