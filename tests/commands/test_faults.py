@@ -104,9 +104,9 @@ def test_runs_at_once_lose_no_addition(catalog, tmp_path):
 
 def test_hand_edit_during_the_scan_is_kept(catalog, tmp_path):
     class EditedMeanwhile(Sources):
-        def read(self, workspace):
+        def read(self, *arguments):
             catalog.write_text(catalog.read_text().replace("# the runtime", "# edited by hand"))
-            return super().read(workspace)
+            return super().read(*arguments)
 
     update(None, EditedMeanwhile([str(tree(tmp_path / "13.1.1", "libcudart.so.13"))]))
     assert '("libcudart.so.13", "libcudart.so.12"),  # edited by hand' in catalog.read_text()

@@ -1,17 +1,19 @@
 """cuda-pathfinder's own catalog, in each of its dialects."""
 
 import difflib
+import json
 import shutil
-import subprocess
-import sys
 
 import pytest
 
-from support.binaries import tree
-from support.downloads import unpacked, wheel
+from ctk_catalog.workspace import Workspace
+from support.binaries import SMALL_WHEELS, tree
+from support.downloads import wheel
+from support.peer import built_wheel, checkout, sound_values
 from support.workspaces import entry, run, snapshot
 
 FILE = "cuda/pathfinder/_dynamic_libs/descriptor_catalog.py"
+MATHDX = "nvidia-libmathdx-cu13==0.5.0.7"
 # Each DLL with the wheel that has it, oldest first.
 CUPTI = {
     "cupti64_2025.2.0.dll": "nvidia-cuda-cupti-cu12==12.9.19",
@@ -19,10 +21,6 @@ CUPTI = {
     "cupti64_2026.1.2.dll": "nvidia-cuda-cupti==13.2.86",
     "cupti64_13.dll": "nvidia-cuda-cupti==13.5.76",
 }
-
-
-def checkout(version, root):
-    return shutil.copytree(unpacked(f"cuda-pathfinder=={version}"), root / "cuda_pathfinder") / FILE
 
 
 def changed_lines(before, after):
@@ -45,11 +43,7 @@ def test_real_cupti_wheels_add_exactly_their_lines_in_release_order(tmp_path, mo
     assert [name for name, data in snapshot(tmp_path).items() if data != files.get(name)] == [
         f"cuda_pathfinder/{FILE}"
     ]
-    subprocess.run(
-        [sys.executable, "-B", "-c", "import cuda.pathfinder"],
-        cwd=tmp_path / "cuda_pathfinder",
-        check=True,
-    )
+    sound_values(tmp_path)
     run("check")
 
 
@@ -62,19 +56,6 @@ def test_tuple_too_short_to_tell_its_direction_follows_the_file(tmp_path, versio
     assert entry("cufile", path).linux_sonames[::step] == ("libcufile.so.0", "libcufile.so.99")
 
 
-def test_what_lies_behind_a_helper_call_is_reported_and_left_alone(tmp_path):
-    path = checkout("1.10.2", tmp_path)
-    before = path.read_bytes()
-    printed = run(
-        "update", "--catalog", path, wheel(CUPTI["cupti64_13.dll"], "windows-aarch64")
-    ).stdout
-    assert (
-        "Windows folder  nvidia/cu13/bin/arm64  cupti"
-        in printed.partition("Could not be placed")[2]
-    )
-    assert path.read_bytes() == before
-
-
 def test_check_finds_a_name_filed_under_the_wrong_library(tmp_path):
     path = checkout("1.4.1", tmp_path)
     path.write_text(path.read_text().replace('"nvjpeg64_12.dll"', '"nvjpeg2k_0.dll"'))
@@ -84,8 +65,148 @@ def test_check_finds_a_name_filed_under_the_wrong_library(tmp_path):
     )
 
 
-@pytest.mark.full
-def test_real_cusolver_of_13_5_adds_the_dependency_that_the_peer_lacks(tmp_path):
-    path = checkout("1.10.2", tmp_path)
-    run("update", "--catalog", path, wheel("nvidia-cusolver==12.4.2.4"))
-    assert entry("cusolverMg", path).dependencies == ("nvJitLink", "cublasLt", "cublas", "cusparse")
+@pytest.fixture
+def peer(tmp_path, monkeypatch):
+    """Gives the catalog of a release, in a checkout that is the current folder."""
+    monkeypatch.chdir(tmp_path)
+    return lambda version: checkout(version, tmp_path)
+
+
+def report(*arguments, code=0):
+    return json.loads(run("update", "--json", *arguments, code=code).stdout)
+
+
+def line_at(path, place):
+    return path.read_text().splitlines()[int(place.removeprefix("line ")) - 1].strip()
+
+
+def test_folders_of_each_processor_go_into_their_own_tuple_as_in_the_next_release(peer, tmp_path):
+    path = peer("1.10.1")
+    wheels = [wheel(MATHDX, platform) for platform in ("windows-x86_64", "windows-aarch64")]
+    assert report(*wheels)["unplaced"] == []
+    assert path.read_bytes() == checkout("1.10.2", tmp_path / "next").read_bytes()
+
+
+@pytest.mark.parametrize("version", ["1.6.1", "1.10.2"])
+def test_what_a_helper_call_yields_is_not_reported(peer, version):
+    peer(version)
+    platforms = ("windows-x86_64", "windows-aarch64")
+    found = report(*(wheel(CUPTI["cupti64_13.dll"], each) for each in platforms))
+    assert found["unplaced"] == []
+
+
+@pytest.mark.parametrize("version", ["1.7.0", "1.10.2"])
+def test_what_a_helper_call_lacks_is_reported_with_its_line_as_written(peer, tmp_path, version):
+    path = peer(version)
+    folder = "nvidia/next/bin"
+    # So many names wrap cufft's tuple, which moves every line below it.
+    names = ["cupti64_2099.1.0.dll", *(f"cufft64_{number}.dll" for number in range(20, 29))]
+    made = built_wheel(tmp_path, "nvidia_next", *(f"{folder}/{each}" for each in names))
+    (row,) = report(made)["unplaced"]
+    assert (row["value"], row["libraries"]) == (folder, ["cufft", "cupti"])
+    assert '"nvidia/cuda_cupti/bin")' in line_at(path, row["lines"][1])
+    assert folder not in path.read_text()
+    sound_values(tmp_path)
+
+
+def test_folder_of_one_processor_does_not_stand_for_the_other(peer):
+    path = peer("1.9.0")
+    path.write_text(
+        path.read_text().replace(
+            '_ctk_windows_wheel_dirs("nvidia/cu13/bin", "nvidia/cuda_cupti/bin")',
+            'WindowsSearchDirs.x64_only("nvidia/cu13/bin/arm64")',
+        )
+    )
+    (row,) = report(wheel(CUPTI["cupti64_13.dll"], "windows-aarch64"))["unplaced"]
+    assert row["kind"] == "Windows Arm64 folder"
+
+
+@pytest.mark.parametrize("version", ["1.4.1", "1.9.1", "1.10.2"])
+def test_library_that_comes_to_windows_gets_all_that_a_load_needs(peer, tmp_path, version):
+    peer(version)
+    run("update", built_wheel(tmp_path, "nvidia_nccl_cu13", "nvidia/nccl/bin/nccl64_2.dll"))
+    values = sound_values(tmp_path)
+    assert values["library", "nccl", "DLLs"] == ["nccl64_2.dll"]
+    assert values["library", "nccl", "folders on x64"] == ["nvidia/nccl/bin"]
+    assert values.get(("library", "nccl", "processors")) == (
+        None if version == "1.4.1" else ["x64"]
+    )
+
+
+@pytest.mark.parametrize("version", ["1.4.1", "1.10.2"])
+def test_linked_dependency_is_a_decision_and_never_an_edit(peer, version):
+    path = peer(version)
+    before = path.read_bytes()
+    (row,) = report("--check", wheel("nvidia-cublasmp-cu13==0.10.0.3695"))["undeclared"]
+    assert row["library"] == "cublasmp"
+    assert {"cuda", "nccl"} <= set(row["dependencies"])
+    assert path.read_bytes() == before
+
+
+def test_from_evidence_adds_the_cupti_names_and_no_dependency(peer, tmp_path):
+    peer("1.10.2")
+    before = sound_values(tmp_path)
+    found = report("--from-evidence")
+    after = sound_values(tmp_path)
+    cupti = ("library", "cupti", "DLLs")
+    assert after[cupti] == list(Workspace.shipped().catalog.by_name["cupti"].windows_dlls)
+    assert len(after[cupti]) - len(before[cupti]) >= 13
+    for key in after.keys() | before.keys():
+        assert key[2] != "dependencies" or after[key] == before[key]
+    assert not [row for row in found["unplaced"] if "(" not in row["libraries"][0]]
+    assert report("--from-evidence", "--check")["files"] == []
+
+
+@pytest.mark.parametrize("version", ["1.4.1", "1.6.1", "1.10.2"])
+def test_add_writes_a_descriptor_in_the_dialect_of_the_file(peer, tmp_path, version):
+    path = peer(version)
+    wheels = [
+        wheel(CUPTI["cupti64_13.dll"], each) for each in ("windows-x86_64", "windows-aarch64")
+    ]
+    wheels.append(wheel(SMALL_WHEELS["13.1.1"]["cupti"]))
+    run("add", "checkpoint", "--from", *wheels)
+    values = {key[2]: each for key, each in sound_values(tmp_path).items() if "checkpoint" in key}
+    x64, arm64 = "nvidia/cu13/bin/x86_64", "nvidia/cu13/bin/arm64"
+    expected = {"SONAMEs": ["libcheckpoint.so"], "DLLs": ["checkpoint.dll"]}
+    expected["folders on Linux"] = ["nvidia/cu13/lib"]
+    if version == "1.4.1":
+        values["folders on x64"].sort()
+        expected["folders on x64"] = [arm64, x64]
+    else:
+        expected |= {"folders on x64": [x64], "folders on Arm64": [arm64]}
+        expected["processors"] = ["x64", "arm64"]
+    assert values == expected
+    assert path.read_text().index('"checkpoint"') < path.read_text().index("# Third-party")
+
+
+def test_add_without_files_takes_that_library_alone_from_the_evidence(peer, tmp_path):
+    peer("1.6.1")
+    before = sound_values(tmp_path)
+    offered = {
+        row["command"] for row in report("--from-evidence", "--check", code=1)["new_libraries"]
+    }
+    assert "ctk-catalog add cudnn" in offered
+    run("add", "cudnn")
+    after = sound_values(tmp_path)
+    assert after["library", "cudnn", "SONAMEs"][:2] == ["libcudnn.so.8", "libcudnn.so.9"]
+    assert {key: values for key, values in after.items() if key[1] != "cudnn"} == before
+
+
+@pytest.mark.parametrize("version", ["1.6.1", "1.10.2"])
+def test_unusual_folder_of_one_processor_keeps_the_default_of_the_other(peer, tmp_path, version):
+    peer(version)
+    run("add", "novel", "--from", tree(tmp_path / "99.0.0", "extras/novel/novel64_1.dll"))
+    policy = sound_values(tmp_path)["library", "novel", "policy"]
+    assert policy == ["extras/novel", "bin/x64", "bin", "bin/arm64", "cudart"]
+
+
+def test_add_refuses_a_name_that_the_files_do_not_have(peer):
+    peer("1.4.1")
+    assert "named for cusolverMp" in run("add", "cusolvermp", code=2).stderr
+
+
+def test_catalog_alone_is_updated_with_a_warning_of_the_tables_beside_it(tmp_path):
+    path = shutil.copy(checkout("1.10.2", tmp_path), tmp_path / "copy.py")
+    result = run("update", "--catalog", path, "--from-evidence")
+    assert "left alone: _headers/header_descriptor_catalog.py" in result.stderr
+    assert "cupti64_2025.4.0.dll" in entry("cupti", path).windows_dlls

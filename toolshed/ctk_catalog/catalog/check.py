@@ -11,7 +11,8 @@ from ..model.platform import System
 from . import check_artifacts
 from .fault import Fault, is_relative
 
-_FOLDER_FIELDS = (*WHEEL_FOLDER_FIELDS.values(), *ANCHOR_FIELDS.values())
+_ARM64_FOLDER_FIELDS = ("site_packages_windows_arm64", "anchor_rel_dirs_windows_arm64")
+_FOLDER_FIELDS = (*WHEEL_FOLDER_FIELDS.values(), *ANCHOR_FIELDS.values(), *_ARM64_FOLDER_FIELDS)
 _SYSTEM_FOLDER_FIELDS = ("system_dirs_linux", "toolkit_roots_linux")
 _LINK_FIELDS = ("dependencies", "optional_dependencies", "ctk_root_canary_anchor_libnames")
 
@@ -67,7 +68,7 @@ def nothing_is_repeated(catalog: Catalog) -> Iterator[Fault]:
 def folders_are_relative(catalog: Catalog) -> Iterator[Fault]:
     for entry in catalog.entries:
         for field in _FOLDER_FIELDS:
-            for folder in entry.values(field):
+            for folder in getattr(entry, field, ()):
                 if not is_relative(folder):
                     cause = f"{folder!r} in {field} is not a relative folder with forward slashes"
                     yield Fault(entry, cause)

@@ -4,29 +4,78 @@ import ast
 from collections.abc import Collection
 from dataclasses import replace
 
-from ..model.dialect import OWN, Dialect
+from ..model.dialect import OWN, Dialect, SideFile
+from ..model.platform import Arch
 
-# Up to 1.9.1. The direction of its tuples changed in 1.8.0, and not in all of them at once.
+_SIDE_FILES = (
+    SideFile("header", "_headers/header_descriptor_catalog.py", ("HEADER_DESCRIPTOR_CATALOG",)),
+    # Up to 1.4.2, one header is spread over several tables.
+    SideFile(
+        "header",
+        "_headers/supported_nvidia_headers.py",
+        ("SUPPORTED_SITE_PACKAGE_HEADER_DIRS_CTK", "SUPPORTED_SITE_PACKAGE_HEADER_DIRS_NON_CTK"),
+        takes_new_entries=False,
+    ),
+    SideFile("program", "_binaries/supported_nvidia_binaries.py", ("SITE_PACKAGES_BINDIRS",)),
+    # An entry needs conda's folders as well, which no input of ours tells.
+    SideFile(
+        "static_lib",
+        "_static_libs/find_static_lib.py",
+        ("_SUPPORTED_STATIC_LIBS_INFO", "_STATIC_LIBS_INFO"),
+        takes_new_entries=False,
+    ),
+    SideFile("bitcode", "_static_libs/find_bitcode_lib.py", ("_SUPPORTED_BITCODE_LIBS_INFO",)),
+)
+
+# Up to 1.6.0.
 PATHFINDER_FLAT = Dialect(
     "cuda-pathfinder",
     allows_expressions=True,
     has_file_stems=False,
     allows_numbered_stems=True,
+    side_files=_SIDE_FILES,
     is_always_newest_first=False,
+    requires_dependencies=True,
     has_workspace=False,
-    advice_for_new_library="Write a descriptor for each, or not.",
+    advice_for_new_library="Add those that it is to load.",
+)
+
+# From 1.6.1 to 1.9.1. The direction of its tuples changed in 1.8.0, and not in all of them at once.
+PATHFINDER_BY_PROCESSOR = replace(
+    PATHFINDER_FLAT,
+    windows_arches={Arch.X86_64: "x64", Arch.AARCH64: "arm64"},
+    nested_keywords={
+        "windows_arches": ("supported_windows_arch",),
+        "site_packages_windows": ("site_packages_windows", "x64"),
+        "site_packages_windows_arm64": ("site_packages_windows", "arm64"),
+        "anchor_rel_dirs_windows": ("anchor_rel_dirs_windows", "x64"),
+        "anchor_rel_dirs_windows_arm64": ("anchor_rel_dirs_windows", "arm64"),
+    },
+    constructors={
+        ("site_packages_windows",): "WindowsSearchDirs",
+        ("anchor_rel_dirs_windows",): "WindowsSearchDirs",
+    },
 )
 
 # From 1.10.1 on.
 PATHFINDER_NESTED = replace(
-    PATHFINDER_FLAT,
+    PATHFINDER_BY_PROCESSOR,
     nested_keywords={
         "linux_sonames": ("linux", "sonames"),
-        "windows_dlls": ("windows", "dlls"),
         "site_packages_linux": ("linux", "site_packages"),
-        "site_packages_windows": ("windows", "site_packages"),
         "anchor_rel_dirs_linux": ("linux", "anchor_rel_dirs"),
-        "anchor_rel_dirs_windows": ("windows", "anchor_rel_dirs"),
+        "windows_dlls": ("windows", "dlls"),
+        "windows_arches": ("windows", "arches"),
+        "site_packages_windows": ("windows", "site_packages", "x64"),
+        "site_packages_windows_arm64": ("windows", "site_packages", "arm64"),
+        "anchor_rel_dirs_windows": ("windows", "anchor_rel_dirs", "x64"),
+        "anchor_rel_dirs_windows_arm64": ("windows", "anchor_rel_dirs", "arm64"),
+    },
+    constructors={
+        ("linux",): "LinuxLib",
+        ("windows",): "WindowsLib",
+        ("windows", "site_packages"): "WindowsSearchDirs",
+        ("windows", "anchor_rel_dirs"): "WindowsSearchDirs",
     },
 )
 
@@ -44,6 +93,8 @@ def recognise(module: ast.Module, keywords: Collection[str]) -> Dialect:
         return PATHFINDER_NESTED
     if not _ONLY_OURS.isdisjoint(keywords):
         return OWN
+    if "supported_windows_arch" in keywords:
+        return PATHFINDER_BY_PROCESSOR
     if _imports_pathfinder(module) or set(keywords) >= _ALWAYS_THEIRS:
         return PATHFINDER_FLAT
     return OWN

@@ -3,22 +3,28 @@
 import re
 from collections.abc import Sequence
 from dataclasses import fields
-from typing import Any
+from typing import Any, NamedTuple
 
 import libcst as cst
 
 from ..errors import Error
 from ..model.artifact import Artifact
 from ..model.catalog import Catalog
+from ..model.dialect import KeywordPath
 from ..model.entry import Entry
 from ..text import python_string
 from .brackets import Bracketed, Brackets
 from .tables import ARTIFACTS, LIBRARIES, Table
 
-_WIDTH = 120
+WIDTH = 120
 _LINE_END = re.compile(r"\r\n|\r|\n")
 _TIGHT_EQUAL = cst.AssignEqual(cst.SimpleWhitespace(""), cst.SimpleWhitespace(""))
-_ORDER_OF_NESTED_KEYWORDS = ("sonames", "dlls", "site_packages")
+
+
+class _Change(NamedTuple):
+    path: KeywordPath
+    old: tuple[str, ...]
+    new: Any  # a tuple, or for a new entry a string
 
 
 def edit(source: bytes, old: Catalog, new: Catalog, path: str, is_undo: bool = False) -> bytes:
@@ -148,15 +154,15 @@ class _Editor:
     def _fits(self, node: cst.CSTNode, before: str, after: str) -> bool:
         """Tell whether each line is short enough, or was already there."""
         lines = _LINE_END.split(before + self._module.code_for_node(node) + after)
-        return all(len(line.expandtabs(4)) <= _WIDTH or line in self._old_lines for line in lines)
+        return all(len(line.expandtabs(4)) <= WIDTH or line in self._old_lines for line in lines)
 
     def _changed_call(self, call: Any, old: Entry, new: Entry, indent: str) -> Any:
         for field in old.MERGED_FIELDS:
             if field in old.written - new.written:
                 call = self._without(call, field, indent)
             elif old.values(field) != new.values(field):
-                path = self._old.dialect.keyword_path(field)
-                call = self._set(call, path, old.values(field), new.values(field), indent)
+                change = _Change(self._path(field), old.values(field), new.values(field))
+                call = self._set(call, change, indent)
         return call
 
     def _without(self, call: cst.Call, keyword: str, indent: str) -> Bracketed:
@@ -164,32 +170,42 @@ class _Editor:
         arguments.remove([_keyword(item.node) for item in arguments.items].index(keyword))
         return self._built(arguments)
 
-    def _set(
-        self,
-        call: cst.Call,
-        path: Sequence[str],
-        old: Sequence[str],
-        new: Sequence[str],
-        indent: str,
-    ) -> Bracketed:
-        """Give the tuple at a path of keywords its new elements."""
+    def _set(self, call: Any, change: _Change, indent: str, depth: int = 0) -> Bracketed:
+        """Give a field its new value. *call* is *depth* keywords down the way to it."""
         self._follow_quotes(call)
         arguments = Brackets(call, indent, self._step)
         keywords = [_keyword(item.node) for item in arguments.items]
-        keyword, *rest_of_path = path
-        if keyword not in keywords:
-            argument = self._argument(keyword, tuple(new))
-            arguments.insert(self._place_for(keyword, keywords), argument)
-            return self._built(arguments)
-        item = arguments.items[keywords.index(keyword)]
+        keyword = change.path[depth]
+        is_the_field = depth + 1 == len(change.path)
         if not arguments.is_one_line:
             indent = arguments.item_indent
-        if rest_of_path:
-            value = self._set(item.node.value, rest_of_path, old, new, indent)
+        if keyword in keywords:
+            item = arguments.items[keywords.index(keyword)]
+            if is_the_field:
+                value = self._elements(item.node.value, change.old, change.new, indent)
+            else:
+                value = self._set(item.node.value, change, indent, depth + 1)
+            item.node = item.node.with_changes(value=value)
+            return self._built(arguments)
+        if is_the_field:
+            new = self._literal(change.new)
         else:
-            value = self._elements(item.node.value, old, new, indent)
-        item.node = item.node.with_changes(value=value)
+            new = self._nested_call(change, indent, depth + 1, explode=arguments.trailing_comma)
+        place = self._place_for(change.path[: depth + 1], keywords)
+        arguments.insert(place, cst.Arg(new, cst.Name(keyword), _TIGHT_EQUAL))
         return self._built(arguments)
+
+    def _nested_call(self, change: _Change, indent: str, depth: int, explode: bool) -> Bracketed:
+        """Return a call like LinuxLib(...) that holds only the changed field."""
+        constructor = self._old.dialect.constructors[change.path[:depth]]
+        return self._set(self._empty_call(constructor, indent, explode), change, indent, depth)
+
+    def _empty_call(self, name: str, indent: str, explode: bool) -> Bracketed:
+        """With *explode*, each argument that it gets will have a line of its own."""
+        arguments = Brackets(cst.Call(cst.Name(name)), indent, self._step)
+        if explode:
+            arguments.explode()
+        return arguments.build()
 
     def _elements(
         self, node: cst.Tuple, old: Sequence[str], new: Sequence[str], indent: str
@@ -207,27 +223,33 @@ class _Editor:
             elements.collapse()
         return self._built(elements)
 
-    def _place_for(self, keyword: str, present: list[str]) -> int:
+    def _place_for(self, path: KeywordPath, present: list[str]) -> int:
         """Return the place after the last present keyword that the class declares earlier."""
-        declared = self._keywords
-        if keyword not in declared:
-            declared = _ORDER_OF_NESTED_KEYWORDS
+        *above, keyword = path
+        declared = self._old.dialect.keywords_below(tuple(above)) if above else self._keywords
         if keyword not in declared:
             return len(present)
         earlier = declared[: declared.index(keyword)]
         return max((place for place, name in enumerate(present, 1) if name in earlier), default=0)
 
     def _new_call(self, descriptor: Entry, indent: str) -> Bracketed:
-        arguments = Brackets(cst.Call(cst.Name(self._spec)), indent, self._step)
-        for field in fields(descriptor):
-            value = getattr(descriptor, field.name)
-            if field.compare and value != getattr(self._defaults, field.name):
-                arguments.insert(len(arguments.items), self._argument(field.name, value))
-        arguments.explode()
-        return self._built(arguments)
+        call = self._empty_call(self._spec, indent, explode=True)
+        values = {
+            each.name: getattr(descriptor, each.name) for each in fields(descriptor) if each.compare
+        }
+        changed = [name for name in values if values[name] != getattr(self._defaults, name)]
+        # A call that is written out no longer has the default's other arguments.
+        written_calls = {self._path(name)[:-1] for name in changed}
+        for name, value in values.items():
+            is_displaced = name in self._defaults.expressions and len(self._path(name)) > 1
+            if name in changed or (
+                value and is_displaced and self._path(name)[:-1] in written_calls
+            ):
+                call = self._set(call, _Change(self._path(name), (), value), indent)
+        return call
 
-    def _argument(self, keyword: str, value: str | tuple[str, ...]) -> cst.Arg:
-        return cst.Arg(self._literal(value), cst.Name(keyword), _TIGHT_EQUAL)
+    def _path(self, field: str) -> KeywordPath:
+        return self._old.dialect.keyword_path(field)
 
     def _literal(self, value: str | tuple[str, ...]) -> cst.BaseExpression:
         if isinstance(value, str):

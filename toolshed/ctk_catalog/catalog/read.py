@@ -9,7 +9,9 @@ from typing import Any, NamedTuple
 
 from ..errors import Error
 from ..model.catalog import Catalog, Descriptor
+from ..model.entry import Expression
 from . import dialects
+from .expressions import Expressions, Term, Unknown
 from .tables import ARTIFACTS, LIBRARIES, Table
 
 MAX_BYTES = 16 * 2**20
@@ -20,8 +22,6 @@ _EXPECTED = {
     tuple: 'a tuple of strings, like ("a",) or ("a", "b")',
 }
 
-Assignments = dict[str, ast.expr | None]
-
 
 class _Fault(Exception):
     def __init__(self, node: ast.expr | ast.stmt | ast.keyword, cause: str) -> None:
@@ -30,13 +30,13 @@ class _Fault(Exception):
 
 class _Found(NamedTuple):
     node: ast.expr | None
-    # False where an expression stands in the way to a nested field. `node` is then that expression.
-    is_the_field: bool
+    # Where an expression stands in the way to a nested field, `node` is that expression.
+    rest_of_path: tuple[str, ...] = ()
 
 
 def read(data: bytes, path: str) -> Catalog:
     """Return the catalog that *data* declares. *path* is for messages."""
-    module = _parse(data, path)
+    module = parse(data, path)
     try:
         return _Reader(module).catalog(path)
     except _Fault as fault:
@@ -45,7 +45,8 @@ def read(data: bytes, path: str) -> Catalog:
         raise Error(f"{path} does not parse: it is nested too deeply.") from error
 
 
-def _parse(data: bytes, path: str) -> ast.Module:
+def parse(data: bytes, path: str) -> ast.Module:
+    """Return the syntax tree of a catalog or of a file beside it."""
     if len(data) > MAX_BYTES:
         raise Error(f"{path} is larger than {MAX_BYTES >> 20} MB, the limit for a catalog.")
     if data.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)) or b"\0" in data:
@@ -68,16 +69,11 @@ def _field_types(table: Table) -> dict[str, type]:
     return types
 
 
-def _assignments(body: list[ast.stmt]) -> Assignments:
-    """Return the last value assigned to each plain name in a module or a class."""
-    found: Assignments = {}
-    for statement in body:
+def _refuse_tables_built_in_steps(module: ast.Module) -> None:
+    for statement in module.body:
         match statement:
-            case ast.AnnAssign(ast.Name(name), value=value) | ast.Assign([ast.Name(name)], value):
-                found[name] = value
             case ast.AugAssign(ast.Name(name)) if name in (LIBRARIES.variable, ARTIFACTS.variable):
                 raise _Fault(statement, f"{name} must be one tuple, not built in steps")
-    return found
 
 
 def _literal(node: ast.expr | None, kind: type) -> Any:
@@ -92,11 +88,10 @@ def _literal(node: ast.expr | None, kind: type) -> Any:
 
 class _Reader:
     def __init__(self, module: ast.Module) -> None:
-        self.constants = _assignments(module.body)
-        self.class_defaults: dict[str, Assignments] = {}
-        for statement in module.body:
-            if isinstance(statement, ast.ClassDef):
-                self.class_defaults[statement.name] = _assignments(statement.body)
+        _refuse_tables_built_in_steps(module)
+        self.expressions = Expressions(module)
+        self.constants = self.expressions.constants
+        self.class_defaults = self.expressions.class_defaults
         self.dialect = dialects.recognise(module, self._keywords(LIBRARIES))
 
     def catalog(self, path: str) -> Catalog:
@@ -125,8 +120,7 @@ class _Reader:
 
     def _defaults(self) -> Descriptor:
         """Return the descriptor that a call with no optional argument stands for."""
-        nested = "linux=LinuxLib(), windows=WindowsLib()" if self.dialect.nested_keywords else ""
-        call = ast.parse(f"DescriptorSpec(name='', packaged_with='', {nested})", mode="eval")
+        call = ast.parse("DescriptorSpec(name='', packaged_with='')", mode="eval")
         defaults: Descriptor = self._entry(call.body, LIBRARIES)
         return defaults
 
@@ -150,23 +144,36 @@ class _Reader:
             raise _Fault(entry, f"each entry must be a {table.spec}(...) call")
         self._check_keywords(entry, table)
         fields: dict[str, Any] = {}
-        opaque = {}
+        expressions = {}
         for field, kind in _field_types(table).items():
-            node, is_the_field = self._find(entry, self.dialect.keyword_path(field))
+            node, rest_of_path = self._find(entry, self.dialect.keyword_path(field))
             if node is None:
                 if field in table.required:
                     raise _Fault(entry, f"this descriptor has no {field}")
                 continue
-            value = _literal(node, kind) if is_the_field else None
+            value = None if rest_of_path else _literal(node, kind)
             is_expression = kind is not str and not isinstance(node, ast.Constant)
             if value is not None:
                 fields[field] = value
             elif is_expression and self.dialect.allows_expressions:
-                opaque[field] = ast.unparse(node)
+                try:
+                    term = self.expressions.at(Term(node), *rest_of_path)
+                    fields[field] = self._value(term, kind)
+                    expressions[field] = Expression(node.lineno)
+                except Unknown:
+                    expressions[field] = Expression(node.lineno, unread=ast.unparse(node))
             else:
                 raise _Fault(node, f"{field} must be {_EXPECTED[kind]}")
         written = frozenset(keyword.arg or "" for keyword in entry.keywords)
-        return table.entry_type(**fields, line=entry.lineno, written=written, opaque=opaque)
+        return table.entry_type(
+            **fields, line=entry.lineno, written=written, expressions=expressions
+        )
+
+    def _value(self, term: Term, kind: type) -> Any:
+        value = self.expressions.strings(term) if kind is tuple else _literal(term.node, kind)
+        if value is None:
+            raise Unknown
+        return value
 
     def _check_keywords(self, call: ast.Call, table: Table) -> None:
         known = self._keywords(table)
@@ -187,12 +194,14 @@ class _Reader:
         class_name = call.func.id if isinstance(call.func, ast.Name) else ""
         given = next((keyword.value for keyword in call.keywords if keyword.arg == path[0]), None)
         node = given or self.class_defaults.get(class_name, {}).get(path[0])
-        if len(path) == 1:
-            return _Found(node, is_the_field=True)
-        if isinstance(given, ast.Call) and self._is_plain_constructor(given):
-            return self._find(given, path[1:])
-        return _Found(node, is_the_field=False)
+        if len(path) == 1 or not isinstance(node, ast.Call):
+            return _Found(node, path[1:])
+        # An edit can stand in for a default like LinuxLib(), but not for one with arguments.
+        if self._is_plain_constructor(node) and (given or not node.keywords):
+            return self._find(node, path[1:])
+        return _Found(node, path[1:])
 
     def _is_plain_constructor(self, call: ast.Call) -> bool:
         """Tell whether *call* makes one of the file's own classes, from keywords alone."""
-        return ast.unparse(call.func) in self.class_defaults and not call.args
+        is_own_class = ast.unparse(call.func) in self.class_defaults
+        return is_own_class and not call.args and all(each.arg for each in call.keywords)

@@ -13,6 +13,7 @@ from .binary import Binary
 from .dialect import OWN, Dialect
 from .entry import WHEEL_FOLDER_FIELDS, Entry
 from .platform import System
+from .side_table import SideTable
 
 NAME_FIELDS = {System.LINUX: "linux_sonames", System.WINDOWS: "windows_dlls"}
 
@@ -27,7 +28,13 @@ class Descriptor(Entry):
     """One library's entry. docs/catalog.md explains the fields."""
 
     NAME_FIELDS = NAME_FIELDS
-    MERGED_FIELDS = (*NAME_FIELDS.values(), *WHEEL_FOLDER_FIELDS.values(), "dependencies")
+    MERGED_FIELDS = (
+        *NAME_FIELDS.values(),
+        *WHEEL_FOLDER_FIELDS.values(),
+        "dependencies",
+        "windows_arches",
+        "site_packages_windows_arm64",
+    )
 
     file_stems: tuple[str, ...] = ()
     linux_sonames: tuple[str, ...] = ()
@@ -35,7 +42,6 @@ class Descriptor(Entry):
     site_packages_linux: tuple[str, ...] = ()
     site_packages_windows: tuple[str, ...] = ()
     dependencies: tuple[str, ...] = ()
-    optional_dependencies: tuple[str, ...] = ()  # cuda-pathfinder's only: all of ours are optional
     anchor_rel_dirs_linux: tuple[str, ...] = ()
     anchor_rel_dirs_windows: tuple[str, ...] = ()
     root_env_vars: tuple[str, ...] = ()
@@ -47,6 +53,12 @@ class Descriptor(Entry):
     cuda_version_function: str = ""
     requires_add_dll_directory: bool = False
     requires_rtld_deepbind: bool = False
+    # These are cuda-pathfinder's only. All our dependencies are optional, and no field of ours is
+    # per processor. Where it has these, the Windows folders above are those of x86-64.
+    optional_dependencies: tuple[str, ...] = ()
+    windows_arches: tuple[str, ...] = ()
+    site_packages_windows_arm64: tuple[str, ...] = ()
+    anchor_rel_dirs_windows_arm64: tuple[str, ...] = ()
 
 
 class Match(NamedTuple):
@@ -66,6 +78,7 @@ class Catalog:
     defaults: Descriptor = Descriptor("", "")
     artifacts: tuple[Artifact, ...] = ()
     artifact_keywords: tuple[str, ...] = ()  # of ArtifactSpec; empty if the file has no such class
+    side_tables: Mapping[str, SideTable] = field(default_factory=dict)  # by kind
 
     @property
     def entries(self) -> tuple[Entry, ...]:

@@ -2,13 +2,21 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field
-from typing import ClassVar
+from typing import ClassVar, NamedTuple
 
 from .platform import System
 
 PACKAGINGS = ("ctk", "other", "driver")
 WHEEL_FOLDER_FIELDS = {System.LINUX: "site_packages_linux", System.WINDOWS: "site_packages_windows"}
 ANCHOR_FIELDS = {System.LINUX: "anchor_rel_dirs_linux", System.WINDOWS: "anchor_rel_dirs_windows"}
+
+
+class Expression(NamedTuple):
+    """A field that is a helper call or a constant. It is never edited."""
+
+    line: int
+    # Its source, where reading that does not tell the field's values. They are then left empty.
+    unread: str = ""
 
 
 @dataclass(frozen=True)
@@ -21,8 +29,7 @@ class Entry:
     line: int = field(default=0, compare=False, kw_only=True)
     # The keywords that the file gives it.
     written: frozenset[str] = field(default=frozenset(), compare=False, kw_only=True)
-    # The source text of each field that is not a literal, and so is neither read nor edited.
-    opaque: Mapping[str, str] = field(default_factory=dict, compare=False, kw_only=True)
+    expressions: Mapping[str, Expression] = field(default_factory=dict, compare=False, kw_only=True)
 
     @property
     def key(self) -> str:

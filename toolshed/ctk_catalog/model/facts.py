@@ -9,6 +9,7 @@ from .binary import Layout
 from .catalog import Catalog, folded
 from .entry import WHEEL_FOLDER_FIELDS, Entry
 from .evidence import Row, Sighting
+from .platform import System
 from .release import Label
 
 
@@ -43,7 +44,7 @@ class Fact:
 def gather(catalog: Catalog, sightings: Iterable[Sighting]) -> dict[Key, Fact]:
     """Return each fact once. Pass the sightings oldest first, and those of no release last."""
     facts: dict[Key, Fact] = {}
-    for row, labels in _grouped(sightings):
+    for row, labels in _grouped(catalog, sightings):
         first = labels[0] if labels else None
         last = labels[-1] if labels else None
         for fact in _shown_by(catalog, row, first, last):
@@ -66,11 +67,12 @@ def declared(catalog: Catalog) -> set[Key]:
     return keys
 
 
-def _grouped(sightings: Iterable[Sighting]) -> Iterable[tuple[Row, list[Label]]]:
+def _grouped(catalog: Catalog, sightings: Iterable[Sighting]) -> Iterable[tuple[Row, list[Label]]]:
     """Return each distinct row with its labels. This saves work: most repeat in every release."""
     groups: dict[object, tuple[Row, list[Label]]] = {}
     for label, row in sightings:
-        identity = (row.name, row.layout, row.folder, row.needed, row.system)
+        host = row.platform if catalog.dialect.windows_arches else row.system
+        identity = (row.name, row.layout, row.folder, row.needed, host)
         _, labels = groups.setdefault(identity, (row, []))
         if label:
             labels.append(label)
@@ -85,8 +87,11 @@ def _shown_by(
     if owner is None or owner.in_driver:
         return
     shown = [(owner.NAME_FIELDS[row.system], _spelling(owner, row.name))]
+    dialect = catalog.dialect
     if row.layout is Layout.WHEEL and row.folder:
-        shown.append((WHEEL_FOLDER_FIELDS[row.system], row.folder))
+        shown.append((dialect.on(row.platform, WHEEL_FOLDER_FIELDS[row.system]), row.folder))
+    if dialect.windows_arches and row.system is System.WINDOWS:
+        shown.append(("windows_arches", dialect.windows_arches[row.platform.arch]))
     for name in row.needed or ():
         linked = catalog.owner(name)
         if linked and linked is not owner:

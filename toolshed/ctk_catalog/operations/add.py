@@ -5,13 +5,14 @@ from pathlib import Path
 
 from ..model.artifact import KINDS
 from ..model.catalog import Catalog
+from ..model.evidence import Evidence
+from ..plan import add_artifact, add_side_entry
 from ..plan.add import with_descriptor
-from ..plan.add_artifact import sought, with_artifact
 from ..plan.filing import file_all
 from . import changes
 from .sources import Sources
 from .transaction import Outcome, apply, exclusive, open_sound
-from .update import outcome, plan_bump
+from .update import outcome, plan_bump, to_look_for, with_lines_as_written
 
 
 @dataclass(frozen=True)
@@ -21,30 +22,60 @@ class Request:
     packaged_with: str | None = None
     marker: str | None = None  # the header that a set of headers is known by
 
+    @property
+    def key(self) -> str:
+        """That of its entry, in lower case."""
+        return (f"{self.name} ({self.kind})" if self.kind in KINDS else self.name).lower()
+
 
 def add(path: Path | None, request: Request, sources: Sources, check: bool) -> Outcome:
     early = open_sound(path)
-    early.require_own("add")
     scans, _ = sources.read(early, _to_scan_with(early.catalog, request))
     with exclusive(early, read_only=check) as workspace:
-        catalog, evidence = _to_scan_with(workspace.catalog, request), workspace.evidence
+        catalog = workspace.catalog
+        scanned_with = _to_scan_with(catalog, request)
+        # A catalog that keeps no evidence borrows the tool's only where no files are given.
+        evidence = workspace.evidence if sources.paths else workspace.reference
         # This only tells whether it came with a release. The inputs are judged once it is added.
-        filings = file_all(scans, catalog, evidence, trust=True)
-        if request.kind in KINDS:
-            catalog = with_artifact(catalog, filings, request.packaged_with)
-        else:
+        filings = file_all(scans, scanned_with, workspace.reference, trust=True)
+        if request.kind not in KINDS:
             catalog = with_descriptor(
                 catalog, evidence, filings, request.name, request.packaged_with
             )
-        bump = plan_bump(workspace, catalog, sources, scans)
+        elif catalog.dialect.side_files:
+            catalog = add_side_entry.with_side_entry(
+                scanned_with, evidence, filings, request.packaged_with
+            )
+        else:
+            catalog = add_artifact.with_artifact(scanned_with, filings, request.packaged_with)
+        borrowed = _evidence_of(request, to_look_for(catalog), evidence)
+        bump = plan_bump(workspace, catalog, sources, scans, borrowed=borrowed)
         bump = replace(bump, add_flags=sources.flags_for_add(path))
         planned = changes.for_plan(workspace, bump.plan)
+        if not check:
+            bump = with_lines_as_written(bump, workspace, planned)
         apply(planned, check)
     return outcome(workspace, planned, bump)
 
 
 def _to_scan_with(catalog: Catalog, request: Request) -> Catalog:
     """A scan reads every library, but only those artifacts that its catalog names."""
-    if request.kind in KINDS:
-        return sought(catalog, request.name, request.kind, request.marker)
-    return catalog
+    known = to_look_for(catalog)
+    if request.kind not in KINDS:
+        return known
+    seek = add_side_entry.sought if catalog.dialect.side_files else add_artifact.sought
+    return seek(known, request.name, request.kind, request.marker)
+
+
+def _evidence_of(request: Request, catalog: Catalog, evidence: Evidence) -> Evidence:
+    """Return what the evidence shows of the new entry alone."""
+    records = []
+    for record in evidence:
+        rows = []
+        for row in record.rows:
+            entry = catalog.entry_of(row)
+            if entry and entry.key.lower() == request.key:
+                rows.append(row)
+        if rows:
+            records.append(record.with_rows(rows))
+    return Evidence(records)

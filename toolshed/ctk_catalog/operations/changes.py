@@ -5,6 +5,7 @@ from collections.abc import Mapping
 from pathlib import Path
 
 from ..catalog.read import read
+from ..catalog.side_read import read_side_tables
 from ..catalog.tables import ARTIFACTS
 from ..errors import Error
 from ..generate import BANNER, PACKAGE, generate
@@ -27,7 +28,7 @@ def for_plan(workspace: Workspace, plan: Plan) -> list[Change]:
     soundness.refuse(soundness.faults(workspace.path, plan.catalog, evidence))
     catalog_changes = to_catalog(workspace, plan)
     if not workspace.catalog.dialect.has_workspace:
-        return catalog_changes
+        return [*to_side_tables(workspace, plan.catalog), *catalog_changes]
     evidence_changes = to_evidence(workspace, plan.evidence)
     generated = to_generated(plan.catalog, evidence, workspace.generated_folder)
     symbols = to_symbols(workspace, plan.exports)
@@ -88,11 +89,31 @@ def to_catalog(workspace: Workspace, plan: Plan) -> list[Change]:
         old = read(source, path)
     source = edit(source, old, new, path, plan.is_undo)
     if read(source, path).entries != new.entries:
-        raise Error(
-            f"{path} would not read as planned after the edit, so nothing was written. "
-            "Please report this."
-        )
+        raise _not_as_planned(workspace.path)
     return [Change(workspace.path, workspace.source, source)]
+
+
+def to_side_tables(workspace: Workspace, new: Catalog) -> list[Change]:
+    changes = []
+    for file in new.dialect.side_files:
+        table = new.side_tables.get(file.kind)
+        old_source = workspace.side_sources.get(file.path)
+        if old_source and table and table != workspace.catalog.side_tables[file.kind]:
+            from ..catalog.side_edit import edit_side_table
+
+            source = edit_side_table(old_source, file, table)
+            edited = read_side_tables({file.path: source}, new.dialect, workspace.root)
+            if edited.get(file.kind) != table:
+                raise _not_as_planned(workspace.root / file.path)
+            changes.append(Change(workspace.root / file.path, old_source, source))
+    return changes
+
+
+def _not_as_planned(path: Path) -> Error:
+    return Error(
+        f"{path} would not read as planned after the edit, so nothing was written. "
+        "Please report this."
+    )
 
 
 def _with_artifact_table(source: bytes) -> bytes:

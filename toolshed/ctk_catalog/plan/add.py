@@ -1,5 +1,6 @@
 """Write a new descriptor's policy, as far as its files tell it. The merge then adds the rest."""
 
+from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import replace
 from difflib import get_close_matches
@@ -49,11 +50,16 @@ def with_descriptor(
     lies_off_the_linkers_path = bool(policy)
     if lies_off_the_linkers_path and packaged_with == "ctk" and "cudart" in catalog.by_name:
         policy["ctk_root_canary_anchor_libnames"] = ("cudart",)
+    stems = _other_stems(name, binaries)
+    if stems and not catalog.dialect.has_file_stems:
+        cause = f"{catalog.dialect.owner} knows a library's files by its name alone"
+        raise Error(f"{cause}, and those of {name} are named for {', '.join(stems)}.")
     new = replace(
         catalog.defaults,
         name=name,
+        line=0,
         packaged_with=packaged_with,
-        file_stems=_other_stems(name, binaries),
+        file_stems=stems,
         **policy,
     )
     descriptors = list(catalog.descriptors)
@@ -103,11 +109,14 @@ def _other_stems(name: str, binaries: Sequence[Binary]) -> tuple[str, ...]:
 
 def _unusual_anchors(catalog: Catalog, binaries: Sequence[Binary]) -> dict[str, Any]:
     """Return the anchor fields whose default would not find these files."""
+    folders_by_field = defaultdict(set)
+    for binary in binaries:
+        if binary.layout is Layout.TOOLKIT:
+            field = catalog.dialect.on(binary.platform, ANCHOR_FIELDS[binary.system])
+            folders_by_field[field].add(binary.folder)
     fields = {}
-    in_toolkit = [binary for binary in binaries if binary.layout is Layout.TOOLKIT]
-    for system, field in ANCHOR_FIELDS.items():
+    for field, folders in folders_by_field.items():
         default = catalog.defaults.values(field)
-        folders = {binary.folder for binary in in_toolkit if binary.system is system}
         unusual = sorted(folders - {"", *default})
         if unusual:
             fields[field] = (*unusual, *default)

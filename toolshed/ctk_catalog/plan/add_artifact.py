@@ -35,10 +35,7 @@ def with_artifact(
         files += own
         came_with_toolkit |= bool(own and filing.releases)
     if not files:
-        fix = "Pass its files with --from."
-        if begun.kind == "header":
-            fix += " If it is known by another header, name that with --marker."
-        raise Error(f"The inputs have no {begun.linux_files[0]} for {begun.key}.", fix)
+        raise not_found(begun)
     fields: dict[str, Any] = {}
     for system, field in ANCHOR_FIELDS.items():
         own = [row for row in files if row.system is system]
@@ -52,3 +49,10 @@ def with_artifact(
     same_kind = [place for place, each in enumerate(artifacts, 1) if each.kind == new.kind]
     artifacts.insert(max(same_kind, default=len(artifacts)), new)
     return replace(sought_in, artifacts=tuple(artifacts))
+
+
+def not_found(artifact: Artifact) -> Error:
+    fix = "Pass its files with --from."
+    if artifact.kind == "header":
+        fix += " If it is known by another header, name that with --marker."
+    return Error(f"The inputs have no {artifact.files[0]} for {artifact.key}.", fix)

@@ -3,13 +3,22 @@
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import Any
+from typing import Any, NamedTuple
 
+from ..model.artifact import Artifact, ArtifactFile
 from ..model.catalog import Catalog
 from ..model.evidence import Evidence, Sighting
 from ..model.exports import Exports
 from ..model.facts import Fact, Key, declared, gather
+from ..model.side_table import Place
 from .order import Order
+
+
+class Unplaced(NamedTuple):
+    """A fact that only a person can write, with the line to change."""
+
+    fact: Fact
+    place: Place
 
 
 @dataclass(frozen=True)
@@ -19,7 +28,10 @@ class Plan:
     catalog: Catalog
     evidence: Evidence  # with the notes on undated inputs
     added: Sequence[Fact] = ()
-    unplaced: Sequence[Fact] = ()  # their field is not a literal tuple
+    unplaced: Sequence[Unplaced] = ()
+    undecided: Sequence[Unplaced] = ()  # dependencies that a load would fail without
+    # The artifacts that were seen, and that the tables beside the catalog have no entry for.
+    unlisted: Mapping[Artifact, Sequence[ArtifactFile]] = field(default_factory=dict)
     is_removal: bool = False
     is_undo: bool = False  # a removal that puts the files back as they were
     # Those libraries whose symbols change. With no reading left, their file goes.
@@ -37,20 +49,29 @@ def merge(
     *hints* add nothing, but tell the age of names where the catalog has no evidence of its own.
     """
     facts = gather(catalog, [*evidence.dated().sightings(), *undated])
-    added, unplaced = [], []
+    added, unplaced, undecided = [], [], []
     for fact in lacking(catalog, facts):
-        expression = catalog.by_key[fact.library].opaque.get(fact.field)
-        if expression is None:
+        entry = catalog.by_key[fact.library]
+        expression = entry.expressions.get(fact.field)
+        if fact.field == "dependencies" and catalog.dialect.requires_dependencies:
+            undecided.append(Unplaced(fact, Place("", entry.line)))
+        elif expression is None:
             added.append(fact)
-        elif repr(fact.value) not in expression:
-            unplaced.append(fact)
+        elif repr(fact.value) not in expression.unread:
+            unplaced.append(Unplaced(fact, Place("", expression.line)))
     history = facts
     if added and hints:
-        dated = []
-        for record in sorted([*hints, *evidence.dated()], key=lambda record: record.label):
-            dated += record.sightings()
-        history = gather(catalog, [*dated, *undated])
-    return Plan(_extended(catalog, added, Order(catalog, history)), evidence, added, unplaced)
+        history = gather(catalog, [*oldest_first(hints, evidence.dated()), *undated])
+    extended = _extended(catalog, added, Order(catalog, history))
+    return Plan(extended, evidence, added, unplaced, undecided)
+
+
+def oldest_first(one: Evidence, other: Evidence) -> list[Sighting]:
+    """Return the sightings of both, even where they have a record for the same release."""
+    sightings = []
+    for record in sorted([*one, *other], key=lambda record: record.label):
+        sightings += record.sightings()
+    return sightings
 
 
 def lacking(catalog: Catalog, facts: Mapping[Key, Fact]) -> list[Fact]:
@@ -69,6 +90,9 @@ def _extended(catalog: Catalog, added: Sequence[Fact], order: Order) -> Catalog:
         old = catalog.by_key[library].values(field_name)
         if field_name == "dependencies":
             changed[library][field_name] = (*old, *values)
+        elif field_name == "windows_arches":
+            known = catalog.dialect.windows_arches.values()
+            changed[library][field_name] = (*old, *(each for each in known if each in values))
         else:
             changed[library][field_name] = order.merged(library, field_name, old, values)
     return catalog.changed(changed)

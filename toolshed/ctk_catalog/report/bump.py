@@ -10,7 +10,7 @@ from ..model.exports import Exports
 from ..model.facts import gather
 from ..model.platform import Platform
 from ..model.release import Release
-from ..model.scan import Missing
+from ..model.scan import Missing, Scan
 from ..plan.filing import Filing
 from ..plan.merge import Plan
 from . import decisions, facts, inputs, symbols
@@ -70,7 +70,7 @@ class Bump:
             owner = catalog.entry_of(row)
             if label is None and owner and owner.in_toolkit and catalog.dialect.has_workspace:
                 sources.add(row.source)
-        return [
+        return decisions.unread_tables(catalog) + [
             f"{source} does not tell its release: its names are placed by their own numbers, "
             "and no evidence was kept. Pass --release."
             for source in sorted(sources)
@@ -105,12 +105,20 @@ class Bump:
         catalog = self.plan.catalog
         scans = [filing.scan for filing in self.filings]
         return [
-            decisions.new_libraries(catalog, scans, self.add_flags),
+            decisions.new_libraries(catalog, [*scans, *self._borrowed()], self.add_flags),
+            decisions.new_artifacts(catalog, self.plan.unlisted, scans, self.add_flags),
             decisions.unplaced(self.plan.unplaced),
+            decisions.undecided(self.plan.undecided),
             decisions.unsearched_folders(catalog, self.seen),
             decisions.odd_names(scans),
             *self._missing(),
         ]
+
+    def _borrowed(self) -> list[Scan]:
+        """To a catalog that keeps no evidence, the tool's own is as new as an input."""
+        if self.plan.catalog.dialect.has_workspace:
+            return []
+        return [Scan(str(record.label), record.binaries) for record in self.plan.evidence]
 
     def _comparisons(self) -> Iterator[Section]:
         """Compare the inputs' newest release of each major with the one before it."""

@@ -2,16 +2,17 @@
 
 import shlex
 from collections import defaultdict
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 
+from ..model.artifact import Artifact, ArtifactFile
 from ..model.binary import Binary, Layout
 from ..model.catalog import Catalog, folded
 from ..model.entry import ANCHOR_FIELDS
 from ..model.evidence import Evidence, Sighting
-from ..model.facts import Fact
 from ..model.release import Label
 from ..model.scan import MALFORMED_NAME, Scan
 from ..plan.add import library_name
+from ..plan.merge import Unplaced
 from .facts import KINDS
 from .sections import Name, Row, Section
 
@@ -30,7 +31,7 @@ def new_libraries(catalog: Catalog, scans: Iterable[Scan], flags: Sequence[str])
     for key, binaries in sorted(files.items()):
         # A SONAME keeps the letter case that a DLL's name may have lost.
         name = library_name(min(binaries, key=lambda binary: binary.system).name)
-        command = _add_command(name, flags, inputs[key]) if catalog.dialect.has_workspace else ""
+        command = _add_command(name, flags, inputs[key])
         rows.append((Name(name), sorted({binary.name for binary in binaries}), Name(command)))
     heading = ("Library", "Files", "Command")
     advice = catalog.dialect.advice_for_new_library
@@ -48,28 +49,79 @@ def _add_command(name: str, flags: Sequence[str], input_paths: Iterable[str]) ->
     return shlex.join(words)
 
 
-def unplaced(facts: Iterable[Fact]) -> Section:
-    libraries = defaultdict(list)
-    for fact in facts:
-        libraries[fact.field, fact.value].append(fact.library)
+def new_artifacts(
+    catalog: Catalog,
+    unlisted: Mapping[Artifact, Sequence[ArtifactFile]],
+    scans: Sequence[Scan],
+    flags: Sequence[str],
+) -> Section:
+    """List the artifacts that the tables beside the catalog lack."""
     rows: list[Row] = []
-    for (field, value), names in sorted(libraries.items()):
-        rows.append((KINDS[field], Name(value), names))
-    note = "These fields are helper calls, not literal tuples. See whether each yields the value."
-    heading = ("Kind", "Value", "Libraries")
+    for artifact in sorted(unlisted, key=lambda each: (each.kind, each.name)):
+        files, table = unlisted[artifact], catalog.side_tables[artifact.kind]
+        sources = {file.source for file in files}
+        paths = {scan.path for scan in scans if scan.source in sources}
+        command = _add_command(artifact.name, ["--kind", artifact.kind, *flags], paths)
+        folders = sorted({file.folder for file in files})
+        how = Name(command) if table.blank else "by hand"
+        rows.append((Name(artifact.name), artifact.kind, Name(table.place), how, folders))
+    heading = ("Name", "Kind", "Table", "Command", "Folders")
+    title = "Other files with no entry"
+    return Section("new_artifacts", title, heading, rows, is_decision=True, terminal_columns=4)
+
+
+def unread_tables(catalog: Catalog) -> list[str]:
+    """Return a warning if some tables that belong beside the catalog were not read."""
+    files: dict[str, str] = {}
+    for file in catalog.dialect.side_files:
+        if file.kind not in catalog.side_tables:
+            files.setdefault(file.kind, file.path)
+    if not files:
+        return []
+    listed = ", ".join(files.values())
+    return [f"These tables are missing or of an unknown shape, and were left alone: {listed}."]
+
+
+def unplaced(found: Iterable[Unplaced]) -> Section:
+    groups = defaultdict(list)
+    for each in found:
+        groups[each.fact.field, each.fact.value].append(each)
+    rows: list[Row] = []
+    for (field, value), group in sorted(groups.items()):
+        names = list(dict.fromkeys(each.fact.library for each in group))
+        places = list(dict.fromkeys(str(each.place) for each in group))
+        rows.append((KINDS[field], Name(value), names, places))
+    note = "These lines have no literal tuple of their own for the value. Change them by hand."
+    heading = ("Kind", "Value", "Libraries", "Lines")
     return Section("unplaced", "Could not be placed", heading, rows, note, is_decision=True)
+
+
+def undecided(found: Iterable[Unplaced]) -> Section:
+    dependencies = defaultdict(list)
+    for fact, place in found:
+        dependencies[fact.library, place].append(fact.value)
+    rows: list[Row] = []
+    for (library, place), names in dependencies.items():
+        rows.append((Name(library), names, str(place)))
+    note = "Here a load fails without a dependency, so some are left out on purpose."
+    heading = ("Library", "Dependencies", "Line")
+    title = "Dependencies linked but not declared"
+    return Section("undeclared", title, heading, rows, note, is_decision=True)
 
 
 def unsearched_folders(catalog: Catalog, seen: Iterable[Sighting]) -> Section:
     libraries = defaultdict(set)
     for _, file in seen:
         owner = catalog.entry_of(file)
-        field = ANCHOR_FIELDS[file.system]
-        if owner is None or not owner.in_toolkit or field in owner.opaque:
+        if owner is None or not owner.in_toolkit or file.layout is not Layout.TOOLKIT:
             continue
-        searched = {"", *(folded(field, folder) for folder in owner.anchors(file.system))}
-        if file.layout is Layout.TOOLKIT and folded(field, file.folder) not in searched:
-            libraries[field, file.folder].add(owner.key)
+        field = catalog.dialect.on(file.platform, ANCHOR_FIELDS[file.system])
+        if field in owner.expressions and owner.expressions[field].unread:
+            continue
+        anchors = owner.anchors(file.system) if isinstance(owner, Artifact) else owner.values(field)
+        searched = {"", *(folded(field, folder) for folder in anchors)}
+        if folded(field, file.folder) not in searched:
+            libraries[".".join(catalog.dialect.keyword_path(field)), file.folder].add(owner.key)
     rows: list[Row] = []
     for (field, folder), names in sorted(libraries.items()):
         rows.append((Name(field), Name(folder), sorted(names)))

@@ -15,6 +15,8 @@ KINDS = {
     "dependencies": "dependency",
     "site_packages_linux": "Linux folder",
     "site_packages_windows": "Windows folder",
+    "site_packages_windows_arm64": "Windows Arm64 folder",
+    "windows_arches": "Windows processor",
 }
 
 

@@ -1,15 +1,19 @@
 """A workspace: a catalog file, with its evidence and its generated loader beside it."""
 
-from dataclasses import dataclass
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from pathlib import Path
 
 from ..catalog.read import MAX_BYTES, read
+from ..catalog.side_read import read_side_tables
 from ..errors import Error
 from ..model.catalog import Catalog
+from ..model.dialect import Dialect
 from ..model.evidence import Evidence, Record
 from ..model.release import UNDATED
 from . import evidence_files
+from .disk import Change
 from .symbol_files import SymbolFiles
 
 CATALOG = Path("catalog/descriptor_catalog.py")
@@ -24,6 +28,7 @@ class Workspace:
     path: Path
     source: bytes
     catalog: Catalog
+    side_sources: Mapping[str, bytes] = field(default_factory=dict)  # by path below the root
 
     @classmethod
     def open(cls, path: Path | None) -> "Workspace":
@@ -32,9 +37,25 @@ class Workspace:
         if path is None:
             fix = "Run `ctk-catalog init`, or pass --catalog."
             raise Error(f"No {CATALOG.as_posix()} here or above. {fix}")
-        with path.open("rb") as stream:
-            source = stream.read(MAX_BYTES + 1)
-        return cls(path.parent.resolve() / path.name, source, read(source, str(path)))
+        source = _source(path)
+        catalog = read(source, str(path))
+        folder = path.parent.resolve()
+        side_sources = _side_sources(folder.parent, catalog.dialect)
+        return cls(folder / path.name, source, catalog, side_sources)._with_side_tables()
+
+    def after(self, changes: Iterable[Change]) -> "Workspace":
+        """Return the workspace with its catalog and side tables as *changes* will leave them."""
+        written = {change.path: change.new for change in changes if change.new}
+        source = written.get(self.path, self.source)
+        side_sources = {}
+        for name, old in self.side_sources.items():
+            side_sources[name] = written.get(self.root / name, old)
+        catalog = read(source, str(self.path))
+        return Workspace(self.path, source, catalog, side_sources)._with_side_tables()
+
+    def _with_side_tables(self) -> "Workspace":
+        tables = read_side_tables(self.side_sources, self.catalog.dialect, self.root)
+        return replace(self, catalog=replace(self.catalog, side_tables=tables))
 
     @classmethod
     def shipped(cls) -> "Workspace":
@@ -102,9 +123,25 @@ class Workspace:
         dialect = self.catalog.dialect
         if not dialect.has_workspace:
             raise Error(
-                f"{self.path} is {dialect.owner}'s; "
-                f"`{command}` works only where `ctk-catalog init` was run."
+                f"{self.path} is {dialect.owner}'s, which keeps no evidence; "
+                f"`{command}` needs a catalog like the one that `ctk-catalog init` starts."
             )
+
+
+def _source(path: Path) -> bytes:
+    with path.open("rb") as stream:
+        return stream.read(MAX_BYTES + 1)
+
+
+def _side_sources(root: Path, dialect: Dialect) -> dict[str, bytes]:
+    """Read the first file that exists for each kind of artifact."""
+    sources = {}
+    kinds_found = set()
+    for file in dialect.side_files:
+        if file.kind not in kinds_found and (root / file.path).is_file():
+            sources[file.path] = _source(root / file.path)
+            kinds_found.add(file.kind)
+    return sources
 
 
 def _nearest() -> Path | None:

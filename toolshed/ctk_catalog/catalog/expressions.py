@@ -1,0 +1,207 @@
+"""Tell what a constant or a helper call stands for, by reading its source. Nothing is executed.
+
+Only what cuda-pathfinder's tables use is understood: constants, helpers that assign and return,
+conditions on known values, and the ways to join a path. All else is `Unknown`.
+"""
+
+import ast
+from collections.abc import Mapping, Sequence
+from typing import NamedTuple
+
+Assignments = dict[str, ast.expr | None]
+
+_MOST_STEPS = 200  # names and calls to follow for one value, since they may form a cycle
+_PATH_JOINERS = ("os.path.join", "Path", "PurePosixPath", "str")
+
+
+class Unknown(Exception):
+    """Only running the file would tell the value."""
+
+
+class Term(NamedTuple):
+    """An expression, with what the local names in it stand for."""
+
+    node: ast.expr
+    scope: Mapping[str, "Term"] = {}
+
+
+def assignments(body: Sequence[ast.stmt]) -> Assignments:
+    """Return the last value assigned to each plain name in a module or a class."""
+    found: Assignments = {}
+    for statement in body:
+        match statement:
+            case ast.AnnAssign(ast.Name(name), value=value) | ast.Assign([ast.Name(name)], value):
+                found[name] = value
+    return found
+
+
+class Expressions:
+    """The expressions of one module."""
+
+    def __init__(self, module: ast.Module, given: Mapping[str, str | bool] | None = None) -> None:
+        """*given* has the values of imported names and functions, as on some platform."""
+        self.constants = assignments(module.body)
+        self.class_defaults: dict[str, Assignments] = {}
+        self._functions: dict[str, ast.FunctionDef] = {}
+        self._given = given or {}
+        self._steps = 0
+        for statement in module.body:
+            if isinstance(statement, ast.FunctionDef):
+                self._functions[statement.name] = statement
+            elif isinstance(statement, ast.ClassDef):
+                self.class_defaults[statement.name] = assignments(statement.body)
+                for member in statement.body:
+                    if isinstance(member, ast.FunctionDef):
+                        self._functions[f"{statement.name}.{member.name}"] = member
+
+    def at(self, term: Term, *keys: str) -> Term:
+        """Follow keywords of calls and keys of dicts, to the expression that makes the value."""
+        self._steps = 0
+        term = self._reduced(term)
+        for key in keys:
+            term = self._reduced(self._member(term, key))
+        return term
+
+    def get(self, term: Term, *keys: str) -> Term | None:
+        """Return what `at` does, or None if that is not known."""
+        try:
+            return self.at(term, *keys)
+        except Unknown:
+            return None
+
+    def string(self, term: Term) -> str:
+        self._steps = 0
+        return self._string(term)
+
+    def strings(self, term: Term) -> tuple[str, ...]:
+        self._steps = 0
+        return self._strings(term)
+
+    def _member(self, term: Term, key: str) -> Term:
+        match term.node:
+            case ast.Dict(keys, values):
+                for each, value in zip(keys, values, strict=True):
+                    match each:
+                        case ast.Constant(name) | ast.Name(name) if name == key:
+                            return Term(value, term.scope)
+            case ast.Call(function, [], keywords):
+                defaults = self.class_defaults.get(
+                    _dotted(self._reduced(Term(function, term.scope)).node)
+                )
+                if defaults is None or not all(keyword.arg for keyword in keywords):
+                    raise Unknown
+                for keyword in keywords:
+                    if keyword.arg == key:
+                        return Term(keyword.value, term.scope)
+                if default := defaults.get(key):
+                    return Term(default)
+        raise Unknown
+
+    def _reduced(self, term: Term) -> Term:
+        """Replace a name, a helper call or a condition by what it gives, for as long as one can."""
+        while (simpler := self._simpler(term)) is not None:
+            self._steps += 1
+            if self._steps > _MOST_STEPS:
+                raise Unknown
+            term = simpler
+        return term
+
+    def _simpler(self, term: Term) -> Term | None:
+        node, scope = term
+        match node:
+            case ast.Name(name) if name in scope:
+                return scope[name]
+            case ast.Name(name) | ast.Call(ast.Name(name), [], []) if name in self._given:
+                return Term(ast.Constant(self._given[name]))
+            case ast.Name(name) if value := self.constants.get(name):
+                return Term(value)
+            case ast.IfExp(test, if_true, if_false):
+                return Term(if_true if self._is_true(Term(test, scope)) else if_false, scope)
+            case ast.Call(function) if _dotted(function) in self._functions:
+                helper = self._functions[_dotted(function)]
+                return self._returned(helper.body, _arguments(helper, node, scope))
+        return None
+
+    def _returned(self, body: Sequence[ast.stmt], scope: Mapping[str, Term]) -> Term:
+        for index, statement in enumerate(body):
+            match statement:
+                case ast.Expr(ast.Constant()):
+                    pass  # a docstring
+                case ast.Assign([ast.Name(name)], value):
+                    scope = {**scope, name: Term(value, scope)}
+                case ast.If(test, if_true, if_false):
+                    branch = if_true if self._is_true(Term(test, scope)) else if_false
+                    return self._returned([*branch, *body[index + 1 :]], scope)
+                case ast.Return(ast.expr() as returned):
+                    return Term(returned, scope)
+                case _:
+                    break
+        raise Unknown
+
+    def _is_true(self, term: Term) -> bool:
+        node, scope = self._reduced(term)
+        match node:
+            case ast.Constant(bool(value)):
+                return value
+            case ast.UnaryOp(ast.Not(), operand):
+                return not self._is_true(Term(operand, scope))
+            case ast.Compare(left, [ast.Eq()], [right]):
+                return self._string(Term(left, scope)) == self._string(Term(right, scope))
+        raise Unknown
+
+    def _string(self, term: Term) -> str:
+        node, scope = self._reduced(term)
+        match node:
+            case ast.Constant(str(value)):
+                return value
+            case ast.JoinedStr(parts):
+                return "".join(self._string(Term(part, scope)) for part in parts)
+            case ast.FormattedValue(inner, -1, None) | ast.Call(ast.Attribute(inner, "as_posix")):
+                return self._string(Term(inner, scope))
+            case ast.BinOp(left, ast.Div(), right):
+                return "/".join(self._string(Term(part, scope)) for part in (left, right))
+            case ast.Call(function, parts, []) if _dotted(function) in _PATH_JOINERS:
+                return "/".join(self._string(Term(part, scope)) for part in parts)
+        raise Unknown
+
+    def _strings(self, term: Term) -> tuple[str, ...]:
+        node, scope = self._reduced(term)
+        if not isinstance(node, ast.Tuple):
+            raise Unknown
+        values: list[str] = []
+        for element in node.elts:
+            if isinstance(element, ast.Starred):
+                values += self._strings(Term(element.value, scope))
+            else:
+                values.append(self._string(Term(element, scope)))
+        return tuple(values)
+
+
+def _arguments(
+    helper: ast.FunctionDef, call: ast.Call, scope: Mapping[str, Term]
+) -> dict[str, Term]:
+    """Return what each parameter of a function or a class method stands for in *call*."""
+    if helper.args.kwonlyargs or any(isinstance(each, ast.Starred) for each in call.args):
+        raise Unknown
+    given = list(call.args)
+    if isinstance(call.func, ast.Attribute):
+        given.insert(0, call.func.value)
+    names = [parameter.arg for parameter in helper.args.args]
+    defaults = helper.args.defaults
+    bound = dict(zip(reversed(names), map(Term, reversed(defaults)), strict=False))
+    for name, value in zip(names, given, strict=False):
+        bound[name] = Term(value, scope)
+    for keyword in call.keywords:
+        if keyword.arg is None:
+            raise Unknown
+        bound[keyword.arg] = Term(keyword.value, scope)
+    if helper.args.vararg:
+        bound[helper.args.vararg.arg] = Term(ast.Tuple(given[len(names) :], ast.Load()), scope)
+    return bound
+
+
+def _dotted(node: ast.expr) -> str:
+    """Return a name like os.path.join, or nothing for any other expression."""
+    if isinstance(node, ast.Attribute):
+        return f"{_dotted(node.value)}.{node.attr}"
+    return node.id if isinstance(node, ast.Name) else ""

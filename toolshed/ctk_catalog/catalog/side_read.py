@@ -1,0 +1,154 @@
+"""Read the tables of artifacts that lie beside a catalog, in each shape that they have had."""
+
+import ast
+from collections.abc import Iterator, Mapping
+from contextlib import suppress
+from pathlib import Path
+from typing import NamedTuple
+
+from ..model.dialect import Dialect, SideFile
+from ..model.platform import Platform
+from ..model.side_table import Folders, Place, SideEntry, SideTable
+from .expressions import Expressions, Term, Unknown
+from .read import parse
+
+
+class _Words(NamedTuple):
+    """What the tables' own code calls a platform."""
+
+    key: str
+    given: Mapping[str, str | bool]
+
+
+_PLATFORMS = {
+    Platform.LINUX_X86_64: _Words("LINUX", {"IS_WINDOWS": False}),
+    Platform.LINUX_AARCH64: _Words("LINUX", {"IS_WINDOWS": False}),
+    Platform.WINDOWS_X86_64: _Words(
+        "WINDOWS_X64", {"IS_WINDOWS": True, "windows_python_arch": "x64"}
+    ),
+    Platform.WINDOWS_AARCH64: _Words(
+        "WINDOWS_ARM64", {"IS_WINDOWS": True, "windows_python_arch": "arm64"}
+    ),
+}
+_KEYS_FOR_SYSTEMS = ("available_on", "available_on_windows", "windows")
+
+
+def read_side_tables(
+    sources: Mapping[str, bytes], dialect: Dialect, root: Path
+) -> dict[str, SideTable]:
+    """Return the table of each kind. One whose shape is not understood is left out."""
+    tables = {}
+    for file in dialect.side_files:
+        if file.path in sources:
+            module = parse(sources[file.path], str(root / file.path))
+            with suppress(Unknown, RecursionError):
+                tables[file.kind] = Reader(module, file).table()
+    return tables
+
+
+class Reader:
+    """Reads one file. The editor uses it too, to find the entry that a new one is to follow."""
+
+    def __init__(self, module: ast.Module, file: SideFile) -> None:
+        self._file = file
+        self._on = {each: Expressions(module, words.given) for each, words in _PLATFORMS.items()}
+        self.expressions = Expressions(module)
+        assigned = [self.expressions.constants.get(name) for name in file.variables]
+        self.displays = [node for node in assigned if node]
+        self._constants = dict(self._string_constants())
+
+    def table(self) -> SideTable:
+        nodes = dict(self.items())
+        if not nodes:
+            raise Unknown
+        entries = {name.lower(): self._entry(name, node) for name, node in nodes.items()}
+        place = self._place(self.displays[-1])
+        blank = None
+        if self._file.takes_new_entries:
+            is_literal = self._has_literal_folders(entries)
+            blank = Folders((), place, is_literal, {} if is_literal else self._constants)
+        last = Term(list(nodes.values())[-1])
+        can_leave_out = any(self.expressions.get(last, key) for key in _KEYS_FOR_SYSTEMS)
+        return SideTable(self._file.kind, entries, place, blank, can_leave_out)
+
+    def items(self) -> Iterator[tuple[str, ast.expr]]:
+        """Yield the name and the expression of each entry, from a tuple of calls or from a dict."""
+        for display in self.displays:
+            if isinstance(display, ast.Tuple):
+                for call in display.elts:
+                    yield self.expressions.string(self.expressions.at(Term(call), "name")), call
+            elif isinstance(display, ast.Dict) and all(display.keys):
+                for key, value in zip(filter(None, display.keys), display.values, strict=True):
+                    yield self.expressions.string(Term(key)), value
+            else:
+                raise Unknown
+
+    def _entry(self, name: str, node: ast.expr) -> SideEntry:
+        folders = {}
+        for platform in Platform:
+            if found := self._folders(node, platform):
+                folders[platform] = found
+        file = self._text(node, "header_basename") or self._text(node, "filename")
+        return SideEntry(name, folders, self._place(node), file, self._text(node, "packaged_with"))
+
+    def _folders(self, entry: ast.expr, platform: Platform) -> Folders | None:
+        """Return None where the entry says that it does not ship."""
+        expressions = self._on[platform]
+        term: Term | None = Term(entry)
+        if any(expressions.get(Term(entry), words.key) for words in _PLATFORMS.values()):
+            term = expressions.get(Term(entry), _PLATFORMS[platform].key)
+        if term is None or not _ships(expressions, term, platform):
+            return None
+        try:
+            found = expressions.get(term, "site_packages_dirs") or expressions.at(term)
+            values = expressions.strings(found)
+        except Unknown:
+            return Folders((), self._place(entry))
+        assert isinstance(found.node, ast.Tuple)
+        if not hasattr(found.node, "lineno") or self._is_a_default(found.node):
+            return Folders(values, self._place(entry))  # the entry has no tuple of its own
+        place = self._place(found.node)
+        elements = found.node.elts
+        has_only_names = all(isinstance(each, ast.Name) for each in elements)
+        if has_only_names and found.node is entry and self._constants:
+            # A string would not do there: the paths are split at the system's own separator.
+            return Folders(values, place, constants=self._constants)
+        return Folders(values, place, all(isinstance(each, ast.Constant) for each in elements))
+
+    def _is_a_default(self, node: ast.expr) -> bool:
+        return any(node in each.values() for each in self.expressions.class_defaults.values())
+
+    def _has_literal_folders(self, entries: Mapping[str, SideEntry]) -> bool:
+        for entry in entries.values():
+            if any(folders.is_literal for folders in entry.folders.values()):
+                return True
+        return False
+
+    def _string_constants(self) -> Iterator[tuple[str, str]]:
+        """Yield the value and the name of each string that is assigned above the table."""
+        first_line = min((display.lineno for display in self.displays), default=0)
+        for name, node in self.expressions.constants.items():
+            if node and node.lineno < first_line:
+                with suppress(Unknown):
+                    yield self.expressions.string(Term(node)), name
+
+    def _text(self, entry: ast.expr, key: str) -> str:
+        try:
+            return self.expressions.string(self.expressions.at(Term(entry), key))
+        except Unknown:
+            return ""
+
+    def _place(self, node: ast.expr) -> Place:
+        return Place(self._file.path, node.lineno, node.col_offset)
+
+
+def _ships(expressions: Expressions, entry: Term, platform: Platform) -> bool:
+    system = platform.system.value
+    for keys in ([f"available_on_{system}"], [system, "ships"]):
+        flag = expressions.get(entry, *keys)
+        if flag and isinstance(flag.node, ast.Constant):
+            return bool(flag.node.value)
+    try:
+        return system in expressions.strings(expressions.at(entry, "available_on"))
+    except Unknown:
+        return True

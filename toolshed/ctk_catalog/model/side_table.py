@@ -1,0 +1,58 @@
+"""Tables of artifacts that lie in other files than the catalog, as cuda-pathfinder's do."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from typing import NamedTuple
+
+from .platform import Platform
+
+
+class Place(NamedTuple):
+    """Where something stands in a source file."""
+
+    file: str  # below the workspace's root; empty for the catalog itself
+    line: int
+    column: int = 0
+
+    def __str__(self) -> str:
+        if self.file:
+            return f"{self.file}:{self.line}"
+        return f"line {self.line}" if self.line else "the new entry"
+
+
+@dataclass(frozen=True)
+class Folders:
+    """One tuple of wheel folders. Several platforms, or several entries, may share it."""
+
+    values: tuple[str, ...]
+    place: Place = field(compare=False)
+    is_literal: bool = field(default=False, compare=False)
+    # Where the tuple is made of constants: the name that the file has for each folder.
+    constants: Mapping[str, str] = field(default_factory=dict, compare=False)
+
+    def can_take(self, folder: str) -> bool:
+        return self.is_literal or folder in self.constants
+
+
+@dataclass(frozen=True)
+class SideEntry:
+    name: str
+    folders: Mapping[Platform, Folders]  # without the platforms that it is said not to ship on
+    place: Place = field(compare=False)
+    # A table may leave these out.
+    file: str = field(default="", compare=False)  # its file's name, or a header's marker
+    packaged_with: str = field(default="", compare=False)
+    anchors: tuple[str, ...] = field(default=(), compare=False)
+
+
+@dataclass(frozen=True)
+class SideTable:
+    """The artifacts of one kind."""
+
+    kind: str
+    entries: Mapping[str, SideEntry]  # by name, in lower case
+    place: Place = field(compare=False)
+    # The folders that a new entry starts with. None where only a person can write an entry.
+    blank: Folders | None = field(default=None, compare=False)
+    # Otherwise every entry ships on both systems.
+    can_leave_out_a_system: bool = field(default=False, compare=False)

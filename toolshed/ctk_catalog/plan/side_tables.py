@@ -1,0 +1,144 @@
+"""Compare the tables that lie beside a catalog with our artifacts, and add the folders they lack."""
+
+from collections import defaultdict
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from dataclasses import replace
+from typing import NamedTuple
+
+from ..model.artifact import Artifact, ArtifactFile
+from ..model.binary import Layout
+from ..model.catalog import Catalog
+from ..model.entry import WHEEL_FOLDER_FIELDS
+from ..model.evidence import Evidence, Sighting
+from ..model.facts import Fact, Key, gather
+from ..model.side_table import Folders, Place, SideTable
+from .merge import Plan, Unplaced, oldest_first
+from .order import Order
+
+
+def to_look_for(catalog: Catalog, ours: Catalog) -> Catalog:
+    """Return *catalog* with an artifact for each entry of its side tables, and for each of ours."""
+    theirs = []
+    for kind, table in catalog.side_tables.items():
+        for entry in table.entries.values():
+            known = artifact_named(ours, kind, entry.name) or Artifact(entry.name, "ctk", kind)
+            files = (entry.file,) if kind == "header" and entry.file else known.files
+            packaged_with = entry.packaged_with or known.packaged_with
+            theirs.append(Artifact(entry.name, packaged_with, kind, linux_files=files))
+    listed = replace(catalog, artifacts=tuple(theirs))
+    markers = {each.files for each in theirs if each.kind == "header"}
+    unlisted = []
+    for each in ours.artifacts:
+        is_listed = artifact_named(listed, each.kind, each.name) or each.files in markers
+        if each.kind in catalog.side_tables and not is_listed:
+            unlisted.append(each)
+    return replace(catalog, artifacts=(*theirs, *unlisted))
+
+
+def artifact_named(catalog: Catalog, kind: str, name: str) -> Artifact | None:
+    for artifact in catalog.artifacts:
+        if artifact.kind == kind and artifact.name.lower() == name.lower():
+            return artifact
+    return None
+
+
+class _Lack(NamedTuple):
+    """A wheel folder that an entry does not have for a platform."""
+
+    artifact: Artifact
+    fact: Fact
+    folders: Folders | None  # None: the entry says that it does not ship there
+    place: Place
+
+
+def merged(plan: Plan, sought: Catalog, undated: Sequence[Sighting], hints: Evidence) -> Plan:
+    """Extend *plan* to the side tables. *sought* is what `to_look_for` returned."""
+    tables = plan.catalog.side_tables
+    artifacts = Catalog((), artifacts=sought.artifacts)  # in our dialect, which has newest first
+    evidence = plan.evidence.dated()
+    history = gather(artifacts, [*oldest_first(hints, evidence), *undated])
+    files = [row for _, row in (*evidence.sightings(), *undated) if isinstance(row, ArtifactFile)]
+    lacks = list(_lacks(tables, artifacts, files, history))
+    order = Order(artifacts, history)
+    new_values: dict[Place, tuple[str, ...]] = {}
+    added: dict[Key, Fact] = {}
+    unplaced: dict[tuple[str, str, Place], Unplaced] = {}  # once, though a line serves both systems
+    for lack in lacks:
+        fact, folders = lack.fact, lack.folders
+        if folders and folders.can_take(fact.value) and _all_who_share_lack(lack, lacks, tables):
+            values = new_values.get(folders.place, folders.values)
+            if fact.value not in values:
+                new_values[folders.place] = order.merged(
+                    fact.library, fact.field, values, [fact.value]
+                )
+            added[fact.key] = fact
+        else:
+            unplaced.setdefault((fact.library, fact.value, lack.place), Unplaced(fact, lack.place))
+    new_tables = {kind: _with_values(table, new_values) for kind, table in tables.items()}
+    return replace(
+        plan,
+        catalog=replace(plan.catalog, side_tables=new_tables),
+        added=[*plan.added, *added.values()],
+        unplaced=[*plan.unplaced, *unplaced.values()],
+        unlisted=_unlisted(tables, artifacts, files),
+    )
+
+
+def _lacks(
+    tables: Mapping[str, SideTable],
+    artifacts: Catalog,
+    files: Iterable[ArtifactFile],
+    history: Mapping[Key, Fact],
+) -> Iterator[_Lack]:
+    in_wheels = [file for file in files if file.layout is Layout.WHEEL and file.folder]
+    # Most files repeat in every release.
+    for file in dict.fromkeys(each._replace(source="") for each in in_wheels):
+        artifact = artifacts.entry_of(file)
+        if not isinstance(artifact, Artifact):
+            continue
+        entry = tables[artifact.kind].entries.get(artifact.name.lower())
+        if entry is None:
+            continue
+        folders = entry.folders.get(file.platform)
+        if folders is None or file.folder not in folders.values:
+            fact = history[Key.of(artifact.key, WHEEL_FOLDER_FIELDS[file.system], file.folder)]
+            yield _Lack(artifact, fact, folders, folders.place if folders else entry.place)
+
+
+def _all_who_share_lack(
+    lack: _Lack, lacks: Sequence[_Lack], tables: Mapping[str, SideTable]
+) -> bool:
+    """A tuple that serves several entries gains only a folder that holds them all."""
+    lacking = set()
+    for other in lacks:
+        if (other.place, other.fact.value) == (lack.place, lack.fact.value):
+            lacking.add(other.artifact.name)
+    for entry in tables[lack.artifact.kind].entries.values():
+        shares_it = any(folders.place == lack.place for folders in entry.folders.values())
+        if shares_it and entry.name not in lacking:
+            return False
+    return True
+
+
+def _with_values(table: SideTable, new_values: Mapping[Place, tuple[str, ...]]) -> SideTable:
+    entries = {}
+    for key, entry in table.entries.items():
+        folders = {}
+        for platform, old in entry.folders.items():
+            folders[platform] = replace(old, values=new_values.get(old.place, old.values))
+        entries[key] = replace(entry, folders=folders)
+    return replace(table, entries=entries)
+
+
+def _unlisted(
+    tables: Mapping[str, SideTable], artifacts: Catalog, files: Iterable[ArtifactFile]
+) -> dict[Artifact, list[ArtifactFile]]:
+    unlisted = defaultdict(list)
+    for file in files:
+        artifact = artifacts.entry_of(file)
+        if (
+            isinstance(artifact, Artifact)
+            and artifact.name.lower() not in tables[file.kind].entries
+        ):
+            unlisted[artifact].append(file)
+    return dict(unlisted)
