@@ -109,6 +109,13 @@ def test_what_a_helper_call_lacks_is_reported_with_its_line_as_written(peer, tmp
     sound_values(tmp_path)
 
 
+def test_one_wheel_of_a_known_release_does_not_make_the_rest_of_it_absent(peer):
+    peer("1.8.5")
+    found = report(wheel(CUPTI["cupti64_13.dll"], "windows-x86_64"))
+    assert [row["value"] for row in found["added"]] == ["cupti64_13.dll"]
+    assert not [row for row in found["absent"] if "cudart" in row["libraries"]]
+
+
 def test_folder_of_one_processor_does_not_stand_for_the_other(peer):
     path = peer("1.9.0")
     path.write_text(

@@ -97,7 +97,14 @@ class Bump:
 
     @cached_property
     def _evidence(self) -> Evidence:
-        return Evidence([*self.earlier, *self.plan.evidence.dated()])
+        if self.plan.catalog.dialect.has_workspace:
+            return Evidence([*self.earlier, *self.plan.evidence.dated()])
+        # These records hold only this run's inputs. The tool's own have the rest of each release.
+        records = list(self.earlier)
+        for record in self.plan.evidence.dated():
+            known = self.earlier.get(record.label, record.platform)
+            records.append(known.extended(record.rows) if known else record)
+        return Evidence(records)
 
     @cached_property
     def _open_questions(self) -> list[Section]:
