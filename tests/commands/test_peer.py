@@ -196,6 +196,7 @@ def test_add_without_files_takes_that_library_alone_from_the_evidence(peer, tmp_
     run("add", "cudnn")
     after = sound_values(tmp_path)
     assert after["library", "cudnn", "SONAMEs"][:2] == ["libcudnn.so.8", "libcudnn.so.9"]
+    assert after["library", "cudnn", "folders on Arm64"] == ["nvidia/cudnn/bin"]  # as on x64
     assert {key: values for key, values in after.items() if key[1] != "cudnn"} == before
 
 
