@@ -7,10 +7,12 @@ import zipfile
 import pytest
 
 from ctk_catalog.errors import Error
+from ctk_catalog.extract import containers
 from ctk_catalog.extract.inputs import extract
 from support.binaries import SMALL_WHEELS, put, shared_object, tree
 from support.downloads import unpacked, wheel
 from support.installers import linux_tree, makeself, seven_zip, windows_installer, windows_tree
+from support.packages import built_conda, deb, packed
 
 LINUX = {
     ("libcudart.so.13", "lib64"),
@@ -141,3 +143,21 @@ def test_listing_of_a_real_wheel_gives_its_wheel_folder(tmp_path):
     assert [(each.path, each.layout) for each in scan.binaries] == [
         ("nvidia/cu13/bin/x86_64/cudart64_13.dll", "wheel")
     ]
+
+
+def test_every_member_comes_from_anyones_package_and_from_decoy_folders(tmp_path):
+    files = {"other/stubs/libcuda.so": b"a stub"}
+    metadata = {"other-1.dist-info/METADATA": b"Name: other"}
+    inputs = [
+        packed(tmp_path / "other.zip", files | metadata),
+        built_conda(tmp_path, "other", "1", files),
+        deb(tmp_path, "other", "1", files, Maintainer="Someone"),
+        put(tmp_path / "folder/other/stubs/libcuda.so", b"a stub").parents[2],
+    ]
+    for path in inputs:
+        assert not [member for member in containers.members(path) if member.open]
+        found = {}
+        for member in containers.every_member(path):
+            with member.open() as file:
+                found[member.path] = file.read()
+        assert files.items() <= found.items()

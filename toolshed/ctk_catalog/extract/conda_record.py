@@ -59,7 +59,7 @@ class CondaRecord:
     def bundle(self, source: str, members: Iterable[Member], is_installed: bool = False) -> Bundle:
         """Return the package's files with what it claims, or else the reason to skip it."""
         if reason := self.reason_to_skip():
-            return Bundle.skipping(source, reason)
+            return Bundle.skipping(source, reason, members)
         partner = f"{self.name}_{self.subdir}"
         notes = []
         is_of_links = self.subdir.startswith("linux") and any(

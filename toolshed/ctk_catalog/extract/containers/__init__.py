@@ -16,7 +16,7 @@ from ...model.package import redist_named
 from .. import decoys
 from ..faults import UnknownFormat, Unreadable
 from ..jobs import Advance, unwatched
-from . import folder, listing, refusals
+from . import folder, listing, refusals, tree
 from .input_file import InputFile
 from .member import Bundle, Member
 
@@ -88,12 +88,26 @@ def bundles(
     if path.is_dir():
         yield from folder.bundles(path, leave_out)
         return
-    module = import_module(f".{recognise(path).module}", __name__)
-    with path.open("rb") as stream:
-        yield from module.bundles(InputFile(path, stream, advance))
+    yield from _bundles_in_file(path, advance)
 
 
 def members(path: Path) -> Iterator[Member]:
     """Yield the members of every bundle in a file or folder."""
     for bundle in bundles(path):
         yield from bundle.members
+
+
+def every_member(path: Path, advance: Advance = unwatched) -> Iterator[Member]:
+    """Yield all that a file or folder holds, whoever made it, and decoys too."""
+    if path.is_dir():
+        yield from tree.members(path, enters_decoys=True)
+        return
+    for bundle in _bundles_in_file(path, advance):
+        yield from bundle.members
+        yield from bundle.set_aside
+
+
+def _bundles_in_file(path: Path, advance: Advance) -> Iterator[Bundle]:
+    module = import_module(f".{recognise(path).module}", __name__)
+    with path.open("rb") as stream:
+        yield from module.bundles(InputFile(path, stream, advance))

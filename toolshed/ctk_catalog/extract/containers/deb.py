@@ -34,12 +34,13 @@ def bundles(file: InputFile) -> Iterator[Bundle]:
     if not {"control", "data"} <= entries.keys():
         raise Unreadable("is a cut or damaged deb: it lacks its control or data.", DOWNLOAD_AGAIN)
     control = _control(file, entries["control"])
+    members = tar.members(partial(file.window, *entries["data"]))
     if reason := _reason_to_skip(control):
-        yield Bundle.skipping(file.name, reason)
+        yield Bundle.skipping(file.name, reason, members)
         return
     yield Bundle(
         file.name,
-        tar.members(partial(file.window, *entries["data"])),
+        members,
         archive_name=f"{_field(control, 'Architecture')}.deb",
         claims=tuple(_claims(control)),
     )

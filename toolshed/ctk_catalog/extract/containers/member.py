@@ -47,11 +47,13 @@ class Bundle:
     claims: tuple[Claim, ...] = ()  # what the container itself says of the release
     is_installed: bool = False  # as one package of an environment
     skipped: tuple[Skipped, ...] = ()
+    set_aside: Iterable[Member] = ()  # those of a package that is no part of a toolkit
 
     @classmethod
-    def skipping(cls, source: str, reason: str) -> "Bundle":
-        """Return the bundle of a whole package that is not read. *reason* says what it is."""
-        return cls(source, skipped=(Skipped(source, f"it is {reason}", may_be_an_input=True),))
+    def skipping(cls, source: str, reason: str, members: Iterable[Member] = ()) -> "Bundle":
+        """Return the bundle of a whole package that is not scanned. *reason* says what it is."""
+        skipped = Skipped(source, f"it is {reason}", may_be_an_input=True)
+        return cls(source, skipped=(skipped,), set_aside=members)
 
 
 def clean(path: str) -> str:

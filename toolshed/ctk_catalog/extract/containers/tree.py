@@ -13,7 +13,9 @@ from ..faults import Skip
 from .member import Member, open_file
 
 
-def members(root: Path, prefix: str = "", leave_out: Container[str] = ()) -> Iterator[Member]:
+def members(
+    root: Path, prefix: str = "", leave_out: Container[str] = (), enters_decoys: bool = False
+) -> Iterator[Member]:
     """Yield each file once, however many links lead to it.
 
     Paths start at *root*, after *prefix*, so that no folder above it can count as a decoy.
@@ -30,7 +32,7 @@ def members(root: Path, prefix: str = "", leave_out: Container[str] = ()) -> Ite
             if entry.path.removeprefix(os.curdir + os.sep) in leave_out:
                 continue
             if _is_folder(entry):
-                if decoys.folder_reason(entry.name):
+                if not enters_decoys and decoys.folder_reason(entry.name):
                     yield Member(f"{path}/")
                 elif links.is_worth_following(entry):
                     pending.append((entry.path, f"{path}/"))

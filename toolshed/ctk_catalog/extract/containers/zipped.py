@@ -41,7 +41,7 @@ def bundles(file: InputFile) -> Iterator[Bundle]:
         elif wheels.is_nvidias(metadata):
             yield Bundle(file.name, _members(file, archive), Layout.WHEEL, wheel_metadata=metadata)
         else:
-            yield Bundle.skipping(file.name, "another project's wheel")
+            yield Bundle.skipping(file.name, "another project's wheel", _members(file, archive))
 
 
 @contextmanager
