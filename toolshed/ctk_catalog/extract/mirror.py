@@ -136,7 +136,7 @@ def _claims(name: str, fields: dict[str, Any], archives: list[Archive]) -> list[
         has_variants = any(archive.major for archive in archives)
         is_toolkit = not has_variants and any(map(_TOOLKIT_COMPONENT.fullmatch, fields))
     else:
-        is_toolkit = product.lower() == "cuda"
+        is_toolkit = product.strip().lower() == "cuda"
     if not is_toolkit:
         return []
     label = claim.in_version(fields.get("release_label", ""), f"the label in {name}")
