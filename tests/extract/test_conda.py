@@ -1,5 +1,7 @@
 import json
+import random
 import shutil
+import zipfile
 
 import pytest
 
@@ -192,3 +194,14 @@ def test_real_cudatoolkit_of_cuda_11_is_read(real_workspace):
     assert scan["releases"] == ["11.8.0"]
     assert needed["libcublas.so.11"] == ["libcublasLt.so.11"]
     assert {"libcudart.so.11.0", "libnvrtc.so.11.2", "libcupti.so.11.8"} <= needed.keys()
+
+
+def test_metadata_with_a_wrong_checksum_is_refused(tmp_path):
+    index = json.dumps({"name": "cuda-cudart", "version": "13.1.80"}).encode()
+    info = {"info/index.json": index, "info/noise": random.Random(0).randbytes(2**21)}
+    payload = packages.tar_bytes(libraries("libcudart.so.13"))
+    package = packages.conda_zip(tmp_path / "a.conda", packages.tar_bytes(info), payload)
+    with zipfile.ZipFile(package) as archive:
+        checksum = archive.getinfo("info-a.tar.zst").CRC.to_bytes(4, "little")
+    put(package, package.read_bytes().replace(checksum, bytes(4)))
+    assert "Bad CRC-32" in run("scan", package, code=2).stderr

@@ -88,3 +88,10 @@ def test_deb_that_is_cut_between_its_entries_is_refused(tmp_path):
     package = deb(tmp_path, "libcublas-13-1", "1-1", library(DEBIAN, "libcublas.so.13"))
     put(package, package.read_bytes().partition(b"data.tar")[0])
     assert "cut or damaged deb" in run("scan", package, code=2).stderr
+
+
+def test_signed_deb_is_read_unless_it_is_cut_within_its_signature(tmp_path):
+    package = deb(tmp_path, "libcublas-13-1", "1-1", library(DEBIAN, "libcublas.so.13"))
+    signed = package.read_bytes() + f"{'_gpgbuilder':48}{100:<10}`\n".encode() + bytes(100)
+    assert list(filed(put(package, signed))) == [package.name]
+    assert "is cut short" in run("scan", put(package, signed[:-10]), code=2).stderr

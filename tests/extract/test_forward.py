@@ -12,7 +12,13 @@ import pytest
 
 from ctk_catalog.errors import Error
 from ctk_catalog.extract import containers, scan
-from ctk_catalog.extract.containers.forward import BLOCK, HEAD_BLOCKS, Passes, Remembering
+from ctk_catalog.extract.containers.forward import (
+    BLOCK,
+    BLOCKS_BEHIND,
+    HEAD_BLOCKS,
+    Passes,
+    Remembering,
+)
 from ctk_catalog.extract.faults import Unreadable
 from support.binaries import SMALL_WHEELS, put, real_library, shared_object
 from support.downloads import cached, wheel
@@ -132,3 +138,22 @@ def test_ranges_that_keep_going_backwards_meet_a_limit():
         for start in range(900, 0, -100):
             passes.seek(start)
             passes.read(1)
+
+
+@pytest.mark.parametrize(
+    ("block", "passes"),
+    [(HEAD_BLOCKS - 1, 1), (HEAD_BLOCKS, 2), (99 - BLOCKS_BEHIND, 2), (100 - BLOCKS_BEHIND, 1)],
+)
+def test_head_and_what_lies_just_behind_need_no_second_pass(block, passes):
+    data = b"".join(bytes([number]) * BLOCK for number in range(101))
+    streams = []
+
+    def start():
+        streams.append(io.BytesIO(data))
+        return streams[-1]
+
+    with Passes(start) as member, Remembering(member, len(data)) as file:
+        for index in (0, 100, block):
+            file.seek(index * BLOCK)
+            assert file.read(1) == bytes([index])
+    assert len(streams) == passes

@@ -4,7 +4,7 @@ import shutil
 import pytest
 
 from ctk_catalog.workspace import Workspace
-from support.binaries import SMALL_WHEELS, put, real_dll, shared_object
+from support.binaries import SMALL_WHEELS, put, real_dll, real_library, shared_object, tree
 from support.downloads import wheel
 from support.packages import Mirror
 from support.workspaces import filed, recorded, run, snapshot
@@ -200,3 +200,34 @@ def test_path_that_leaves_the_mirror_is_refused(mirror, path):
     manifest = mirror.manifest("13.1.1", archive)
     manifest.write_text(manifest.read_text().replace(str(archive.relative_to(mirror.root)), path))
     assert "is not a path within the mirror" in run("scan", manifest, code=2).stderr
+
+
+def test_installer_or_an_archive_of_other_libraries_supplies_what_was_unread(catalog, mirror):
+    nvtx = component(mirror, "cuda_nvtx", "13.1.115", "libnvToolsExt.so.1")
+    runtime = cudart(mirror)
+    mirror.manifest("13.1.1", nvfatbin(mirror), nvtx, runtime)
+    runtime.unlink()
+    later = nvtx.rename(mirror.root.parent / nvtx.name)
+    run("update", mirror.root)
+    assert unread() == ["cuda-cudart==13.1.80", "cuda-nvtx==13.1.115"]
+    run("update", tree(mirror.root.parent / "13.1.1", "lib64/libcudart.so.13"))
+    assert unread() == ["cuda-nvtx==13.1.115"]
+    run("update", later, "--release", "13.1.1")
+    assert unread() == []
+
+
+def test_jetsons_archive_is_not_missed_beside_that_for_arm_servers(catalog, mirror):
+    files = {"lib/libcudart.so.13": real_library("cudart", platform="linux-aarch64")}
+    server = mirror.archive("cuda_cudart", "13.1.80", files, "linux-sbsa")
+    jetson = mirror.archive("cuda_cudart", "13.1.80", files, "linux-aarch64")
+    mirror.manifest("13.1.1", server, jetson)
+    jetson.unlink()
+    assert json.loads(run("update", "--json", mirror.root).stdout)["unread"] == []
+    assert recorded() == {"13.1.1-linux-aarch64": [server.name]}
+
+
+def test_manifest_speaks_for_its_archives_in_a_folder_of_another_release(tmp_path):
+    mirror = Mirror(tmp_path / "13.6.0")
+    archive = cudart(mirror)
+    mirror.manifest("13.1.1", archive)
+    assert filed(mirror.root) == {archive.name: ["13.1.1"]}

@@ -141,3 +141,9 @@ def test_export_that_lies_outside_the_dll_is_an_error_at_once(tmp_path, field):
     struct.pack_into("<I", data, places[field], 2**24)
     with pytest.raises(Error, match=r"corrupt library.*export.* outside the file"):
         extract([str(put(tmp_path / "cudart64_13.dll", data))])
+
+
+def test_name_that_microsofts_compiler_mangled_is_no_c_symbol(tmp_path):
+    plain = exports(put(tmp_path / "cudart64_13.dll", real_dll()))
+    mangled = real_dll().replace(b"\0cudaMalloc\0", b"\0?f@@YAXXZ1\0")
+    assert exports(put(tmp_path / "cudart64_13.dll", mangled)) == plain - {"cudaMalloc"} != plain
