@@ -7,7 +7,7 @@ starts the stream again for whatever else lies behind.
 
 import io
 import sys
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from typing import IO, Protocol
 
@@ -22,7 +22,7 @@ _MOST_RECENT_BLOCKS = 32
 
 class Stream(Protocol):
     def read(self, size: int, /) -> bytes:
-        """Return the next bytes, and fewer than *size* only at the end."""
+        """Return up to *size* bytes, and none only at the end."""
 
     def close(self) -> None: ...
 
@@ -32,10 +32,13 @@ class _Pass:
     stream: Stream
     position: int = 0
 
-    def read(self, size: int) -> bytes:
-        data = self.stream.read(size)
-        self.position += len(data)
-        return data
+    def pieces_until(self, end: int) -> Iterator[bytes]:
+        while self.position < end:
+            piece = self.stream.read(min(BLOCK, end - self.position))
+            if not piece:
+                return
+            self.position += len(piece)
+            yield piece
 
 
 class Passes(View):
@@ -52,10 +55,9 @@ class Passes(View):
 
     def read_at(self, offset: int, size: int) -> bytes:
         nearest = self._nearest_before(offset)
-        while nearest.position < offset:
-            if not nearest.read(min(BLOCK, offset - nearest.position)):
-                return b""
-        return nearest.read(size)
+        for _ in nearest.pieces_until(offset):
+            pass
+        return b"".join(nearest.pieces_until(offset + size))
 
     def close(self) -> None:
         while self._passes:

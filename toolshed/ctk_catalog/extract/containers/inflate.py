@@ -20,13 +20,12 @@ class Inflating:
         self._inflater = igzip_lib.IgzipDecompressor(flag=igzip_lib.DECOMP_GZIP_NO_HDR)
 
     def read(self, size: int) -> bytes:
-        pieces = []
-        while size and not self._inflater.eof:
-            pieces.append(self._next_piece(size))
-            size -= len(pieces[-1])
+        piece = b""
+        while not (piece or self._inflater.eof):
+            piece = self._next_piece(size)
         if self._inflater.eof and self._inflater.crc != self._entry.CRC:
             raise zipfile.BadZipFile(f"Bad CRC-32 for file {self._entry.filename!r}")
-        return b"".join(pieces)
+        return piece
 
     def close(self) -> None:
         self._packed.close()
