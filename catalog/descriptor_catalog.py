@@ -520,6 +520,8 @@ class ArtifactSpec:
     root_env_vars: tuple[str, ...] = ()
     system_dirs_linux: tuple[str, ...] = ()
     system_dirs_windows: tuple[str, ...] = ()
+    registry_keys_windows: tuple[str, ...] = ()
+    library: str = ""  # empty means the library of the same name, if there is one
 
 
 # A set of headers is known by one of them. The names are those that cuda-pathfinder 1.10.2 takes, and three more.
@@ -589,8 +591,8 @@ ARTIFACT_CATALOG: tuple[ArtifactSpec, ...] = (
         windows_files=("nvvm.h",),
         site_packages_linux=("nvidia/cu13/include", "nvidia/cuda_nvcc/nvvm/include"),
         site_packages_windows=("nvidia/cu13/include", "nvidia/cuda_nvcc/nvvm/include"),
-        anchor_rel_dirs_linux=("nvvm/include",),
-        anchor_rel_dirs_windows=("nvvm/include",),
+        anchor_rel_dirs_linux=("nvvm/include", "include"),
+        anchor_rel_dirs_windows=("nvvm/include", "include"),
     ),
     ArtifactSpec(
         name="cublas",
@@ -645,6 +647,7 @@ ARTIFACT_CATALOG: tuple[ArtifactSpec, ...] = (
         windows_files=("npp.h",),
         site_packages_linux=("nvidia/cu13/include", "nvidia/npp/include"),
         site_packages_windows=("nvidia/cu13/include", "nvidia/npp/include"),
+        library="nppc",
     ),
     ArtifactSpec(
         name="nvjpeg",
@@ -709,7 +712,10 @@ ARTIFACT_CATALOG: tuple[ArtifactSpec, ...] = (
         site_packages_windows=("nvidia/cudnn/include",),
         root_env_vars=("CUDNN_PATH",),
         system_dirs_linux=("/usr/include/*-linux-gnu", "/usr/include", "/usr/local/include"),
-        system_dirs_windows=("${ProgramFiles}/NVIDIA/CUDNN/v9.*/include",),
+        system_dirs_windows=(
+            "${ProgramFiles}/NVIDIA/CUDNN/v9.*/include",
+            "${ProgramFiles}/NVIDIA/CUDNN/v9.*/include/*",  # a folder for each CUDA, like 12.8
+        ),
     ),
     ArtifactSpec(
         name="nccl",
@@ -728,6 +734,7 @@ ARTIFACT_CATALOG: tuple[ArtifactSpec, ...] = (
         linux_files=("nvshmem.h",),
         site_packages_linux=("nvidia/nvshmem/include",),
         system_dirs_linux=("/usr/include/nvshmem_*",),
+        library="nvshmem_host",
     ),
     ArtifactSpec(
         name="cusolverMp",
@@ -945,6 +952,8 @@ ARTIFACT_CATALOG: tuple[ArtifactSpec, ...] = (
         windows_files=("nsys.exe",),
         site_packages_linux=("nvidia/nsight_systems/bin",),
         site_packages_windows=("nvidia/nsight_systems/bin",),
+        anchor_rel_dirs_windows=("bin", "target-windows-armv8", "target-windows-x64"),
+        registry_keys_windows=("SOFTWARE/NVIDIA Corporation/Installed Products/Nsight/Systems",),
     ),
     ArtifactSpec(
         name="nsight-sys",
@@ -963,6 +972,8 @@ ARTIFACT_CATALOG: tuple[ArtifactSpec, ...] = (
         windows_files=("ncu.bat", "ncu.exe"),
         site_packages_linux=("nvidia/nsight_compute/bin",),
         site_packages_windows=("nvidia/nsight_compute/bin",),
+        anchor_rel_dirs_windows=("bin", "target/windows-desktop-win10-t23x-a64", "target/windows-desktop-win7-x64"),
+        registry_keys_windows=("SOFTWARE/NVIDIA Corporation/Installed Products/Nsight/Compute",),
     ),
     ArtifactSpec(
         name="nsight-compute",
@@ -997,6 +1008,7 @@ ARTIFACT_CATALOG: tuple[ArtifactSpec, ...] = (
         packaged_with="ctk",
         kind="static_lib",
         linux_files=("libcufft_static.a",),
+        library="cufft",
     ),
     # Bitcode
     ArtifactSpec(
@@ -1009,6 +1021,8 @@ ARTIFACT_CATALOG: tuple[ArtifactSpec, ...] = (
         site_packages_windows=("nvidia/cu13/nvvm/libdevice", "nvidia/cuda_nvcc/nvvm/libdevice"),
         anchor_rel_dirs_linux=("nvvm/libdevice",),
         anchor_rel_dirs_windows=("nvvm/libdevice",),
+        system_dirs_linux=("/usr/lib/nvidia-cuda-toolkit/libdevice",),  # Debian's and Ubuntu's
+        library="nvvm",
     ),
     ArtifactSpec(
         name="nccl_device",
@@ -1017,6 +1031,7 @@ ARTIFACT_CATALOG: tuple[ArtifactSpec, ...] = (
         linux_files=("libnccl_device.bc",),
         site_packages_linux=("nvidia/nccl/lib",),
         root_env_vars=("NCCL_HOME",),
+        library="nccl",
     ),
     ArtifactSpec(
         name="nvshmem_device",
@@ -1024,6 +1039,7 @@ ARTIFACT_CATALOG: tuple[ArtifactSpec, ...] = (
         kind="bitcode",
         linux_files=("libnvshmem_device.bc",),
         site_packages_linux=("nvidia/nvshmem/lib",),
+        library="nvshmem_host",
     ),
 )
 

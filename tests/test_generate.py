@@ -106,6 +106,12 @@ def test_distribution_has_no_dependencies_and_is_versioned_by_the_newest_release
     )
 
 
+def test_package_has_the_version_of_its_distribution():
+    assert (
+        b'\n__version__ = "0.1.13.1.1"\n' in generate(CATALOG, EVIDENCE)["ctk_loader/__init__.py"]
+    )
+
+
 def test_vendored_copy_is_the_package_alone_and_never_names_the_distributed_one():
     files = generate(CATALOG, EVIDENCE, "myproj._cuda")
     assert all(
@@ -125,7 +131,9 @@ def test_bad_package_name_is_refused(package):
 )
 def test_output_is_as_ruff_would_leave_it(tmp_path, catalog):
     write_files(generate(catalog, Evidence()), tmp_path)
-    data = ["ctk_loader/_data.py", "ctk_loader/supported_nvidia_libs.py"]
+    data = [
+        f"ctk_loader/{name}.py" for name in ("_artifact_data", "_data", "supported_nvidia_libs")
+    ]
     for command in (
         ["check", "."],
         ["format", "--check", "."],

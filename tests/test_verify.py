@@ -1,8 +1,10 @@
 """ctk-catalog verify, on NVIDIA's wheels and on built libraries."""
 
+import json
 import shutil
 import subprocess
 import sys
+import sysconfig
 
 import pytest
 
@@ -22,8 +24,8 @@ def run(*arguments, code=0):
     return workspaces.run("verify", *arguments, code=code).output
 
 
-def table(output):
-    lines = output.partition("\n\n")[0].splitlines()[1:]
+def table(output, heading="Library"):
+    lines = output[output.index(heading) :].partition("\n\n")[0].splitlines()[1:]
     return [tuple(cell.strip() for cell in line.split("  ") if cell) for line in lines]
 
 
@@ -43,7 +45,73 @@ def test_folder_of_wheels_gets_a_row_for_each_major_and_compiles_a_kernel(tmp_pa
         ("nvrtc", "13", "compiles", "nvidia/cu13/lib/libnvrtc.so.13"),
     ]
     assert "Not in this toolkit: nvJitLink, nvfatbin, " in output
-    assert output.endswith("3 passed, 0 failed.\n")
+    assert table(output, "Artifact")[:3] == [
+        ("header:cudart", "13", "compiles", "nvidia/cu13/include"),
+        ("header:cudart", "12", "found", "nvidia/cuda_runtime/include"),  # it has no nvrtc
+        ("header:nvrtc", "13", "found", "nvidia/cu13/include"),
+    ]
+    assert output.endswith("10 passed, 0 failed.\n")
+
+
+def test_wheel_has_its_programs_and_bitcode_found_and_the_json_lists_them():
+    verdict = json.loads(run("--json", downloads.wheel(PINS["nvvm", 12], PLATFORM)))
+    assert [row["library"] for row in verdict["results"]] == ["nvvm"]
+    assert [row["name"] for row in verdict["artifacts"]] == ["nvcc", "nvvm", "ptxas", "device"]
+    assert verdict["artifacts"][2] == {
+        "kind": "program",
+        "name": "ptxas",
+        "result": "found",
+        "major": 12,
+        "path": "nvidia/cuda_nvcc/bin/ptxas",
+        "reason": "",
+    }
+
+
+def test_runtime_header_that_does_not_compile_fails(tmp_path):
+    for library in ("cudart", "nvrtc"):
+        shutil.copytree(installed(library, 13) / "nvidia/cu13", tmp_path, dirs_exist_ok=True)
+    (tmp_path / "include/cuda_fp16.h").unlink()
+    output = run(tmp_path, code=1)
+    assert table(output)[1][:3] == ("nvrtc", "13", "compiles")
+    assert "header:cudart is found, but a kernel that includes it fails" in output
+
+
+def test_artifact_in_a_folder_that_the_catalog_lacks_fails(tmp_path):
+    put(tmp_path / "include/moved/cuda_runtime.h", b"")
+    put(tmp_path / "nvvm/libdevice/libdevice.10.bc", b"")
+    output = run(tmp_path, code=1)
+    assert [row[::2] for row in table(output, "Artifact")] == [
+        ("header:cudart", "FAILED"),
+        ("bitcode:device", "found"),
+    ]
+    assert "The set of headers cudart was not found" in output
+
+
+@pytest.mark.parametrize("toolkit", [".", "lib/python3.11/site-packages"])
+def test_copy_that_a_python_package_keeps_for_itself_is_not_tried(tmp_path, toolkit):
+    site_packages = tmp_path / "lib/python3.11/site-packages"
+    put(site_packages / "cuda/include/cuda/std/version", b"")
+    put(site_packages / "cuda_cccl-1.dist-info/METADATA", b"Name: cuda-cccl\nAuthor: NVIDIA\n")
+    put(site_packages / "cuda_cccl-1.dist-info/RECORD", b"cuda/include/cuda/std/version,,")
+    put(site_packages / "nvidia/cu13/lib/libcudart.so.13", cudart())
+    put(tmp_path / "lib/libcudart.so.13", cudart())
+    assert run(toolkit).endswith("1 passed, 0 failed.\n")
+
+
+def test_conda_environment_of_the_tool_itself_does_not_count(tmp_path, monkeypatch):
+    put(tmp_path / "conda/conda-meta/history", b"")
+    put(tmp_path / "conda/include/nccl.h", b"")
+    put(tmp_path / "conda/lib/libnccl.so.2", shared_object("libnccl.so.2"))
+    # PYTHONHOME makes the folder this Python's prefix, once it has the standard library.
+    version = f"python3.{sys.version_info.minor}"
+    (tmp_path / "conda/lib" / version).symlink_to(sysconfig.get_path("stdlib"))
+    monkeypatch.setenv("PYTHONHOME", str(tmp_path / "conda"))
+    put(tmp_path / "toolkit/moved/nccl.h", b"")
+    needs_nccl = shared_object("libcublasmp.so.0", ["libnccl.so.2"])
+    put(tmp_path / "toolkit/lib/libcublasmp.so.0", needs_nccl)
+    output = run(tmp_path / "toolkit", code=1)
+    assert "libnccl.so.2 is missing" in output
+    assert output.endswith("0 passed, 2 failed.\n")
 
 
 def test_site_packages_folder_is_a_toolkit():
@@ -111,6 +179,18 @@ def test_library_that_crashes_as_it_loads_fails_alone(tmp_path):
 def test_nvrtc_without_its_builtins_fails_to_compile(tmp_path):
     shutil.copy(next(installed("nvrtc", 13).glob("**/libnvrtc.so.13")), tmp_path)
     assert "loads but cannot compile a kernel" in run(tmp_path, code=1)
+
+
+def test_builtins_from_outside_the_toolkit_do_not_count(tmp_path, monkeypatch):
+    library = next(installed("nvrtc", 13).glob("**/libnvrtc.so.13"))
+    shutil.copy(library, tmp_path)
+    monkeypatch.setenv("LD_LIBRARY_PATH", str(library.parent))
+    assert "from outside the toolkit" in run(tmp_path, code=1)
+
+
+def test_toolkit_of_the_other_system_is_refused_though_its_headers_would_do():
+    windows = downloads.unpacked(PINS["cudart", 13], "windows-x86_64")
+    assert "holds no catalogued library for this machine" in run(windows, code=2)
 
 
 def test_library_that_needs_the_missing_driver_is_no_failure(tmp_path):

@@ -19,8 +19,28 @@ from ._search import STUB, Failure, Process, Search
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
+    from collections.abc import Callable
+    from typing import Any, ParamSpec, Protocol, TypeVar
+
     from ._library import Catalog, Library
     from ._search import Candidate
+
+    P = ParamSpec("P")
+    R = TypeVar("R", covariant=True)
+
+    class Cached(Protocol[P, R]):
+        def __call__(self, *args: P.args, **kwargs: P.kwargs) -> R: ...
+        def cache_clear(self) -> None: ...
+
+
+def cleared_by(forget: Callable[[], None]) -> Callable[[Callable[P, R]], Cached[P, R]]:
+    """Return a decorator that gives a public function its `cache_clear`."""
+
+    def decorate(function: Any) -> Any:
+        function.cache_clear = forget
+        return function
+
+    return decorate
 
 
 class Loader:
@@ -32,7 +52,7 @@ class Loader:
         self.results: dict[int, LoadedDL] = {}  # by handle
         self.reasons: dict[int, str] = {}  # why each copy won, by handle
         self._answers: dict[tuple[str, int | None, str | None], LoadedDL] = {}
-        self._lock = _thread.RLock()
+        self.lock = _thread.RLock()
         if sys.platform != "win32":
             os.register_at_fork(after_in_child=self._after_fork)
 
@@ -40,10 +60,23 @@ class Loader:
         """Return the library, loaded, or raise an error that says why it cannot be."""
         pin, root = pinned_major(cuda_major), confining_root()
         call = (name, pin, root)
-        if call not in self._answers:
-            with self._lock:
-                self._answers[call] = self._load(name, pin, root)
-        return self._answers[call]
+        loaded = self._answers.get(call)
+        if loaded is None:
+            with self.lock:
+                loaded = self._answers[call] = self._load(name, pin, root)
+        return loaded
+
+    def load_driver(self, driver: Library) -> LoadedDL | None:
+        """Return the driver library, loaded, or None if it cannot be."""
+        return _Request(self, None, None).load(Search(self.catalog, driver, None))
+
+    def forget(self) -> None:
+        """Forget every result. The libraries stay in the process, where a load finds them."""
+        with self.lock:
+            self._answers.clear()
+            self.results.clear()
+            self.reasons.clear()
+            self.process.forget()
 
     def _load(self, name: str, pin: int | None, root: str | None) -> LoadedDL:
         library = self.catalog.libraries.get(name)
@@ -60,11 +93,11 @@ class Loader:
         return loaded
 
     def _after_fork(self) -> None:
-        if not self._lock.acquire(blocking=False):  # its holder does not exist in the child
+        if not self.lock.acquire(blocking=False):  # its holder does not exist in the child
             from ._fork import forget_unfinished_imports
 
             forget_unfinished_imports()
-        self._lock = _thread.RLock()
+        self.lock = _thread.RLock()
 
 
 class _Request:
@@ -74,7 +107,7 @@ class _Request:
         self._loader = loader
         self._catalog = loader.catalog
         self._root = root
-        self._chooser = Chooser(pin, self._load_driver)
+        self._chooser = Chooser(pin, loader.load_driver)
         self._warned: set[str] = set()
 
     def load(
@@ -172,9 +205,6 @@ class _Request:
         loaded = self._loader.results.setdefault(candidate.handle, loaded)
         self._warn(warnings)
         return loaded
-
-    def _load_driver(self, driver: Library) -> LoadedDL | None:
-        return self.load(Search(self._catalog, driver, None))
 
     def _warn_of_mix(self, candidate: Candidate, in_use: dict[int, str]) -> None:
         if candidate.may_be(tuple(in_use)):

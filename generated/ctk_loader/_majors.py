@@ -13,6 +13,7 @@ TYPE_CHECKING = False
 if TYPE_CHECKING:
     from collections.abc import Collection, Iterable
 
+    from ._artifact import Entry
     from ._library import Catalog, Library, Majors
     from ._search import Candidate
 
@@ -32,7 +33,7 @@ def majors_of_copy(catalog: Catalog, copy: Candidate) -> Majors:
         return majors  # it may lie beside any toolkit, so its neighbours prove nothing
     for folders in _neighbourhoods(copy):
         if not majors or len(_common(majors, catalog.majors)) > 1:
-            majors = _narrowed(majors, _majors_in_folders(catalog, folders))
+            majors = _narrowed(majors, majors_in_folders(catalog, folders))
     # With no sign of an older toolkit, it is taken for one that the catalog knows.
     return _common(majors, catalog.majors) or majors
 
@@ -92,15 +93,15 @@ def _majors_of_links(catalog: Catalog, linked_names: list[str]) -> Majors:
 def _majors_of_wheel(library: Library, site_packages: str, wheel_folder: str) -> Collection[int]:
     """Return the majors of a wheel, by its folder and by the project that is installed."""
     of_folder = set(library.wheel_folders[wheel_folder])
-    installed = _installed_majors(library, site_packages)
+    installed = installed_majors(library, site_packages)
     # The wheel of a major that was never scanned, such as CUDA 11, may use the same folder.
     unscanned = installed - _scanned_majors(library)
     return installed & of_folder or unscanned or of_folder or installed
 
 
-def _installed_majors(library: Library, site_packages: str) -> set[int]:
-    """Return the majors of the library's projects that are installed, by their folders' names."""
-    projects = {name.replace("-", "_"): major for major, name in library.projects.items()}
+def installed_majors(entry: Entry, site_packages: str) -> set[int]:
+    """Return the majors of the entry's projects that are installed, by their folders' names."""
+    projects = {name.replace("-", "_"): major for major, name in entry.projects.items()}
     families = {name.removesuffix(f"_cu{major}") for name, major in projects.items()}
     majors = set()
     for folder in listing(site_packages):
@@ -123,7 +124,7 @@ def _neighbourhoods(copy: Candidate) -> list[list[str]]:
     return [[copy.folder], toolkit_folders(root, PLAIN_FOLDERS) if root else []]
 
 
-def _majors_in_folders(catalog: Catalog, folders: list[str]) -> set[int]:
+def majors_in_folders(catalog: Catalog, folders: list[str]) -> set[int]:
     """Return the majors of the toolkit libraries in *folders* whose names leave no doubt."""
     stems = _toolkit_stems(catalog)
     certain: set[int] = set()

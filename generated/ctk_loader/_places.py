@@ -16,6 +16,7 @@ TYPE_CHECKING = False
 if TYPE_CHECKING:
     from collections.abc import Iterator
 
+    from ._artifact import Entry
     from ._library import Catalog, Library
 
 ROOT_VARIABLE = "CTK_LOADER_ROOT"
@@ -56,10 +57,10 @@ def places(
     if not root:
         yield THE_PROCESS
     if not root and not library.in_driver:
-        yield from _chosen_folders(library)
+        yield from chosen_folders(library)
         if beside:
             yield beside
-        yield from _wheels(library)
+        yield from wheels(library)
 
     from . import _installations
 
@@ -92,25 +93,27 @@ def setting(variable: str) -> str:
     return _unquoted(os.environ.get(variable, ""))
 
 
-def _chosen_folders(library: Library) -> Iterator[Place]:
-    for entry in filter(None, map(_unquoted, setting(PATH_VARIABLE).split(os.pathsep))):
-        folder = absolute(os.path.expanduser(entry))
-        folders = toolkit_folders(folder, tuple(dict.fromkeys(PLAIN_FOLDERS + library.anchors)))
+def chosen_folders(entry: Entry) -> Iterator[Place]:
+    """Yield a place for each folder that the user put before the wheels."""
+    for listed in filter(None, map(_unquoted, setting(PATH_VARIABLE).split(os.pathsep))):
+        folder = absolute(os.path.expanduser(listed))
+        folders = toolkit_folders(folder, tuple(dict.fromkeys(PLAIN_FOLDERS + entry.anchors)))
         place = Place(PATH_VARIABLE, f"{folder}, which {PATH_VARIABLE} lists", folders, folder)
         if not os.path.isdir(folder):
-            place.warning = f"{PATH_VARIABLE} lists {entry}, which is not a folder. Correct it."
+            place.warning = f"{PATH_VARIABLE} lists {listed}, which is not a folder. Correct it."
         yield place
 
 
-def _wheels(library: Library) -> Iterator[Place]:
-    if not library.wheel_folders:
+def wheels(entry: Entry) -> Iterator[Place]:
+    """Yield a place for each entry of sys.path."""
+    if not entry.wheel_folders:
         yield Place(WHEELS, "no wheel has it", [])
         return
     # Each entry counts, since Bazel, Nix and `pip --target` give every wheel one of its own.
-    for entry in sys.path[:]:
-        if isinstance(entry, str):
-            root = absolute(entry)
-            folders = [below(root, folder) for folder in library.wheel_folders]
+    for listed in sys.path[:]:
+        if isinstance(listed, str):
+            root = absolute(listed)
+            folders = [below(root, folder) for folder in entry.wheel_folders]
             yield Place(WHEELS, f"the wheels in {root}", folders, root)
 
 

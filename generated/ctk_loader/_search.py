@@ -81,6 +81,10 @@ class Process:
             copies[name] = self._by_handle[handle]
         return copies
 
+    def forget(self) -> None:
+        """Forget where each was found, so that all count as loaded from elsewhere."""
+        self._by_handle.clear()
+
     def add(self, candidate: Candidate, handle: int) -> None:
         """Note that *candidate* is now in the process."""
         candidate.handle = handle

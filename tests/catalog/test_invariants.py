@@ -47,6 +47,7 @@ BROKEN = [
 BROKEN_ARTIFACTS = [
     (check_artifacts.artifacts_have_a_known_kind_and_packaging, 'name="x", kind="script"'),
     (check_artifacts.artifacts_of_a_kind_share_no_name_or_marker, 'name="NVCC", kind="program"'),
+    (check_artifacts.libraries_of_artifacts_exist, 'name="x", kind="program", library="nope"'),
     (check_artifacts.files_belong_to_their_artifact, 'name="x", kind="header"'),
     (
         check_artifacts.files_belong_to_their_artifact,

@@ -35,22 +35,17 @@ def peer():
     return downloads.unpacked("cuda-pathfinder==1.10.2")
 
 
-def release(major, platform):
-    """Every wheel of that major's release that holds a toolkit library, unpacked."""
+def release(major, platform, holding=("libraries",)):
+    """Return each wheel of that major's release that has such rows of evidence, unpacked."""
     record = json.loads(
         (downloads.REPO / f"catalog/releases/{_RELEASES[major]}-{platform}.json").read_bytes()
     )
-    wheels = {
-        tuple(row["source"].split("-")[:2])
-        for row in record["libraries"]
-        if row["source"].endswith(".whl")
-    }
+    rows = [row for key in holding for row in record.get(key, ())]
+    wheels = {tuple(row["source"].split("-")[:2]) for row in rows if row["source"].endswith(".whl")}
     pins = sorted(f"{project.replace('_', '-')}=={version}" for project, version in wheels)
-    return [
-        downloads.unpacked(pin, platform)
-        for pin in pins
-        if not any(word in pin for word in _UNCATALOGUED)
-    ]
+    if "artifacts" not in holding:
+        pins = [pin for pin in pins if not any(word in pin for word in _UNCATALOGUED)]
+    return [downloads.unpacked(pin, platform) for pin in pins]
 
 
 if __name__ == "__main__":
@@ -58,7 +53,7 @@ if __name__ == "__main__":
     for pin in (*PINS.values(), CUDART_11):
         downloads.unpacked(pin, "windows-x86_64")
     downloads.unpacked(PINS["cudart", 13], "linux-x86_64")
+    peer()
     if "full" in sys.argv:
-        peer()
         for major in _RELEASES:
-            release(major, "windows-x86_64")
+            release(major, "windows-x86_64", holding=("libraries", "artifacts"))

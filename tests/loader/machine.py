@@ -11,7 +11,7 @@ from types import SimpleNamespace
 
 import pytest
 
-from . import made_up
+from . import made_up, made_up_artifacts
 from .made_up import BUILDS
 
 WINDOWS = sys.platform == "win32"
@@ -42,6 +42,26 @@ def attempt(name, **keywords):
         except Exception as error:
             types = [each.__name__ for each in type(error).__mro__]
             outcome = dict(error=str(error), error_types=types, kind=getattr(error, "kind", None))
+    show(dict(outcome, warnings=[str(warning.message) for warning in caught]))
+
+FINDERS = dict(
+    header="locate_nvidia_header_directory",
+    program="find_nvidia_binary_utility",
+    static_lib="locate_static_lib",
+    bitcode="locate_bitcode_lib",
+)
+
+def seek(label, **keywords):
+    kind, name = label.split(":")
+    outcome = dict(abs_path=None, found_via=None, error=None)
+    with warnings.catch_warnings(record=True) as caught:
+        warnings.simplefilter("always")
+        try:
+            found = getattr(loader, FINDERS[kind])(name, **keywords)
+            outcome["abs_path"] = getattr(found, "abs_path", found)
+            outcome["found_via"] = getattr(found, "found_via", None)
+        except Exception as error:
+            outcome.update(error=str(error), error_type=type(error).__name__)
     show(dict(outcome, warnings=[str(warning.message) for warning in caught]))
 """
 
@@ -88,6 +108,19 @@ class Machine:
         self.search_path.append(self.root / folder)
         paths = [self.put(build, folder) for build in builds]
         return paths[0]
+
+    def artifact(self, label, folder):
+        """Write a made-up artifact into a folder, and return the path that its finder gives."""
+        return made_up_artifacts.write(label, self.root / folder)
+
+    def artifact_wheel(self, label, major, site="site"):
+        """Install an artifact's wheel into an entry of sys.path, and return its finder's path."""
+        self.sys_path.append(self.root / site)
+        return self.artifact(label, Path(site, made_up_artifacts.wheel_folder(label, major)))
+
+    def toolkit_artifact(self, label, root):
+        """Add an artifact to the toolkit at *root*, and return the path that its finder gives."""
+        return self.artifact(label, Path(root, made_up_artifacts.toolkit_folder(label)))
 
     def driver(self, version, build="xdrv", name=None):
         """Install a driver that runs CUDA up to *version*, like 12020, and return its path."""
@@ -138,6 +171,13 @@ class Machine:
         assert outcome.error, f"it loaded {outcome.abs_path}"
         assert outcome.error_types[0] == kind, outcome.error
         return outcome.error
+
+    def seek(self, label, before="", warns=False, **keywords):
+        """Call the finder for a label like header:xrt. The outcome's path is None if it failed."""
+        outcome = SimpleNamespace(**self.run(before, f"seek({label!r}, **{keywords!r})"))
+        assert bool(outcome.warnings) == warns, outcome.warnings
+        outcome.path = outcome.abs_path and Path(outcome.abs_path)
+        return outcome
 
     @property
     def ran(self):

@@ -14,6 +14,7 @@ from typing import NamedTuple
 from ctk_catalog.generate import generate
 from ctk_catalog.model.catalog import Catalog, Descriptor
 from ctk_catalog.model.evidence import Evidence
+from loader import made_up_artifacts
 from support import downloads
 from support.model import binary, record
 
@@ -192,12 +193,15 @@ def _record(major, system):
         if build.major == major:
             wheel = f"nvidia_{build.library}_cu{major}-1-py3-none-any.whl"
             binaries.append(binary(build.name(system), build.wheel_folder(system), wheel))
-    return record(f"{major}.0.0", *binaries, platform=f"{system}-x86_64")
+    platform = f"{system}-x86_64"
+    artifacts = made_up_artifacts.rows(major, platform)
+    return record(f"{major}.0.0", *binaries, platform=platform, artifacts=artifacts)
 
 
 def write_loader(folder, changes=None, package="ctk_loader"):
     """Generate the loader into *folder*. *changes* has other values for fields, by library."""
-    catalog = Catalog(tuple(_descriptor(library, changes or {}) for library in _POLICY))
+    descriptors = tuple(_descriptor(library, changes or {}) for library in _POLICY)
+    catalog = Catalog(descriptors, artifacts=made_up_artifacts.ARTIFACTS)
     records = [_record(major, system) for major in (12, 13) for system in ("linux", "windows")]
     return write_files(generate(catalog, Evidence(records), package), folder)
 

@@ -12,7 +12,7 @@ from loader.made_up import BUILDS
 
 APPLICATION = """
 import json, sys
-from ctk_loader import load_nvidia_dynamic_lib
+from ctk_loader import find_static_lib, load_nvidia_dynamic_lib
 with open(sys.argv[1], "a") as runs:
     runs.write("x")
 results = []
@@ -21,7 +21,7 @@ for name in sys.argv[2:]:
         results.append(load_nvidia_dynamic_lib(name).abs_path)
     except RuntimeError as error:
         results.append(str(error).partition("\\n")[0])
-print(json.dumps(results))
+print(json.dumps([*results, find_static_lib("xdevrt")]))
 """
 
 # One thread stops inside its first import of a module, where it holds that module's lock.
@@ -60,6 +60,7 @@ def test_application_frozen_by_pyinstaller_searches_the_system(machine):
     runtime = machine.toolkit("toolkit", "xrt12", "xrtc12", "builtins12")
     compiler = machine.toolkit("toolkit", "xvvm12")
     machine.put("xjpeg13", runtime.parent)
+    static = machine.toolkit_artifact("static_lib:xdevrt", "toolkit")
     env = {name: str(value) for name, value in machine.env.items()}
     env[SEARCH_PATH] = str(runtime.parent)
     names = ["xrt", "xvvm", "xblas", "xrtc", "xjpeg", "resolv"]
@@ -67,7 +68,8 @@ def test_application_frozen_by_pyinstaller_searches_the_system(machine):
     done = subprocess.run(command, env=env, input=b"", capture_output=True)
     assert done.returncode == 0, done.stderr
 
-    results = dict(zip(names, json.loads(done.stdout), strict=True))
+    results = dict(zip([*names, "xdevrt"], json.loads(done.stdout), strict=True))
+    assert results["xdevrt"] == str(static)
     assert (results["xrt"], results["xvvm"]) == (str(runtime), str(compiler))
     assert results["xrtc"].startswith(str(runtime.parent))
     assert results["xblas"] == "xblas was not found."

@@ -152,3 +152,27 @@ def test_catalog_names_the_folders_of_nixos_colab_and_the_default_toolkit(real_m
     assert "/usr/local/cuda" in looked_at
     if real_machine.attempt("cuda").error:  # a driver on the linker's path ends the search early
         assert {"/run/opengl-driver/lib", "/usr/lib64-nvidia"} <= looked_at
+
+
+@pytest.mark.parametrize("major", [12, 13])
+def test_artifacts_of_real_wheels_follow_the_library_that_is_loaded(real_machine, major):
+    wheels = {"cudart": ("header:cudart", "static_lib:cudadevrt"), "cupti": ("header:cupti",)}
+    wheels["nvvm"] = ("header:nvvm", "bitcode:device")
+    real_machine.sys_path += [installed(library, each) for each in (13, 12) for library in wheels]
+    # This machine may have a toolkit too, so the runtime is loaded from its wheel.
+    before = f"load('cudart', cuda_major={major})"
+    for library, labels in wheels.items():
+        for label in labels:
+            found = real_machine.seek(label, before=before)
+            assert found.path.is_relative_to(installed(library, major).resolve()), label
+            assert found.found_via == "site-packages"
+
+
+def test_conda_has_the_headers_of_nvvm_and_cudss(real_machine):
+    real_machine.env["CONDA_PREFIX"] = real_machine.root
+    root = real_machine.root / ("Library" if WINDOWS else "")
+    (root / "targets/x86_64-linux/include").mkdir(parents=True)
+    for name, folder in {"nvvm": root / "nvvm/include", "cudss": root / "include"}.items():
+        folder.mkdir(parents=True)
+        (folder / f"{name}.h").touch()
+        assert real_machine.seek(f"header:{name}", cuda_major=99).path == folder

@@ -5,6 +5,7 @@ import json
 import pytest
 
 from loader.machine import cut_short, linux_only
+from loader.made_up import BUILDS
 
 
 def report(machine, *arguments):
@@ -69,6 +70,8 @@ def test_json_has_the_libraries_the_mix_and_the_environment(machine):
     ("name", "variables", "message"),
     [
         ("xblass", {}, "Did you mean 'xblas'?"),
+        ("xdevic", {}, "Did you mean 'xdevice'?"),
+        ("headers:xrt", {}, "Did you mean 'header:xrt'?"),
         ("xrt", {"CTK_LOADER_CUDA_MAJOR": "12.9"}, "like 12"),
         ("xrt", {"CTK_LOADER_ROOT": "nowhere"}, "not a folder"),
     ],
@@ -119,3 +122,33 @@ def test_reason_names_the_dependent_the_broken_copy_and_the_mix(machine):
     assert runtime.startswith(f"{broken} cannot be loaded, and ")
     assert sparse.startswith("there is no copy of the CUDA major that is in the process, and ")
     assert link.endswith("the installation of xsparse")
+
+
+def test_artifacts_get_a_table_after_the_libraries_that_they_follow(machine):
+    machine.wheels("xblas12", "xrt13", "xrt12")
+    paths = {major: machine.artifact_wheel("program:xcc", major) for major in (12, 13)}
+    done = report(machine, "xcc", "xblas")
+    assert done.returncode == 0
+    assert rows(done)["program:xcc"] == ["12", "site-packages", str(paths[12])]
+    (row,) = json.loads(report(machine, "--json", "xcc").stdout)["artifacts"]
+    assert row == {
+        "kind": "program",
+        "name": "xcc",
+        "path": str(paths[13]),
+        "found_via": "site-packages",
+        "cuda_major": 13,
+        "reason": f"{BUILDS['xrt13'].name()} is of CUDA 13, and it is in the first place that has "
+        "one: the installation of xrt",
+        "error": None,
+        "error_kind": None,
+        "other_majors": [{"path": str(paths[12]), "found_via": "site-packages", "cuda_major": 12}],
+    }
+
+
+def test_bare_name_is_the_library_and_a_kind_names_its_namesake(machine):
+    machine.wheels("xrt13")
+    assert "header:xrt" in rows(report(machine))
+    assert "header:xrt" not in rows(report(machine, "xrt"))
+    done = report(machine, "header:xrt")
+    assert done.returncode == 1
+    assert "pip install nvidia-xrt-cu13" in done.stdout

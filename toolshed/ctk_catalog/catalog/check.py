@@ -141,6 +141,7 @@ INVARIANTS: tuple[Callable[[Catalog], Iterator[Fault]], ...] = (
     driver_libraries_stand_alone,
     check_artifacts.artifacts_have_a_known_kind_and_packaging,
     check_artifacts.artifacts_of_a_kind_share_no_name_or_marker,
+    check_artifacts.libraries_of_artifacts_exist,
     check_artifacts.files_belong_to_their_artifact,
 )
 

@@ -25,6 +25,12 @@ def artifacts_of_a_kind_share_no_name_or_marker(catalog: Catalog) -> Iterator[Fa
                 yield Fault(artifact, f"{name} already belongs to the entry at line {other.line}")
 
 
+def libraries_of_artifacts_exist(catalog: Catalog) -> Iterator[Fault]:
+    for artifact in catalog.artifacts:
+        if artifact.library and artifact.library not in catalog.by_name:
+            yield Fault(artifact, f"{artifact.library} in library has no descriptor")
+
+
 def files_belong_to_their_artifact(catalog: Catalog) -> Iterator[Fault]:
     for artifact in catalog.artifacts:
         if artifact.kind == "header" and not artifact.files:

@@ -10,13 +10,16 @@ from .printing import show, show_json
 
 
 @click.command(
-    cls=Command, short_help="Load every library of a toolkit through the generated loader."
+    cls=Command, short_help="Load and find what a toolkit holds through the generated loader."
 )
 @click.argument("toolkit", type=click.Path(path_type=Path))
 @options.catalog
 @options.as_json
 def verify(toolkit: Path, catalog: Path | None, as_json: bool) -> None:
     """Prove a bump: load each library of TOOLKIT in a process of its own, and compile a kernel.
+
+    Its headers, programs, static libraries and bitcode must be found, and where it has the
+    runtime's headers, a second kernel includes them.
 
     TOOLKIT is an unpacked installer, an installed toolkit, a folder of wheels or a site-packages
     folder, for this machine's platform. The loader is generated from the catalog and confined to

@@ -18,7 +18,14 @@ BANNER = (
 PACKAGE = "ctk_loader"
 
 # These go into the package, beside the copy of runtime/.
-_MODULES = ("__init__.py", "__main__.py", "_data.py", "supported_nvidia_libs.py")
+_MODULES = (
+    "__init__.py",
+    "__main__.py",
+    "_artifact_data.py",
+    "_data.py",
+    "_finders.py",
+    "supported_nvidia_libs.py",
+)
 # These go beside the package, unless it is vendored under another name.
 _PROJECT_FILES = ("pyproject.toml", "SUPPORT.md")
 

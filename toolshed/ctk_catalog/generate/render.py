@@ -1,11 +1,12 @@
 """Render the files of templates/ over the view."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from functools import cache
 from operator import attrgetter
 
 import jinja2
 
+from ..model.release import Release
 from ..text import markdown_code
 from .literals import literal
 from .view import Library, View
@@ -32,6 +33,11 @@ def _names(libraries: Iterable[Library]) -> tuple[str, ...]:
     return tuple(library.name for library in libraries)
 
 
+def _version(releases: Sequence[Release]) -> str:
+    """Return the loader's version. It ends in the newest release, so that a bump is an upgrade."""
+    return f"0.1.{releases[0] if releases else 0}"
+
+
 @cache
 def _environment() -> jinja2.Environment:
     environment = jinja2.Environment(
@@ -41,5 +47,7 @@ def _environment() -> jinja2.Environment:
         trim_blocks=True,
         lstrip_blocks=True,
     )
-    environment.filters.update(literal=literal, code=markdown_code, by_name=_by_name, names=_names)
+    environment.filters.update(
+        literal=literal, code=markdown_code, by_name=_by_name, names=_names, version=_version
+    )
     return environment

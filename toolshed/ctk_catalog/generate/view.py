@@ -72,6 +72,7 @@ class ArtifactOnSystem:
     projects: dict[int, str]
     anchors: tuple[str, ...]
     system_folders: tuple[str, ...]
+    registry_keys: tuple[str, ...]
 
 
 @dataclass(frozen=True)
@@ -82,6 +83,7 @@ class ArtifactView:
     kind: str
     packaged_with: str
     root_env_vars: tuple[str, ...]
+    library: str  # the shared library that it goes with, if any
     linux: ArtifactOnSystem
     windows: ArtifactOnSystem
     history: History  # of its paths
@@ -114,7 +116,7 @@ class View:
         return cls(
             libraries=tuple(_library(each, seen, platforms) for each in catalog.descriptors),
             artifacts=tuple(
-                _artifact(each, seen, artifact_platforms) for each in catalog.artifacts
+                _artifact(each, catalog, seen, artifact_platforms) for each in catalog.artifacts
             ),
             releases=tuple(reversed(evidence.scanned().releases())),
             majors=_newest_first({record.label.major for record in evidence if record.rows}),
@@ -213,7 +215,9 @@ def _on_system(descriptor: Descriptor, system: System, seen: _Seen) -> OnSystem:
     )
 
 
-def _artifact(artifact: Artifact, seen: _Seen, platforms: dict[Platform, Scanned]) -> ArtifactView:
+def _artifact(
+    artifact: Artifact, catalog: Catalog, seen: _Seen, platforms: dict[Platform, Scanned]
+) -> ArtifactView:
     on = {}
     for system in System:
         on[system] = ArtifactOnSystem(
@@ -222,12 +226,14 @@ def _artifact(artifact: Artifact, seen: _Seen, platforms: dict[Platform, Scanned
             projects=seen.projects(artifact, system),
             anchors=artifact.anchors(system),
             system_folders=artifact.values(f"system_dirs_{system}"),
+            registry_keys=artifact.registry_keys_windows if system is System.WINDOWS else (),
         )
     return ArtifactView(
         name=artifact.name,
         kind=artifact.kind,
         packaged_with=artifact.packaged_with,
         root_env_vars=artifact.root_env_vars,
+        library=catalog.library_of(artifact),
         linux=on[System.LINUX],
         windows=on[System.WINDOWS],
         history=seen.history(artifact, platforms),

@@ -59,6 +59,8 @@ class Artifact(Entry):
     root_env_vars: tuple[str, ...] = ()
     system_dirs_linux: tuple[str, ...] = ()
     system_dirs_windows: tuple[str, ...] = ()
+    registry_keys_windows: tuple[str, ...] = ()
+    library: str = ""
 
     @property
     def key(self) -> str:

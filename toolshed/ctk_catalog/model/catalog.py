@@ -114,6 +114,11 @@ class Catalog:
             return self._by_marker.get(row.name.lower())
         return self._by_kind_and_name.get((row.kind, name_in(row.kind, row.name, row.system)))
 
+    def library_of(self, artifact: Artifact) -> str:
+        """Return the name of the library that an artifact goes with, or else no text."""
+        namesakes = [name for name in self.by_name if name.lower() == artifact.name.lower()]
+        return artifact.library or next(iter(namesakes), "")
+
     def artifacts_at(self, path: str) -> Iterator[Match]:
         """Yield each artifact whose file a path names."""
         file_name = path.rpartition("/")[2]

@@ -5,9 +5,12 @@ from __future__ import annotations
 import os
 import sys
 
-from ._library import Library
+from ._library import Catalog, Library, Majors
 from ._places import ROOT_VARIABLE
-from ._search import Search
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from ._artifact import Entry
 
 _MANUAL = 'See "No driver" in docs/loader.md of ctk-catalog.'
 
@@ -49,21 +52,21 @@ def for_driver(library: Library, is_broken: bool) -> list[str]:
     return [*lines, _MANUAL]
 
 
-def how_to_install(search: Search) -> str:
-    """Return how to get the library, for the CUDA major that was wanted if there was one."""
-    library, known_majors = search.library, search.catalog.majors
-    if search.root:
+def how_to_install(catalog: Catalog, entry: Entry, root: str | None, majors: Majors) -> str:
+    """Return how to get the entry's files, for the newest of the wanted *majors*, if any."""
+    known_majors = catalog.majors
+    if root:
         return f"Add it to that toolkit, or unset {ROOT_VARIABLE}."
-    wanted = max(search.wanted, default=None)
+    wanted = max(majors, default=None)
     commands = []
-    for major, project in library.projects.items():
+    for major, project in entry.projects.items():
         if wanted in (major, None):
             commands.append(f"`pip install {project}` (CUDA {major})")
     if commands:
         return f"Install it with {' or '.join(commands)}."
     if wanted is not None and known_majors and wanted not in known_majors:
         return f"This catalog knows it only for CUDA {' or '.join(map(str, known_majors))}."
-    variable = (*library.root_env_vars, "CUDA_PATH")[0]
+    variable = (*entry.root_env_vars, "CUDA_PATH")[0]
     return f"Install it, and set {variable} to the root of that installation."
 
 

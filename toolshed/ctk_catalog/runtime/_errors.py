@@ -7,7 +7,7 @@ import sys
 
 from . import _advice
 from ._choice import MAJOR_VARIABLE
-from ._library import Catalog, Majors
+from ._library import Catalog, Library, Majors
 from ._majors import majors_of_name, stem
 from ._places import ROOT_VARIABLE, THE_PROCESS, THE_SYSTEM, WHEELS, Place
 from ._platform import native, real_path
@@ -20,6 +20,12 @@ from ._results import (
 from ._search import Candidate, Failure, Search
 from ._strays import OLDER, strays
 
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from collections.abc import Iterable
+
+    from ._artifact import Entry
+
 _MOST_FOLDERS = 12  # a Bazel program has hundreds of entries in sys.path
 
 
@@ -27,15 +33,24 @@ def not_offered(catalog: Catalog, name: str) -> DynamicLibNotFoundError:
     """Return the error for a name that the catalog lacks, altogether or for this system."""
     if name in catalog.libraries:
         return DynamicLibNotAvailableError(f"{name} is not available on {sys.platform}.")
+    advice = suggestion(name, catalog.libraries, catalog.owners)
+    return DynamicLibUnknownError(f"Unknown library {name!r}. {advice}")
+
+
+def suggestion(name: str, known: Iterable[str], owners: dict[str, Library]) -> str:
+    """Return a sentence with the nearest of the *known* names, or else with them all.
+
+    *owners* has the library of each file name, since that may be what was typed.
+    """
     from difflib import get_close_matches
 
-    by_spelling = {file.lower(): library.name for file, library in catalog.owners.items()}
-    by_spelling |= {known.lower(): known for known in catalog.libraries}
+    names = list(dict.fromkeys(known))
+    by_spelling = {file.lower(): library.name for file, library in owners.items()}
+    by_spelling |= {each.lower(): each for each in reversed(names)}
     nearest = get_close_matches(str(name).lower(), by_spelling, n=1)
-    advice = f"Known: {', '.join(catalog.libraries)}."
     if nearest:
-        advice = f"Did you mean {by_spelling[nearest[0]]!r}?"
-    return DynamicLibUnknownError(f"Unknown library {name!r}. {advice}")
+        return f"Did you mean {by_spelling[nearest[0]]!r}?"
+    return f"Known: {', '.join(names) or 'none'}."
 
 
 def explain(search: Search, pin: int | None) -> DynamicLibNotFoundError:
@@ -57,7 +72,7 @@ def explain(search: Search, pin: int | None) -> DynamicLibNotFoundError:
 def mix_warning(catalog: Catalog, candidate: Candidate, other_major: int, other_path: str) -> str:
     """Return the warning for a copy of another major than one that is in the process."""
     return (
-        f"Mixing CUDA majors: {candidate.full_path()} is {_cuda(catalog, candidate.majors)}, "
+        f"Mixing CUDA majors: {candidate.full_path()} is {in_words(catalog, candidate.majors)}, "
         f"but {other_path} is CUDA {other_major}. "
         f"Install the libraries of one major, or set {MAJOR_VARIABLE} before the first load."
     )
@@ -68,18 +83,18 @@ def _not_found(search: Search, pin: int | None) -> list[str]:
     wanted = library.name if pin is None else f"{library.name} of CUDA {pin}"
     remarks = strays(search)
     older = [path for path, why in remarks.items() if why == OLDER]
-    advice = _advice.how_to_install(search)
+    advice = _advice.how_to_install(catalog, library, search.root, search.wanted)
     if older and not search.passed_over:
         del remarks[older[0]]
         known = f"which knows {_either(list(library.names))}"
         cause = f"{wanted} was found only as {older[0]}. That {OLDER}, {known}."
-        return [cause, advice, *_sentences(remarks), *_places_tried(search)]
+        return [cause, advice, *sentences(remarks), *_places_tried(search)]
     cause = f"{wanted} was not found."
     if search.passed_over:
         majors = set().union(*(copy.majors for copy in search.passed_over))
-        other = _cuda(catalog, tuple(sorted(majors, reverse=True)))
+        other = in_words(catalog, tuple(sorted(majors, reverse=True)))
         cause = f"{wanted} was not found, only that of {other}."
-    details = [*_sentences(remarks), *_found_instead(search, search.passed_over)]
+    details = [*sentences(remarks), *_found_instead(search, search.passed_over)]
     # A remark is a cause, and the fix belongs beside it.
     if remarks:
         return [cause, *details, advice, *_places_tried(search)]
@@ -98,18 +113,18 @@ def _name_clash(search: Search, holder: Candidate) -> list[str]:
     major = max(search.wanted)
     lines = [
         f"{search.library.name} of CUDA {major} cannot be loaded, since {holder.path} of "
-        f"{_cuda(search.catalog, holder.majors)} is already loaded under the same name.",
+        f"{in_words(search.catalog, holder.majors)} is already loaded under the same name.",
         f"A process holds one library of a name. Change the loading order, so that CUDA {major}'s "
         f"comes first, or pin it from the start: {MAJOR_VARIABLE}={major} or cuda_major={major}.",
     ]
     others = [copy for copy in search.passed_over if copy.path != holder.path]
-    return [*lines, *_sentences(search.unusable), *_found_instead(search, others)]
+    return [*lines, *sentences(search.unusable), *_found_instead(search, others)]
 
 
 def _no_driver(search: Search) -> list[str]:
     return [
         f"The NVIDIA driver's {_either(search.names)} was not found.",
-        *_sentences(strays(search)),
+        *sentences(strays(search)),
         "It comes with the NVIDIA driver; no wheel or toolkit has it.",
         *_advice.for_driver(search.library, is_broken=False),
         *_places_tried(search),
@@ -180,29 +195,33 @@ def _found_instead(search: Search, copies: list[Candidate]) -> list[str]:
     lines: dict[str, str] = {}
     for copy in copies:
         path = copy.full_path()
-        line = f"Found instead: {path} ({_cuda(search.catalog, copy.majors)})"
+        line = f"Found instead: {path} ({in_words(search.catalog, copy.majors)})"
         lines.setdefault(real_path(path), line)
     return list(lines.values())
 
 
 def _places_tried(search: Search) -> list[str]:
+    tried = [place for place in search.tried if place is not search.beside]
+    return places_tried(search.library, search.names, tried)
+
+
+def places_tried(entry: Entry, names: Iterable[str], tried: list[Place]) -> list[str]:
     """Return a heading, and a line for each step of the search."""
     steps: dict[str, list[Place]] = {}
-    for place in search.tried:
-        if place is not search.beside:
-            steps.setdefault(place.found_via, []).append(place)
-    lines = [f"Looked for {_either(search.names)} in:"]
+    for place in tried:
+        steps.setdefault(place.found_via, []).append(place)
+    lines = [f"Looked for {_either(list(names))} in:"]
     for found_via, places in steps.items():
         if places[0] is THE_PROCESS:
             lines.append(f"  {THE_PROCESS.description}")
         elif found_via == ROOT_VARIABLE:
-            lines.append(f"  {found_via}, and so nowhere else: {_where(search, places)}")
+            lines.append(f"  {found_via}, and so nowhere else: {_where(entry, places)}")
         else:
-            lines.append(f"  {found_via}: {_where(search, places)}")
+            lines.append(f"  {found_via}: {_where(entry, places)}")
     return lines
 
 
-def _where(search: Search, places: list[Place]) -> str:
+def _where(entry: Entry, places: list[Place]) -> str:
     remarks, folders = [], []
     for place in places:
         if place is THE_SYSTEM:
@@ -216,17 +235,17 @@ def _where(search: Search, places: list[Place]) -> str:
     if len(folders) > _MOST_FOLDERS:
         listed += f" and {len(folders) - _MOST_FOLDERS} more"
     if listed and places[0].found_via == WHEELS:
-        listed = f"{_either(list(search.library.wheel_folders))} below {listed}"
+        listed = f"{_either(list(entry.wheel_folders))} below {listed}"
     return "; ".join(filter(None, [*remarks, listed]))
 
 
-def _sentences(remarks: dict[str, str]) -> list[str]:
+def sentences(remarks: dict[str, str]) -> list[str]:
     """Return a line for each path. One that ends in a folder gets no full stop to be copied."""
     lines = [f"{path} {why}" for path, why in remarks.items()]
     return [line if "=" in line.rpartition(". ")[2] else f"{line}." for line in lines]
 
 
-def _cuda(catalog: Catalog, majors: Majors) -> str:
+def in_words(catalog: Catalog, majors: Majors) -> str:
     """Return *majors* in words, with the run of those before the catalog's summed up."""
     if len(majors) < 2 or majors[-1] > 1:
         return f"CUDA {_either(list(map(str, majors)))}"

@@ -55,14 +55,14 @@ class DynamicLibUnknownError(DynamicLibNotFoundError):
     kind = "unknown-name"
 
 
-def warn(message: str) -> None:
+def warn(message: str, category: type[Warning] = RuntimeWarning) -> None:
     """Issue a warning that points at the caller's line, however deep the search has gone."""
     import warnings
 
     frame, level = sys._getframe(), 1
     while frame.f_back and frame.f_globals.get("__package__") == __package__:
         frame, level = frame.f_back, level + 1
-    warnings.warn(printable(message), RuntimeWarning, stacklevel=level)
+    warnings.warn(printable(message), category, stacklevel=level)
 
 
 def printable(text: str) -> str:

@@ -1,4 +1,4 @@
-"""Prove a catalog on a toolkit: load each of its libraries through a freshly generated loader."""
+"""Prove a catalog on a toolkit: load and find what it holds through a freshly generated loader."""
 
 import os
 from concurrent.futures import ThreadPoolExecutor
@@ -8,10 +8,11 @@ from ..errors import Error
 from ..extract.scratch import scratch_folder
 from ..generate import generate
 from ..model import names
+from ..model.artifact import FILE_FIELDS, Artifact
 from ..model.catalog import Catalog
 from ..model.evidence import Evidence
 from ..model.platform import Platform
-from .toolkit import lay_out
+from .toolkit import LaidOut, lay_out
 from .trial import Trial
 from .verdict import Outcome, Verdict
 
@@ -19,28 +20,55 @@ from .verdict import Outcome, Verdict
 def verify(toolkit: Path, catalog: Catalog, evidence: Evidence) -> Verdict:
     with scratch_folder("verify") as scratch:
         laid_out = lay_out(toolkit, catalog, Path(scratch, "wheels"))
-        present = _libraries_among(laid_out.file_names, catalog)
-        if not present:
+        libraries = _libraries_in(laid_out, catalog)
+        artifacts = _artifacts_in(laid_out, catalog)
+        # Headers are the same on every system, so only libraries tell whose toolkit it is.
+        has_other_libraries = any(map(catalog.owner, laid_out.file_names))
+        if not libraries and (has_other_libraries or not artifacts):
             cause = f"{toolkit} holds no catalogued library for this machine."
             raise Error(cause, "Is it for another platform?")
-        for path, data in generate(catalog, evidence).items():
+        for path, data in generate(_all_in_the_toolkit(catalog), evidence).items():
             Path(scratch, path).parent.mkdir(exist_ok=True)
             Path(scratch, path).write_bytes(data)
         trial = Trial(loader=Path(scratch), root=laid_out.root.resolve())
         outcomes: list[Outcome] = []
         with ThreadPoolExecutor(os.cpu_count()) as pool:
-            for found in pool.map(trial.outcomes, present):
+            for found in pool.map(trial.outcomes, libraries):
                 outcomes += found
+        artifact_outcomes = trial.artifact_outcomes(artifacts, outcomes)
     in_toolkit = [each.name for each in catalog.descriptors if each.in_toolkit]
-    return Verdict(outcomes, absent=[name for name in in_toolkit if name not in present])
+    absent = [name for name in in_toolkit if name not in libraries]
+    return Verdict(outcomes, artifact_outcomes, absent)
 
 
-def _libraries_among(file_names: list[str], catalog: Catalog) -> list[str]:
+def _all_in_the_toolkit(catalog: Catalog) -> Catalog:
+    """Return the catalog with nothing packaged separately.
+
+    The loader confines only the toolkit's own files to a root. It would take the others from
+    anywhere, such as the conda environment that this tool runs in.
+    """
+    separate = [entry.key for entry in catalog.entries if entry.is_separate]
+    return catalog.changed({key: {"packaged_with": "ctk"} for key in separate})
+
+
+def _libraries_in(toolkit: LaidOut, catalog: Catalog) -> list[str]:
     """Return the libraries that have a file for this machine, in the catalog's order."""
     system = Platform.host().system
     present = set()
-    for name in file_names:
+    for name in toolkit.file_names:
         owner = catalog.owner(name)
         if owner and names.system_of(name) is system:
             present.add(owner.name)
     return [name for name in catalog.by_name if name in present]
+
+
+def _artifacts_in(toolkit: LaidOut, catalog: Catalog) -> list[Artifact]:
+    """Return the artifacts that have a file for this machine, in the catalog's order."""
+    system = Platform.host().system
+    present = set()
+    for path in toolkit.paths:
+        for artifact, _, systems in catalog.artifacts_at(path):
+            is_offered = system in systems and artifact.values(FILE_FIELDS[system])
+            if is_offered and not toolkit.is_private_copy(path):
+                present.add(artifact.key)
+    return [artifact for artifact in catalog.artifacts if artifact.key in present]

@@ -10,19 +10,29 @@ from packaging.utils import InvalidWheelFilename, parse_wheel_filename
 from ..errors import Error
 from ..extract import containers, decoys, layout
 from ..extract.containers import site_packages
-from ..extract.containers.member import Member
 from ..extract.faults import naming
 from ..model import names
 from ..model.binary import Layout
 from ..model.catalog import Catalog
-from ..model.entry import WHEEL_FOLDER_FIELDS
+from ..model.entry import WHEEL_FOLDER_FIELDS, Entry
 from ..model.platform import Platform
 
 
 class LaidOut(NamedTuple):
     root: Path
-    # Names alone decide what is tried, so that a damaged library is a failure in the table.
-    file_names: list[str]
+    # Paths alone decide what is tried, so that a damaged library is a failure in the table.
+    paths: list[str]
+    packages: set[str] | None  # if it is a site-packages, the catalog's top folders there
+
+    @property
+    def file_names(self) -> list[str]:
+        return [path.rpartition("/")[2] for path in self.paths]
+
+    def is_private_copy(self, path: str) -> bool:
+        """Tell whether an artifact's file is one that some Python package keeps for itself."""
+        if self.packages is None:
+            return "/site-packages/" in path  # as in a conda environment
+        return path.partition("/")[0] not in self.packages
 
 
 def lay_out(toolkit: Path, catalog: Catalog, scratch: Path) -> LaidOut:
@@ -33,19 +43,28 @@ def lay_out(toolkit: Path, catalog: Catalog, scratch: Path) -> LaidOut:
     if any(wheel.suffix != ".whl" for wheel in wheels):
         fix = "Unpack it first, a .run with --extract=DIR."
         raise Error(f"{toolkit} is neither a folder nor a wheel.", fix)
+    packages = {folder.partition("/")[0] for folder in _wheel_folders(catalog.entries)}
     if not wheels:
         with naming(toolkit):
-            root = site_packages.find(toolkit) or toolkit
-            return LaidOut(root, _file_names(containers.members(toolkit)))
+            installed = site_packages.find(toolkit)
+            paths = _without_decoys(member.path for member in containers.members(toolkit))
+            return LaidOut(installed or toolkit, paths, packages if installed else None)
     scratch.mkdir()
-    members = []
+    paths = []
     for wheel in filter(_is_for_this_machine, wheels):
-        members += _install(wheel, catalog, scratch)
-    return LaidOut(scratch, _file_names(members))
+        paths += _install(wheel, catalog, scratch)
+    return LaidOut(scratch, _without_decoys(paths), packages)
 
 
-def _file_names(members: Iterable[Member]) -> list[str]:
-    return [member.name for member in members if not decoys.find(member.path)]
+def _without_decoys(paths: Iterable[str]) -> list[str]:
+    return [path for path in paths if not decoys.find(path)]
+
+
+def _wheel_folders(entries: Iterable[Entry]) -> set[str]:
+    folders: set[str] = set()
+    for entry in entries:
+        folders.update(entry.values(WHEEL_FOLDER_FIELDS[Platform.host().system]))
+    return folders
 
 
 def _is_for_this_machine(wheel: Path) -> bool:
@@ -58,22 +77,27 @@ def _is_for_this_machine(wheel: Path) -> bool:
     return any(tag.platform in usable for tag in tags)
 
 
-def _install(wheel: Path, catalog: Catalog, target: Path) -> list[Member]:
-    """Write only libraries, and only to the folders that the catalog names. Return them all."""
-    system = Platform.host().system
-    known_folders: set[str] = set()
-    for descriptor in catalog.descriptors:
-        known_folders.update(descriptor.values(WHEEL_FOLDER_FIELDS[system]))
-    libraries = []
+def _install(wheel: Path, catalog: Catalog, target: Path) -> list[str]:
+    """Write the libraries, artifacts and headers that lie in folders that the catalog names.
+
+    Return the installed path of every file in the wheel.
+    """
+    known_folders = _wheel_folders(catalog.entries)
+    sets_of_headers = [each for each in catalog.artifacts if each.kind == "header"]
+    header_folders = tuple(f"{folder}/" for folder in _wheel_folders(sets_of_headers))
+    paths = []
     with naming(wheel):
         for member in containers.members(wheel):
             # On Windows a colon would name a drive or a hidden stream.
-            if not member.open or not names.is_library_file(member.name) or ":" in member.name:
+            if not member.open or ":" in member.path:
                 continue
-            libraries.append(member)
-            folder = layout.installed_folder(member.folder, system, Layout.WHEEL)
-            if folder in known_folders:
+            folder = layout.installed_folder(member.folder, Platform.host().system, Layout.WHEEL)
+            path = f"{folder}/{member.name}"
+            paths.append(path)
+            is_catalogued = names.is_library_file(member.name) or any(catalog.artifacts_at(path))
+            if (is_catalogued and folder in known_folders) or path.startswith(header_folders):
                 (target / folder).mkdir(parents=True, exist_ok=True)
-                with member.open() as source, (target / folder / member.name).open("wb") as copy:
+                with member.open() as source, (target / path).open("wb") as copy:
                     shutil.copyfileobj(source, copy)
-    return libraries
+                (target / path).chmod(0o755)  # a program is found only if it is executable
+    return paths

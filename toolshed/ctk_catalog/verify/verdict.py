@@ -1,4 +1,4 @@
-"""What came of trying a toolkit's libraries."""
+"""What came of trying a toolkit's libraries and artifacts."""
 
 from dataclasses import dataclass
 from enum import StrEnum
@@ -9,6 +9,7 @@ from ..text import columns
 
 class Result(StrEnum):
     LOADS = "loads"
+    FOUND = "found"
     COMPILES = "compiles"
     NEEDS_DRIVER = "needs the driver"
     FAILED = "FAILED"
@@ -22,20 +23,37 @@ class Outcome(NamedTuple):
     reason: str = ""
 
 
+class ArtifactOutcome(NamedTuple):
+    kind: str
+    name: str
+    result: Result
+    major: int | None = None
+    path: str = ""
+    reason: str = ""
+
+    @property
+    def label(self) -> str:
+        return f"{self.kind}:{self.name}"
+
+
 @dataclass(frozen=True)
 class Verdict:
     outcomes: list[Outcome]
+    artifacts: list[ArtifactOutcome]
     absent: list[str]  # the catalog's toolkit libraries that this toolkit lacks
 
     @property
-    def failures(self) -> list[Outcome]:
-        return [each for each in self.outcomes if each.result is Result.FAILED]
+    def failures(self) -> list[Outcome | ArtifactOutcome]:
+        return [each for each in self._everything if each.result is Result.FAILED]
+
+    @property
+    def _everything(self) -> list[Outcome | ArtifactOutcome]:
+        return [*self.outcomes, *self.artifacts]
 
     def lines(self) -> list[str]:
-        rows = [("Library", "CUDA", "Result", "File")]
-        for each in self.outcomes:
-            rows.append((each.library, str(each.major or "-"), each.result, each.path))
-        lines = columns(rows)
+        libraries = _table("Library", [_row(each.library, each) for each in self.outcomes])
+        artifacts = _table("Artifact", [_row(each.label, each) for each in self.artifacts])
+        lines = [*libraries, "", *artifacts] if libraries and artifacts else libraries + artifacts
         for failure in self.failures:
             lines += ["", *failure.reason.split("\n")]
         lines.append("")
@@ -44,13 +62,25 @@ class Verdict:
         return [*lines, self._tally()]
 
     def as_json(self) -> dict[str, object]:
-        results = [outcome._asdict() for outcome in self.outcomes]
-        return {"passed": not self.failures, "results": results, "absent": self.absent}
+        return {
+            "passed": not self.failures,
+            "results": [outcome._asdict() for outcome in self.outcomes],
+            "artifacts": [outcome._asdict() for outcome in self.artifacts],
+            "absent": self.absent,
+        }
 
     def _tally(self) -> str:
         failed = len(self.failures)
         untried = sum(each.result is Result.NEEDS_DRIVER for each in self.outcomes)
-        tally = f"{len(self.outcomes) - failed - untried} passed, {failed} failed"
+        tally = f"{len(self._everything) - failed - untried} passed, {failed} failed"
         if untried:
             tally += f", {untried} could not be tried without the driver"
         return f"{tally}."
+
+
+def _row(label: str, outcome: Outcome | ArtifactOutcome) -> tuple[str, ...]:
+    return label, str(outcome.major or "-"), outcome.result, outcome.path
+
+
+def _table(heading: str, rows: list[tuple[str, ...]]) -> list[str]:
+    return columns([(heading, "CUDA", "Result", "File"), *rows]) if rows else []

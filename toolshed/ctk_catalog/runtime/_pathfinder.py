@@ -1,0 +1,146 @@
+"""Stand in for cuda-pathfinder, so that clients whose import line cannot be edited get this loader.
+
+Nothing is imported or written here: two finders on sys.meta_path answer the later imports.
+"""
+
+from __future__ import annotations
+
+import copyreg
+import importlib
+import sys
+from importlib.machinery import ModuleSpec, PathFinder
+from types import ModuleType
+
+from . import _file_errors, _installations, _results
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from collections.abc import Callable, Iterator, Sequence
+    from typing import Any
+
+_PARENT = "cuda"
+_NAME = f"{_PARENT}.pathfinder"
+_OPTIONAL_IMPORT = f"{_NAME}._optional_cuda_import"
+_VERSION = "1.10.2"  # whose interface this is, since that is what a client wants to know
+
+_ERRORS = {
+    error.__name__: error
+    for error in (
+        _results.DynamicLibNotFoundError,
+        _results.DynamicLibNotAvailableError,
+        _results.DynamicLibUnknownError,
+        _file_errors.StaticLibNotFoundError,
+        _file_errors.BitcodeLibNotFoundError,
+        _file_errors.UnsupportedArchError,
+    )
+}
+
+
+def install(package: ModuleType) -> None:
+    """Make later imports of cuda.pathfinder get the names of *package*."""
+    if any(isinstance(finder, _StandIn) for finder in sys.meta_path):
+        return
+    imported = sys.modules.get(_NAME)
+    if imported is not None:
+        origin = getattr(imported.__spec__, "origin", None) or "elsewhere"
+        raise RuntimeError(
+            f"{_NAME} was already imported, from {origin}, and its clients may hold its functions. "
+            "Call install_as_pathfinder() before importing anything that uses it."
+        )
+    sys.modules.pop(_NAME, None)  # None there blocks the import
+    sys.meta_path.insert(0, _StandIn(package))
+    sys.meta_path.append(_MissingParent())
+    for error in _ERRORS.values():
+        error.__module__ = _NAME  # nvmath-python knows these errors by it
+        copyreg.pickle(error, _reduce_error)
+    # CuPy fails on a library that is found via conda, unless CONDA_PREFIX names its environment.
+    _installations.unactivated_conda = _installations.INFERRED
+
+
+class _StandIn:
+    """The finder and loader of cuda.pathfinder. It comes first, so it hides the real one."""
+
+    def __init__(self, package: ModuleType) -> None:
+        self._package = package
+
+    def find_spec(
+        self, name: str, path: Sequence[str] | None = None, target: ModuleType | None = None
+    ) -> ModuleSpec | None:
+        if name not in (_NAME, _OPTIONAL_IMPORT):
+            return None
+        # This class is a loader in all but its base, and importlib.abc is slow to import.
+        spec = ModuleSpec(name, self, is_package=name == _NAME)  # type: ignore[arg-type]
+        spec.origin, spec.has_location = self._package.__file__, True
+        return spec
+
+    def create_module(self, spec: ModuleSpec) -> None:
+        """Leave it to Python to make an empty module."""
+
+    def exec_module(self, module: ModuleType) -> None:
+        if module.__name__ == _OPTIONAL_IMPORT:
+            vars(module).update(_optional_cuda_import=_optional_cuda_import)
+            return
+        names = [name for name in self._package.__all__ if name != "install_as_pathfinder"]
+
+        def look_up(name: str) -> object:
+            # This is done late, so that a client that only loads imports no finder.
+            if name == "_find_nvidia_header_directory":  # its name in release 1.2.2
+                name = "find_nvidia_header_directory"
+            if name not in names:
+                raise AttributeError(f"module {_NAME!r} has no attribute {name!r}")
+            return getattr(self._package, name)
+
+        vars(module).update(
+            __all__=names,
+            __version__=_VERSION,
+            __getattr__=look_up,
+            __dir__=lambda: [*vars(module), *names],
+        )
+
+
+class _MissingParent:
+    """The finder of the namespace package cuda. It comes last, so it hides nothing."""
+
+    def find_spec(
+        self, name: str, path: Sequence[str] | None = None, target: ModuleType | None = None
+    ) -> ModuleSpec | None:
+        if name != _PARENT:
+            return None
+        spec = ModuleSpec(name, None)
+        spec.submodule_search_locations = _ParentFolders()  # type: ignore[assignment]
+        return spec
+
+
+class _ParentFolders:
+    """The __path__ of that package. Like any namespace package's, it follows sys.path."""
+
+    def __iter__(self) -> Iterator[str]:
+        spec = PathFinder.find_spec(_PARENT)
+        return iter((spec and spec.submodule_search_locations) or ())
+
+
+def _optional_cuda_import(
+    fully_qualified_modname: str, *, probe_function: Callable[[ModuleType], object] | None = None
+) -> ModuleType | None:
+    """Return the module, or None if it is missing or *probe_function* finds its library missing."""
+    try:
+        module = importlib.import_module(fully_qualified_modname)
+    except ModuleNotFoundError as error:
+        if error.name == fully_qualified_modname:
+            return None
+        raise
+    try:
+        if probe_function:
+            probe_function(module)
+    except _results.DynamicLibNotFoundError:
+        return None
+    return module
+
+
+def _reduce_error(error: RuntimeError) -> Any:
+    """Pickle an error so that a process with no cuda.pathfinder can read it."""
+    return _rebuild_error, (type(error).__name__, *error.args), vars(error)
+
+
+def _rebuild_error(name: str, *arguments: str) -> RuntimeError:
+    return _ERRORS[name](*arguments)
