@@ -22,6 +22,7 @@ LAYERS = [
     "report",
     "arch",
     "grid",
+    "audit",
     "verify",
     "operations",
     "cli",

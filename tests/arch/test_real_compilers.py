@@ -3,7 +3,6 @@
 import json
 import os
 import re
-import shutil
 import subprocess
 from concurrent.futures import ThreadPoolExecutor
 from itertools import product
@@ -14,7 +13,7 @@ from ctk_catalog.arch import build, lists, nvrtc
 from ctk_catalog.arch.targets import Code, Target, assembles
 from ctk_catalog.errors import Error
 from ctk_catalog.model.release import Release
-from support import downloads
+from support import downloads, gpu_code
 
 # The wheel with ptxas, the wheel with nvrtc, and the PTX version of each release.
 RELEASES = {
@@ -23,8 +22,6 @@ RELEASES = {
     Release(13, 2, 0): ("nvidia-cuda-nvcc==13.2.51", "nvidia-cuda-nvrtc==13.2.51", "9.2"),
     Release(13, 4, 1): ("nvidia-cuda-nvcc==13.4.59", "nvidia-cuda-nvrtc==13.4.59", "9.4"),
 }
-NVCC_WHEELS = [f"nvidia-{name}==13.1.115" for name in ("cuda-nvcc", "nvvm", "cuda-crt")]
-NVCC_WHEELS += ["nvidia-cuda-runtime==13.1.80"]
 
 
 def release_param(release, *marks):
@@ -114,17 +111,7 @@ def test_machine_code_runs_on_exactly_the_gpus_that_nvlink_links_it_for(release,
 @pytest.fixture(scope="module")
 def nvcc(tmp_path_factory):
     """Gives the images that nvcc 13.1 builds for some flags, or None if it refuses them."""
-
-    def merge(folder):
-        for pin in NVCC_WHEELS:
-            shutil.copytree(
-                downloads.unpacked(pin) / "nvidia/cu13",
-                folder,
-                dirs_exist_ok=True,
-                copy_function=os.link,
-            )
-
-    program = downloads.cached("nvcc-13.1.115", merge) / "bin/nvcc"
+    program = gpu_code.nvcc()
     folder = tmp_path_factory.mktemp("nvcc")
     (folder / "kernel.cu").write_text(
         "__attribute__((global)) void kernel(int *out) { *out = 1; }\n"

@@ -41,14 +41,19 @@ def one_release(toolkit: Toolkit) -> list[str]:
 
 def coverage_table(coverage: Coverage, notes: Sequence[str] = ()) -> list[str]:
     """Return a table of what each GPU runs, followed by *notes*."""
-    rows = [("GPU", "Products", f"Built with {coverage.toolkit}")]
-    for gpu, code in coverage.chosen.items():
-        verdict = _VERDICTS[coverage.fit(gpu)].format(code=code)
-        rows.append((dotted(gpu), PRODUCTS.get(gpu, ""), verdict))
     if Fit.JIT in map(coverage.fit, coverage.chosen):
         series = coverage.toolkit.release.series
         notes = [*notes, f"JIT needs a driver for CUDA {series} or newer."]
-    return paragraphs(columns(rows), notes)
+    return paragraphs(coverage_rows(coverage, f"Built with {coverage.toolkit}"), notes)
+
+
+def coverage_rows(coverage: Coverage, heading: str) -> list[str]:
+    """Return the table alone, with *heading* above what each GPU runs."""
+    rows = [("GPU", "Products", heading)]
+    for gpu, code in coverage.chosen.items():
+        verdict = _VERDICTS[coverage.fit(gpu)].format(code=code)
+        rows.append((dotted(gpu), PRODUCTS.get(gpu, ""), verdict))
+    return columns(rows)
 
 
 def coverage_json(coverage: Coverage) -> dict[str, object]:

@@ -8,6 +8,7 @@ import click
 from . import (
     add,
     arch,
+    audit,
     check,
     diff,
     export,
@@ -33,6 +34,7 @@ update_catalog = update.update
         scan.scan,
         diff.diff,
         which.which,
+        audit.audit,
         init.init,
         generate.generate,
         export.export,

@@ -1,6 +1,5 @@
 """From the paths on a command line to scans, each with all that is claimed of its release."""
 
-import glob
 import re
 from collections.abc import Callable, Sequence
 from dataclasses import replace
@@ -17,6 +16,7 @@ from . import artifacts, jobs, mirror, survey
 from .faults import UnknownFormat, Unreadable, naming
 from .scan import piped_scans, scans_of
 from .survey import Part
+from .wildcards import expand
 
 STANDARD_INPUT = "-"
 
@@ -72,17 +72,6 @@ def extract(
     if stated:
         return [replace(scan, claims=(stated, *scan.claims)) for scan in scans]
     return scans
-
-
-def expand(argument: str) -> list[Path]:
-    """Expand wildcards, which cmd.exe and PowerShell leave to the program."""
-    if argument and Path(argument).exists():
-        return [Path(argument)]
-    matches = glob.glob(argument.replace("[", "[[]")) or glob.glob(argument)
-    if not matches:
-        cause = "matches no file" if "*" in argument else "does not exist"
-        raise Error(f"{argument or repr(argument)} {cause}.")
-    return [Path(match) for match in sorted(matches)]
 
 
 def _read_pipe(pipe: Path | None, catalog: Catalog) -> list[Scan]:

@@ -8,6 +8,7 @@ MAX_INDEX_BYTES = 16 * 2**20
 MAX_METADATA_BYTES = 4 * 2**20
 MAX_RECORD_BYTES = 32 * 2**20
 MAX_TABLE_BYTES = 128 * 2**20
+MAX_ENTRIES = 500_000
 MAX_PASSES = 6
 
 
@@ -37,6 +38,12 @@ def check_table(title: str, size: int) -> None:
     """A library's tables are held in memory. The message is a clause about the library."""
     if size > MAX_TABLE_BYTES:
         raise Unreadable(f"its {title} is over the limit of {MAX_TABLE_BYTES >> 20} MB")
+
+
+def check_entries(title: str, count: int) -> None:
+    """An audit walks these one by one. The message is a clause about the binary."""
+    if count > MAX_ENTRIES:
+        raise Unreadable(f"it has more than {MAX_ENTRIES:,} {title}, which is the limit")
 
 
 def check_passes(passes: int) -> None:

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
-from ..extract import inputs
+from ..extract import inputs, wildcards
 from ..model.catalog import Catalog
 from ..model.claim import Claim, Kind
 from ..model.release import Release, is_latest, matching
@@ -25,7 +25,7 @@ class Sources:
         paths = []
         for argument in self.paths:
             if argument != inputs.STANDARD_INPUT:
-                paths += inputs.expand(argument)
+                paths += wildcards.expand(argument)
         return paths
 
     def read(

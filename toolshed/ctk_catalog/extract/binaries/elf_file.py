@@ -32,11 +32,7 @@ class ElfFile:
     def __init__(self, file: IO[bytes]) -> None:
         self._file = file
         self._size = file.seek(0, io.SEEK_END)
-        try:
-            self.header = self._file_header()
-            self.segments = self._segments()
-        except ELFError as error:
-            raise Unreadable("its headers are cut short") from error
+        self.header = self._file_header()
         self.arch = _ARCHES[self.header.e_machine]
 
     def values(self, tag: str) -> list[int]:
@@ -62,7 +58,10 @@ class ElfFile:
 
     def table(self, title: str, address: int, size: int) -> bytes:
         """Return the bytes that are loaded at an address."""
-        offset = self._file_offset(address)
+        return self.read(title, self._file_offset(address), size)
+
+    def read(self, title: str, offset: int | None, size: int) -> bytes:
+        """Return the bytes at an offset in the file."""
         if offset is None or offset + size > self._size:
             raise Unreadable(f"its {title} lies outside the file")
         limits.check_table(title, size)
@@ -92,7 +91,7 @@ class ElfFile:
         raise Unreadable("its dynamic segment has no end")
 
     def _file_header(self) -> Any:
-        header = struct_parse(_structs().Elf_Ehdr, self._file, 0)
+        header = self._parse(_structs().Elf_Ehdr, 0)
         width, byte_order = header.e_ident.EI_CLASS, header.e_ident.EI_DATA
         is_known_width = width in ("ELFCLASS32", "ELFCLASS64")
         if not is_known_width or byte_order not in ("ELFDATA2LSB", "ELFDATA2MSB"):
@@ -103,19 +102,26 @@ class ElfFile:
             raise Skip(decoys.OTHER_ARCH)
         end_of_segment_table = header.e_phoff + header.e_phnum * header.e_phentsize
         end_of_section_table = header.e_shoff + header.e_shnum * header.e_shentsize
-        self._refuse_if_cut(max(end_of_segment_table, end_of_section_table))
+        self.refuse_if_cut(max(end_of_segment_table, end_of_section_table))
         return header
 
-    def _segments(self) -> list[Any]:
+    @cached_property
+    def segments(self) -> list[Any]:
         segments = []
         for index in range(self.header.e_phnum):
             offset = self.header.e_phoff + index * self.header.e_phentsize
-            segments.append(struct_parse(_structs().Elf_Phdr, self._file, offset))
+            segments.append(self._parse(_structs().Elf_Phdr, offset))
         ends = [segment.p_offset + segment.p_filesz for segment in segments if segment.p_filesz]
-        self._refuse_if_cut(max(ends, default=0))
+        self.refuse_if_cut(max(ends, default=0))
         return segments
 
-    def _refuse_if_cut(self, end: int) -> None:
+    def _parse(self, structure: Any, offset: int) -> Any:
+        try:
+            return struct_parse(structure, self._file, offset)
+        except ELFError as error:
+            raise Unreadable("its headers are cut short") from error
+
+    def refuse_if_cut(self, end: int) -> None:
         if end > self._size:
             raise Unreadable(f"it has {self._size:,} bytes of at least {end:,}")
 

@@ -15,7 +15,8 @@ _GNU_HASH = struct.Struct("<III4x")  # buckets, first hashed symbol, 64-bit word
 _LONGEST_CHAIN = 2**16
 
 _UNDEFINED, _ABSOLUTE = 0, 0xFFF1
-_GLOBAL_OR_WEAK = (1, 2)
+_GLOBAL = 1
+_GLOBAL_OR_WEAK = (_GLOBAL, 2)
 _DEFAULT_OR_PROTECTED = (0, 3)
 _OBJECT = 1
 
@@ -26,9 +27,8 @@ class SymbolTable:
     strings: bytes
 
     @classmethod
-    def read(cls, elf: ElfFile) -> "SymbolTable":
+    def read(cls, elf: ElfFile, count: int) -> "SymbolTable":
         """Read the table and check it, so that nothing can fail when its names are decoded."""
-        count = _count(elf)
         if not count:
             return cls(b"", b"")
         addresses = elf.values("DT_SYMTAB")
@@ -43,6 +43,12 @@ class SymbolTable:
     def exports(self) -> Symbols:
         return c_symbols(self.strings, self._exported, len(self.rows))
 
+    def strong_symbols(self) -> Iterator[tuple[int, int, bool]]:
+        """Yield the row of each global symbol, where its name starts, and if it is defined here."""
+        for row, (name, info, _, section, _) in enumerate(_SYMBOL.iter_unpack(self.rows)):
+            if info >> 4 == _GLOBAL:
+                yield row, name, section != _UNDEFINED
+
     def _exported(self) -> Iterator[int]:
         """Yield where the name of each symbol starts that another binary can link to."""
         for name, info, other, section, value in _SYMBOL.iter_unpack(self.rows):
@@ -53,7 +59,7 @@ class SymbolTable:
                 yield name
 
 
-def _count(elf: ElfFile) -> int:
+def count_by_hash(elf: ElfFile) -> int:
     """Only a hash table tells where the symbols end. Without one, none can be looked up."""
     if addresses := elf.values("DT_HASH"):
         _, chains = _words(elf.table("hash table", addresses[0], 2 * _WORD))

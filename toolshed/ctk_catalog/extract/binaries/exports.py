@@ -24,10 +24,15 @@ def c_symbols(strings: bytes, offsets: Callable[[], Iterable[int]], table_size: 
     return Symbols(lambda: names)
 
 
+def name_at(strings: bytes, offset: int) -> str:
+    """Return the name that starts at an offset and ends in a zero byte."""
+    end = strings.find(b"\0", offset, offset + LONGEST_NAME)
+    return strings[offset : end if end >= 0 else offset + LONGEST_NAME].decode(errors="replace")
+
+
 def _c_names(strings: bytes, offsets: Iterable[int]) -> Iterator[str]:
     for offset in offsets:
         if not strings.startswith(_CPP_PREFIXES, offset):
-            end = strings.find(b"\0", offset, offset + LONGEST_NAME)
-            name = strings[offset : end if end >= 0 else offset + LONGEST_NAME]
+            name = name_at(strings, offset)
             if name:
-                yield name.decode(errors="replace")
+                yield name

@@ -3,6 +3,8 @@
 import io
 import re
 import struct
+from collections.abc import Iterator
+from contextlib import contextmanager
 from typing import IO
 
 import pefile
@@ -26,11 +28,21 @@ _SYSTEM_LIBRARY = re.compile(
 
 
 def read(file: IO[bytes], symbols: bool) -> Header:
-    try:
-        dll = _headers(_Image(file))
+    with opened(file) as dll:
         # Linkers put the exports before the imports.
-        exports = _exports(dll) if symbols else None
-        return Header(None, _ARCHES[dll.FILE_HEADER.Machine], _needed(dll), exports)
+        exported = exports(dll) if symbols else None
+        return Header(None, arch(dll), _needed(dll), exported)
+
+
+def arch(dll: pefile.PE) -> Arch:
+    return _ARCHES[dll.FILE_HEADER.Machine]
+
+
+@contextmanager
+def opened(file: IO[bytes]) -> Iterator[pefile.PE]:
+    """Give the file's headers. Whatever goes wrong in reading on from them is taken for damage."""
+    try:
+        yield _headers(_Image(file))
     except (Skip, Unreadable):
         raise
     except Exception as error:  # damage surfaces as nearly any exception
@@ -79,7 +91,7 @@ def _needed(dll: pefile.PE) -> tuple[str, ...]:
     return tuple(needed)
 
 
-def _exports(dll: pefile.PE) -> Symbols:
+def exports(dll: pefile.PE) -> Symbols:
     """pefile's own reader takes in the whole section, and gives up after 8,192 names."""
     addresses = _addresses_of_names(dll)
     if not addresses:

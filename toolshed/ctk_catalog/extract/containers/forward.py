@@ -84,9 +84,12 @@ class Remembering(View):
         self._next = 0  # the first block that has not gone by
 
     def read_at(self, offset: int, size: int) -> bytes:
+        first, within = divmod(offset, BLOCK)
+        if within + size <= BLOCK:
+            return self._block(first)[within : within + size]
         end = offset + size
         data = io.BytesIO()
-        for index in range(offset // BLOCK, (end - 1) // BLOCK + 1):
+        for index in range(first, (end - 1) // BLOCK + 1):
             start = index * BLOCK
             data.write(self._block(index)[max(offset - start, 0) : end - start])
         return data.getvalue()

@@ -1,0 +1,109 @@
+"""Binaries that import from the toolkit, built with real linkers; and `audit` run on them."""
+
+import json
+import os
+import subprocess
+import tempfile
+import zipfile
+from functools import cache
+from pathlib import Path
+
+from .binaries import put
+from .installers import program
+from .workspaces import run
+
+CC = os.environ.get("CC", "cc")
+# A symbol of every CUDA 12, and one that came with 12.8.0.
+OLD, NEW = "cudaMalloc", "cudaStreamGetDevice"
+
+
+def compiled(source, *flags, compiler=CC):
+    with tempfile.TemporaryDirectory() as scratch:
+        output = Path(scratch, "output.bin")
+        command = [compiler, "-fPIC", "-xc", "-", "-xnone", *flags, "-o", output]
+        subprocess.run(command, input=source.encode(), check=True)
+        return output.read_bytes()
+
+
+def calling(symbols, weak=()):
+    """C source that calls those functions."""
+    lines = [f"int {name}(void);" for name in symbols]
+    lines += [f"__attribute__((weak)) int {name}(void);" for name in weak]
+    calls = "".join(f"{name}();" for name in (*symbols, *weak))
+    return "\n".join([*lines, f"int main(void) {{ {calls} return 0; }}"])
+
+
+@cache
+def library(soname, *symbols, tagged=True):
+    """A library that exports those functions, with its SONAME for a version tag as NVIDIA's has."""
+    source = "".join(f"int {name}(void) {{ return 0; }}\n" for name in symbols)
+    flags = ["-Wl,--default-symver"] if tagged else []
+    return compiled(source, "-shared", f"-Wl,-soname,{soname}", *flags)
+
+
+def importer(imports, *flags, weak=(), tagged=True):
+    """An ELF file that takes each list of symbols from the library with that SONAME."""
+    symbols = []
+    with tempfile.TemporaryDirectory() as scratch:
+        links = []
+        for soname, own in imports.items():
+            links.append(put(Path(scratch, soname), library(soname, *own, *weak, tagged=tagged)))
+            symbols += own
+        source = calling(symbols, weak)
+        return compiled(source, *(flags or ["-shared"]), "-Wl,--no-as-needed", *links)
+
+
+def mingw(source, *flags):
+    return compiled(source, *flags, compiler=program("x86_64-w64-mingw32-gcc"))
+
+
+def dll_importer(imports, *flags):
+    """The same for Windows. A symbol like `name @7 NONAME` is imported by its ordinal."""
+    symbols = []
+    with tempfile.TemporaryDirectory() as scratch:
+        links = []
+        for name, own in imports.items():
+            text = "\n".join([f'LIBRARY "{name}"', "EXPORTS", *own, ""])
+            definition = put(Path(scratch, f"{name}.def"), text.encode())
+            links.append(definition.with_suffix(".a"))
+            dlltool = program("x86_64-w64-mingw32-dlltool")
+            subprocess.run([dlltool, "-d", definition, "-l", links[-1]], check=True, cwd=scratch)
+            symbols += [each.split()[0] for each in own]
+        return mingw(calling(symbols), *(flags or ["-shared"]), *links)
+
+
+def built_wheel(folder, files, *requirements, tag="py3-none-any", headers=(), name="demo"):
+    lines = ["Metadata-Version: 2.4", f"Name: {name}", "Version: 1.0", *headers]
+    lines += [f"Requires-Dist: {each}" for each in requirements]
+    info = f"{name}-1.0.dist-info"
+    files = files | {f"{info}/METADATA": "\n".join([*lines, ""]), f"{info}/WHEEL": f"Tag: {tag}\n"}
+    files[f"{info}/RECORD"] = "".join(f"{path},,\n" for path in files)
+    path = folder / f"{name}-1.0-{tag}.whl"
+    folder.mkdir(parents=True, exist_ok=True)
+    with zipfile.ZipFile(path, "w", zipfile.ZIP_DEFLATED) as archive:
+        for member, data in files.items():
+            archive.writestr(member, data)
+    return path
+
+
+class Audited:
+    """What `audit --json` says. Its exit code must agree with its problems."""
+
+    def __init__(self, *arguments):
+        result = run("audit", "--json", *arguments, code=None)
+        assert result.exit_code in (0, 1), result.output
+        self.json = json.loads(result.stdout)
+        self.problems = self.json["problems"]
+        self.binaries = {each["file"]: each for each in self.json["binaries"]}
+        self.notes = result.stderr
+        assert result.exit_code == bool(self.problems)
+
+    @property
+    def only(self):
+        (binary,) = self.json["binaries"]
+        return binary
+
+    @property
+    def problem(self):
+        (problem,) = self.problems
+        return problem

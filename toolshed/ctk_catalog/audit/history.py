@@ -1,0 +1,90 @@
+"""What the evidence knows of each catalogued library, on each platform and in each release."""
+
+import re
+from collections import defaultdict
+from collections.abc import Mapping
+from functools import cached_property
+
+from ..model import names
+from ..model.binary import Binary
+from ..model.catalog import Catalog
+from ..model.evidence import Evidence, RecordKey
+from ..model.exports import Exports
+from ..model.platform import System
+from ..model.release import Release
+from . import majors
+from .majors import Majors
+
+_PREFIX = re.compile(r"_*[a-z]+(?=[A-Z])")  # the cuda of cudaMalloc
+
+
+class LibraryHistory:
+    def __init__(self, rows: Mapping[RecordKey, list[Binary]], exports: Exports) -> None:
+        self.rows = rows
+        self.exports = exports
+
+    def recorded_name(self, name: str) -> str:
+        """Return a name as the evidence has it: libcudart.so.12 for libcudart.so.12.4.127."""
+        name = names.canonical(name)
+        for known in self._majors[names.system_of(name)]:
+            if name.startswith(f"{known}."):
+                return known
+        return name
+
+    def is_recorded(self, name: str) -> bool:
+        return name.endswith(".so") or name in self._majors[names.system_of(name)]
+
+    def has_name(self, key: RecordKey, name: str) -> bool:
+        """Tell whether a release has the name. One without a version is a link to any."""
+        own_names = [names.canonical(row.name) for row in self.rows.get(key, [])]
+        return name in own_names or (bool(own_names) and name.endswith(".so"))
+
+    def majors_of(self, name: str) -> Majors:
+        return majors.of_name(name, self._majors[names.system_of(name)])
+
+    def resembles_its_own(self, symbol: str) -> bool:
+        """Tell whether a symbol begins as some of the library's do."""
+        match = _PREFIX.match(symbol)
+        return match is not None and match[0] in self._prefixes
+
+    @cached_property
+    def _prefixes(self) -> set[str]:
+        return {match[0] for match in map(_PREFIX.match, self.exports.symbols()) if match}
+
+    @cached_property
+    def _majors(self) -> dict[System, dict[str, set[int]]]:
+        """The majors that each name was seen in."""
+        found: dict[System, dict[str, set[int]]] = {system: {} for system in System}
+        for key, rows in self.rows.items():
+            for row in rows:
+                found[row.system].setdefault(names.canonical(row.name), set()).add(key.label.major)
+        return found
+
+
+class History:
+    """A library's symbols are read only if some binary links it."""
+
+    def __init__(
+        self, catalog: Catalog, evidence: Evidence, exports: Mapping[str, Exports]
+    ) -> None:
+        self.catalog = catalog
+        self.releases = evidence.releases()
+        self._evidence = evidence
+        self._exports = exports
+        self._libraries: dict[str, LibraryHistory] = {}
+
+    def of(self, library: str) -> LibraryHistory:
+        if library not in self._libraries:
+            exports = self._exports.get(library, Exports())
+            self._libraries[library] = LibraryHistory(self._rows[library], exports)
+        return self._libraries[library]
+
+    @cached_property
+    def _rows(self) -> dict[str, dict[RecordKey, list[Binary]]]:
+        rows: dict[str, dict[RecordKey, list[Binary]]] = defaultdict(dict)
+        for record in self._evidence:
+            if isinstance(record.label, Release):
+                for row in record.all_rows:
+                    if isinstance(row, Binary) and (owner := self.catalog.owner(row.name)):
+                        rows[owner.name].setdefault(record.key, []).append(row)
+        return rows

@@ -1,0 +1,58 @@
+"""Binaries that stand in for each other, one for each CUDA version, as their paths tell."""
+
+import re
+from collections import defaultdict
+from collections.abc import Mapping
+from typing import NamedTuple
+
+from ..model.release import Release
+from .majors import Majors
+from .package import Built
+
+_MINOR = r"(?:[._]?(?P<minor>[0-9]{1,2})(?:\.[0-9]{1,2})?|x)?(?![0-9])"
+_CUDA_VERSION = re.compile(rf"cu(?:da)?[-_]?v?(?P<major>1[0-9]){_MINOR}", re.IGNORECASE)
+
+
+class Version(NamedTuple):
+    major: int
+    minor: int
+
+
+class Variants:
+    def __init__(self, majors: Mapping[Built, Majors]) -> None:
+        """*majors* are those that each binary of one package links."""
+        self.versions: dict[Built, Version] = {}
+        self._families: dict[Built, list[Built]] = {}
+        by_pattern: dict[tuple[str, str], list[Built]] = defaultdict(list)
+        for binary, linked in majors.items():
+            pattern = _version_pattern(binary.path, linked)
+            if matches := list(pattern.finditer(binary.path)):
+                last = matches[-1]
+                self.versions[binary] = Version(int(last["major"]), int(last["minor"] or 0))
+                family = by_pattern[pattern.sub("*", binary.path), binary.contents.platform]
+                family.append(binary)
+                self._families[binary] = family
+
+    def others(self, binary: Built) -> list[Built]:
+        """Return the binaries that are the same as this one, but for another CUDA version."""
+        family = self._families.get(binary, [])
+        return [each for each in family if self.versions[each] != self.versions[binary]]
+
+    def chosen(self, binary: Built, release: Release) -> Built:
+        """Return the variant that a release would load, or *binary* if none is for its major.
+
+        That is the newest one of the major that is not newer than the release, or else its oldest.
+        """
+        family = [binary, *self.others(binary)] if binary in self.versions else []
+        of_major = [each for each in family if self.versions[each].major == release.major]
+        not_newer = [each for each in of_major if self.versions[each].minor <= release.minor]
+        if not_newer:
+            return max(not_newer, key=self.versions.__getitem__)
+        return min(of_major, key=self.versions.__getitem__, default=binary)
+
+
+def _version_pattern(path: str, linked: Majors) -> re.Pattern[str]:
+    """A bare number, as in libfoo_12.so, is a CUDA version only if the binary links that major."""
+    if _CUDA_VERSION.search(path) or linked.first != linked.last:
+        return _CUDA_VERSION
+    return re.compile(rf"(?<![0-9])(?P<major>{linked.first}){_MINOR}")

@@ -1,0 +1,126 @@
+"""Read any ELF file, be it a library, a program or an object, for its imports and GPU code."""
+
+import struct
+from collections.abc import Iterator
+from contextlib import suppress
+from typing import IO
+
+from ...model.platform import Platform, System
+from .. import limits
+from ..containers.view import View
+from ..faults import Skip, Unreadable
+from . import elf_sections, fatbin
+from .contents import Contents, Import
+from .elf_file import ElfFile
+from .elf_symbols import SymbolTable, count_by_hash
+from .exports import name_at
+from .fatbin import GpuCode
+
+# Not __nv_relfatbin, which is the input of device linking and never reaches the driver.
+_FATBIN_SECTION = ".nv_fatbin"
+_NEED = struct.Struct("<4xIII")  # a library's name, and how far to its versions and to the next
+_NEEDED_VERSION = struct.Struct("<6xH4xI")  # a version's index, and how far to the next
+_VERSION_INDEX = 0x7FFF  # the highest bit only hides the symbol
+_RELOCATION = struct.Struct("<12xI8x")  # the symbol's index
+_RELOCATION_TAGS = {"DT_RELA": "DT_RELASZ", "DT_JMPREL": "DT_PLTRELSZ"}
+
+
+def read(file: IO[bytes], symbols: bool) -> Contents:
+    elf = ElfFile(file)
+    platform = Platform.of(System.LINUX, elf.arch)
+    fatbins = fatbin.Reader(file)
+    if isinstance(file, View):
+        _read_on_the_way(elf, fatbins)
+    sections = elf_sections.read(elf, _FATBIN_SECTION, ".text", ".dynamic")
+    gpu_code = None
+    if sections is not None:
+        # A file of debug information keeps the headers of the code, and none of its bytes.
+        if any(each.place is None for each in sections):
+            return Contents(platform, GpuCode())
+        places = [each.place for each in sections if each.name == _FATBIN_SECTION and each.place]
+        gpu_code = fatbins.read(places)
+    if not any(segment.p_type == "PT_DYNAMIC" for segment in elf.segments):
+        return Contents(platform, gpu_code)
+    count = _symbol_count(elf)
+    table = SymbolTable.read(elf, count)
+    return Contents(
+        platform,
+        gpu_code,
+        needed=tuple(elf.names("DT_NEEDED")),
+        imports=tuple(_imports(table, _libraries_by_row(elf, count))),
+        exports=table.exports() if symbols else frozenset(),
+    )
+
+
+def _read_on_the_way(elf: ElfFile, fatbins: fatbin.Reader) -> None:
+    """Spare a compressed member a second pass: only its end tells where its sections lie."""
+    with suppress(Skip, Unreadable):  # what matters of it is raised again by the reading proper
+        starts = {segment.p_type: segment.p_offset for segment in elf.segments}
+        # Linkers put the GPU code with the read-only data, before the tables for unwinding.
+        fatbins.scout(starts.get("PT_GNU_EH_FRAME", 0))
+        if starts.get("PT_DYNAMIC", 0) < elf.header.e_shoff:
+            elf.values("DT_NEEDED")
+
+
+def _symbol_count(elf: ElfFile) -> int:
+    """Where nothing is exported, GNU ld's hash table counts no imports. The relocations do."""
+    count = count_by_hash(elf)
+    if count > 1:
+        return count
+    for address_tag, size_tag in _RELOCATION_TAGS.items():
+        for address, size in zip(elf.values(address_tag), elf.values(size_tag), strict=False):
+            if size >= _RELOCATION.size:
+                rows = elf.table("relocation table", address, size - size % _RELOCATION.size)
+                (highest,) = max(_RELOCATION.iter_unpack(rows))
+                count = max(count, highest + 1)
+    return count
+
+
+def _imports(table: SymbolTable, libraries: list[str | None]) -> list[Import]:
+    imports = []
+    total = 0
+    for row, offset, is_defined in table.strong_symbols():
+        # A program has its own copy of a library's variable, which keeps that library's tag.
+        if libraries[row] or not is_defined:
+            name = name_at(table.strings, offset)
+            total += len(name)
+            limits.check_table("list of imports", total)  # names may overlap in the table
+            imports.append(Import(name, libraries[row]))
+            limits.check_entries("imports", len(imports))
+    return imports
+
+
+def _libraries_by_row(elf: ElfFile, count: int) -> list[str | None]:
+    """Return the library that each symbol's version tag belongs to."""
+    addresses = elf.values("DT_VERSYM")
+    if not (addresses and count):
+        return [None] * count
+    libraries = _libraries_by_version(elf)
+    versions = memoryview(elf.table("version table", addresses[0], 2 * count)).cast("H")
+    return [libraries.get(version & _VERSION_INDEX) for version in versions]
+
+
+def _libraries_by_version(elf: ElfFile) -> dict[int, str]:
+    libraries: dict[int, str] = {}
+    starts = elf.values("DT_VERNEED")
+    if not starts:
+        return libraries
+    for address, (file_name, to_versions, _) in _chain(elf, _NEED, starts[0]):
+        library = name_at(elf.strings, file_name)
+        for _, (index, _) in _chain(elf, _NEEDED_VERSION, address + to_versions):
+            if index in libraries:  # which also bounds the walk, since an index has 16 bits
+                raise Unreadable("two of the versions that it needs have one index")
+            libraries[index] = library
+    return libraries
+
+
+def _chain(
+    elf: ElfFile, layout: struct.Struct, address: int
+) -> Iterator[tuple[int, tuple[int, ...]]]:
+    """Yield the address and fields of each record. Its last field is the distance to the next."""
+    while True:
+        fields = layout.unpack(elf.table("list of needed versions", address, layout.size))
+        yield address, fields
+        if not fields[-1]:
+            return
+        address += fields[-1]
