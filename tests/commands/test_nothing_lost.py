@@ -152,3 +152,12 @@ def test_catalog_is_repaired_from_the_evidence_of_two_merged_bumps(catalog, tmp_
     assert "--from-evidence" in run("check", code=1).stdout
     run("update", "--from-evidence")
     assert snapshot(Path.cwd()) == merged
+
+
+@pytest.mark.parametrize("broken", ["descriptor_catalog.py", "releases/13.1.1-linux-x86_64.json"])
+def test_broken_workspace_nearby_does_not_stop_a_scan(catalog, broken):
+    put(catalog.parent / broken, b"(")
+    result = run("scan", wheel(RUNTIME))
+    assert "libcudart.so.13" in result.stdout
+    assert "The tool's own catalog was used instead" in result.stderr
+    run("scan", "--catalog", catalog, wheel(RUNTIME), code=2)

@@ -6,7 +6,7 @@ import click
 
 from . import options
 from .command import Command
-from .printing import show, show_json
+from .printing import show, show_json, warn
 
 
 @click.command(cls=Command)
@@ -29,7 +29,8 @@ def scan(
     from ..operations.sources import Sources
     from ..report import scans
 
-    found = scan(catalog, Sources(inputs, (), release, windows, trust_release))
+    found, warnings = scan(catalog, Sources(inputs, (), release, windows, trust_release))
+    warn(warnings)
     if as_json:
         show_json([scans.as_json(each) for each in found])
     else:
