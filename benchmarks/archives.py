@@ -1,4 +1,4 @@
-"""Archives beside isal alone on the same bytes, with peak memory and disk; and what symbols cost."""
+"""Archives beside isal alone on the same bytes, with peak memory and disk; the cost of symbols."""
 
 import os
 import re
@@ -64,7 +64,8 @@ def compare(title, inputs, baseline):
     gigabytes = sum(each.stat().st_size for each in inputs) / 2**30
     print(
         f"{title} ({gigabytes:.1f} GB): {ours.seconds:.2f} s against {theirs.seconds:.2f} s for"
-        f" isal alone, {ours.seconds / theirs.seconds:.2f} times; {ours.megabytes:.0f} MB of memory;"
+        f" isal alone, {ours.seconds / theirs.seconds:.2f} times;"
+        f" {ours.megabytes:.0f} MB of memory;"
         f" {peak_temporary_megabytes(command):.0f} MB of temporary disk"
     )
 

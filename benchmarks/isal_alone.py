@@ -1,4 +1,4 @@
-"""The baseline for archives: inflate a gzip file, or the libraries in wheels, and do nothing else."""
+"""The baseline for archives: only inflate a gzip file, or the libraries in wheels."""
 
 import os
 import re

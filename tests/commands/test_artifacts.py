@@ -15,8 +15,12 @@ from support.workspaces import run, snapshot
 
 ARTIFACTS = """
 ARTIFACT_CATALOG = (
-    ArtifactSpec(name="cudart", packaged_with="ctk", kind="header", linux_files=("cuda_runtime.h",)),
-    ArtifactSpec(name="cccl", packaged_with="ctk", kind="header", linux_files=("cuda/std/version",)),
+    ArtifactSpec(
+        name="cudart", packaged_with="ctk", kind="header", linux_files=("cuda_runtime.h",)
+    ),
+    ArtifactSpec(
+        name="cccl", packaged_with="ctk", kind="header", linux_files=("cuda/std/version",)
+    ),
     ArtifactSpec(name="ptxas", packaged_with="ctk", kind="program"),  # the assembler
     ArtifactSpec(name="cudadevrt", packaged_with="ctk", kind="static_lib"),
     ArtifactSpec(name="device", packaged_with="ctk", kind="bitcode"),

@@ -1,4 +1,4 @@
-"""What conda knows of a package: its info/index.json, or its file in an environment's conda-meta."""
+"""What conda knows of a package: its info/index.json, or its file in conda-meta."""
 
 import json
 import re

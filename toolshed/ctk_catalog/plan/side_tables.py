@@ -1,4 +1,4 @@
-"""Compare the tables that lie beside a catalog with our artifacts, and add the folders they lack."""
+"""Compare the tables beside a catalog with our artifacts, and add the folders they lack."""
 
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Mapping, Sequence

@@ -1,4 +1,4 @@
-"""Inflate a zip file's member with isal, twice as fast as zipfile, which takes no other inflater."""
+"""Inflate a zip member with isal, twice as fast as zipfile, which takes no other inflater."""
 
 import zipfile
 from typing import IO, cast
