@@ -8,6 +8,7 @@ from dataclasses import replace
 import pytest
 
 from ctk_catalog.catalog.edit import edit
+from ctk_catalog.catalog.folding import Folded
 from ctk_catalog.catalog.read import read
 from support.workspaces import REAL_CATALOG
 
@@ -146,3 +147,30 @@ def test_value_with_quotes_and_line_breaks_stays_one_string():
     hostile = "a\"), __import__('os').system('x'), (\"\n\x1b[31m\\"
     after = edited(tuple_module("()"), dependencies=(hostile,))
     assert read(after, "catalog.py").descriptors[0].dependencies == (hostile,)
+
+
+@pytest.mark.parametrize("line_end", [b"\n", b"\r\n", b"\r"])
+@pytest.mark.parametrize(
+    "other",
+    [
+        'd(\n    # why\n    name="y",\n\n    packaged_with="ctk",\n),',
+        'd(name="y",\n    packaged_with="ctk",\n),',
+        'd(\n    name="y",\n    packaged_with="ctk"),',
+        'd(\n    name="y",\n    packaged_with="ctk"\n    ,),',
+        'd(\n    name="y",\n    packaged_with="ctk",\n),\n#\x01folded 0',
+    ],
+)
+def test_entry_that_is_left_alone_keeps_its_bytes(other, line_end):
+    def source(dependencies):
+        first = f'd(name="x", packaged_with="ctk", dependencies={dependencies}),'
+        return module(f"{first}\n{other}").replace(b"\n", line_end)
+
+    assert edited(source("()"), dependencies=("a",)) == source('("a",)')
+
+
+def test_libcst_is_spared_the_entries_that_are_left_alone():
+    source = REAL_CATALOG.read_bytes()
+    old = read(source, "catalog.py")
+    shown = Folded(source, old, old.changed({"cublas": {"dependencies": ()}})).source
+    assert b'"libcublas.so.13"' in shown
+    assert b'"libcusparse.so.12"' not in shown

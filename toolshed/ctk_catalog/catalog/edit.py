@@ -14,6 +14,7 @@ from ..model.dialect import KeywordPath
 from ..model.entry import Entry
 from ..text import python_string
 from .brackets import Bracketed, Brackets
+from .folding import Folded
 from .tables import ARTIFACTS, LIBRARIES, Table
 
 WIDTH = 120
@@ -33,14 +34,15 @@ def edit(source: bytes, old: Catalog, new: Catalog, path: str, is_undo: bool = F
     *new* may have more descriptors, and more or fewer elements in the merged fields. Nothing moves.
     An undo also leaves every line break, since it cannot know which of them a person made.
     """
-    module, code = _parse(source, path)
+    folded = Folded(source, old, new)
+    module, code = _parse(folded.source, path)
     if new.descriptors != old.descriptors:
         editor = _Editor(module, code, old, LIBRARIES, is_undo)
         module = _with_entries(module, LIBRARIES, editor, new.descriptors)
     if new.artifacts != old.artifacts:
         editor = _Editor(module, code, old, ARTIFACTS, is_undo)
         module = _with_entries(module, ARTIFACTS, editor, new.artifacts)
-    return module.bytes
+    return folded.unfold(module.bytes)
 
 
 def _with_entries(

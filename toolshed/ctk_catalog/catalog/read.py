@@ -5,6 +5,7 @@ import codecs
 import dataclasses
 import difflib
 import warnings
+from functools import lru_cache
 from typing import Any, NamedTuple
 
 from ..errors import Error
@@ -34,6 +35,7 @@ class _Found(NamedTuple):
     rest_of_path: tuple[str, ...] = ()
 
 
+@lru_cache(maxsize=4)  # a run reads it before a scan and again under the lock
 def read(data: bytes, path: str) -> Catalog:
     """Return the catalog that *data* declares. *path* is for messages."""
     module = parse(data, path)
@@ -166,7 +168,11 @@ class _Reader:
                 raise _Fault(node, f"{field} must be {_EXPECTED[kind]}")
         written = frozenset(keyword.arg or "" for keyword in entry.keywords)
         return table.entry_type(
-            **fields, line=entry.lineno, written=written, expressions=expressions
+            **fields,
+            line=entry.lineno,
+            last_line=entry.end_lineno or entry.lineno,
+            written=written,
+            expressions=expressions,
         )
 
     def _value(self, term: Term, kind: type) -> Any:

@@ -23,7 +23,7 @@ class Command(click.Command):
 
     def invoke(self, ctx: click.Context) -> Any:
         # Imports and syntax trees live to the end. Searching them for cycles is a fifth of a run.
-        gc.set_threshold(100_000)
+        gc.set_threshold(1_000_000)
         atexit.register(gc.freeze)
         if isinstance(sys.stdout, io.TextIOWrapper):
             # A redirected Windows console lacks most characters.

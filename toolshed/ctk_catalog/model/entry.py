@@ -27,6 +27,7 @@ class Entry:
     name: str
     packaged_with: str
     line: int = field(default=0, compare=False, kw_only=True)
+    last_line: int = field(default=0, compare=False, kw_only=True)
     # The keywords that the file gives it.
     written: frozenset[str] = field(default=frozenset(), compare=False, kw_only=True)
     expressions: Mapping[str, Expression] = field(default_factory=dict, compare=False, kw_only=True)

@@ -19,10 +19,12 @@ def is_dll(name: str) -> bool:
     return name[-4:].lower() == ".dll"
 
 
+@cache
 def system_of(name: str) -> System:
     return System.WINDOWS if is_dll(name) else System.LINUX
 
 
+@cache
 def canonical(name: str) -> str:
     """Return *name* as its system compares it: Windows ignores letter case."""
     return name.lower() if is_dll(name) else name

@@ -3,6 +3,7 @@
 import re
 import sysconfig
 from enum import StrEnum
+from functools import cache
 
 from ..errors import Error
 
@@ -41,6 +42,7 @@ class Platform(StrEnum):
         self.arch = Arch(arch)
 
     @classmethod
+    @cache
     def of(cls, system: System, arch: Arch) -> "Platform":
         return cls(f"{system}-{arch}")
 

@@ -4,7 +4,7 @@ import re
 from abc import ABC, abstractmethod
 from collections.abc import Iterable
 from dataclasses import dataclass
-from functools import total_ordering
+from functools import cache, total_ordering
 from typing import NamedTuple, TypeVar
 
 from ..errors import Error
@@ -51,6 +51,7 @@ class Label(ABC):
         return self.sort_key < other.sort_key
 
     @staticmethod
+    @cache  # the evidence and the symbols spell a few dozen labels thousands of times
     def from_stored(text: str) -> "Label":
         """Return the label that prints as *text*, or raise ValueError."""
         if text == str(UNDATED):

@@ -18,15 +18,19 @@ class Symbols(Set[str]):
     def _from_iterable(cls, names: Iterable[str]) -> frozenset[str]:  # type: ignore[override]
         return frozenset(names)  # the result of `-`, `&` and `|`
 
+    def decoded(self) -> frozenset[str]:
+        """Return the names without keeping them, for a caller that goes through many libraries."""
+        return frozenset(self._decode())
+
     @cached_property
-    def _names(self) -> dict[str, None]:
-        return dict.fromkeys(sorted(self._decode()))
+    def _names(self) -> frozenset[str]:
+        return self.decoded()
 
     def __contains__(self, name: object) -> bool:
         return name in self._names
 
     def __iter__(self) -> Iterator[str]:
-        return iter(self._names)
+        return iter(sorted(self._names))
 
     def __len__(self) -> int:
         return len(self._names)

@@ -3,6 +3,7 @@
 import re
 from collections import defaultdict
 from collections.abc import Iterable, Mapping, Sequence
+from functools import lru_cache
 from typing import NamedTuple
 
 from ..model.binary import ALL_SYMBOLS, Binary
@@ -58,7 +59,12 @@ def _names(filing: Filing, row: Row) -> frozenset[str] | None:
     symbols = (
         filing.scan.symbols.get(row._replace(trusted=False)) if isinstance(row, Binary) else None
     )
-    return None if symbols is None else frozenset(filter(_PLAIN_NAME.fullmatch, symbols))
+    return None if symbols is None else _plain(symbols.decoded())
+
+
+@lru_cache(maxsize=256)
+def _plain(names: frozenset[str]) -> frozenset[str]:
+    return frozenset(filter(_PLAIN_NAME.fullmatch, names))
 
 
 def _noting(row: Row, names: frozenset[str], exports: Exports, key: RecordKey) -> Row:

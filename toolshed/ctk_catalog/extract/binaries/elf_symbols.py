@@ -52,10 +52,12 @@ class SymbolTable:
     def _exported(self) -> Iterator[int]:
         """Yield where the name of each symbol starts that another binary can link to."""
         for name, info, other, section, value in _SYMBOL.iter_unpack(self.rows):
+            if section == _UNDEFINED:
+                continue
             binding, kind, visibility = info >> 4, info & 0xF, other & 0x3
             is_visible = binding in _GLOBAL_OR_WEAK and visibility in _DEFAULT_OR_PROTECTED
             is_version_tag = section == _ABSOLUTE and kind == _OBJECT and value == 0
-            if is_visible and section != _UNDEFINED and not is_version_tag:
+            if is_visible and not is_version_tag:
                 yield name
 
 

@@ -1,12 +1,14 @@
 """From offsets in a table of strings, where ELF and PE both keep their names, to the C symbols."""
 
+import re
 from collections.abc import Callable, Iterable, Iterator
 
 from ...model.symbols import Symbols
 from .. import limits
 
 LONGEST_NAME = 4096  # a longer one is cut
-_CPP_PREFIXES = (b"_Z", b"?")  # as GCC and Clang mangle a name, and as Microsoft's compiler does
+# GCC and Clang begin a C++ name with _Z, and Microsoft's compiler with a question mark.
+_C_NAME = re.compile(rb"(?!_Z|\?)[^\0]{1,%d}" % LONGEST_NAME)
 # Tables that are larger than any of the toolkit's hold mostly C++ names, and are not worth keeping.
 _LARGEST_KEPT = 2**18
 
@@ -32,7 +34,5 @@ def name_at(strings: bytes, offset: int) -> str:
 
 def _c_names(strings: bytes, offsets: Iterable[int]) -> Iterator[str]:
     for offset in offsets:
-        if not strings.startswith(_CPP_PREFIXES, offset):
-            name = name_at(strings, offset)
-            if name:
-                yield name
+        if match := _C_NAME.match(strings, offset):
+            yield match[0].decode(errors="replace")
