@@ -218,3 +218,12 @@ def test_catalog_alone_is_updated_with_a_warning_of_the_tables_beside_it(tmp_pat
     result = run("update", "--catalog", path, "--from-evidence")
     assert "left alone: _headers/header_descriptor_catalog.py" in result.stderr
     assert "cupti64_2025.4.0.dll" in entry("cupti", path).windows_dlls
+
+
+def test_summary_suggests_no_command_that_this_catalog_refuses(peer, tmp_path):
+    peer("1.10.2")
+    folder = "nvidia/cu13/bin/x86_64"
+    built = built_wheel(tmp_path, "nvidia_cuda_cupti", f"{folder}/cupti64_2099.1.0.dll")
+    printed = run("update", "--release", "13.99.0", built).stdout
+    assert "The catalog keeps them until you remove them." in printed
+    assert "retire" not in printed

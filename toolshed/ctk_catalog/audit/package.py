@@ -25,7 +25,7 @@ class Built:
     contents: Contents
 
     def answers_to(self, name: str) -> bool:
-        """Tell whether this file has the name that others link, or that name with a full version."""
+        """Tell whether this file has the name that others link, perhaps with a full version."""
         own_name = names.canonical(self.path.rpartition("/")[2])
         return f"{own_name}.".startswith(f"{names.canonical(name)}.")
 

@@ -75,7 +75,7 @@ class Requirements:
         return [each for each in requirements if canonicalize_name(each.name) == project]
 
     def _bearing_on(self, offer: _Offer) -> list[Requirement]:
-        """Beside a direct requirement, cuda-toolkit counts only if an extra of it pins the wheel."""
+        """Beside a direct requirement, cuda-toolkit counts only if its extras pin the wheel."""
         direct, toolkit = self._on(offer.project), self._on(_TOOLKIT)
         if not any(self._on(each.project) for each in self._offers):
             return toolkit

@@ -135,6 +135,8 @@ class Bump:
             if previous:
                 difference = compare(self.plan.catalog, self._evidence, previous, new)
                 note = "The catalog keeps them until `ctk-catalog retire`."
+                if not self.plan.catalog.dialect.has_workspace:
+                    note = "The catalog keeps them until you remove them."
                 yield replace(difference.absent, is_decision=True)
                 yield replace(difference.lost, note=note)
                 yield self._symbols(previous, new)
@@ -170,6 +172,8 @@ class Bump:
         only = [fact for fact in own_facts if fact.key not in shown_by_others]
         section = facts.section("only_in_pre_release", f"Only in {pre_release}", only)
         note = f"`ctk-catalog retire {pre_release}` removes them."
+        if not self.plan.catalog.dialect.has_workspace:
+            note = "Remove them by hand, if the catalog has them."
         return replace(section, note=note, is_decision=True)
 
     def _missing(self) -> Iterator[Section]:
