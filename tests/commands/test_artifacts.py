@@ -7,6 +7,8 @@ from pathlib import Path
 
 import pytest
 
+from ctk_catalog.extract.artifacts import may_hold_something
+from ctk_catalog.model.package import Pin
 from ctk_catalog.workspace import Workspace
 from support.binaries import SMALL_WHEELS, put, tree
 from support.downloads import wheel
@@ -179,3 +181,31 @@ def test_separately_packaged_librarys_copy_of_a_toolkit_header_is_a_decoy(worksp
     root = tree(tmp_path / "cudnn-linux-x86_64-9.1.0_cuda12-archive", "lib/libcudnn.so.9")
     assert found(files(root, "include/cuda_runtime.h")) == set()
     assert "skipped include/cuda_runtime.h: a separately" in run("scan", root).stdout
+
+
+CCCL = "nvidia-cuda-cccl==13.1.115"
+
+
+def test_installed_or_renamed_wheel_of_headers_has_the_platform_of_its_tags(workspace, tmp_path):
+    arm = wheel(CCCL, "linux-aarch64")
+    shutil.unpack_archive(arm, tmp_path / "site-packages", "zip")
+    for path in (tmp_path / "site-packages", put(tmp_path / "cccl.whl", arm)):
+        assert {platform for platform, _ in found(path)} == {"linux-aarch64"}
+
+
+def test_program_for_another_processor_is_skipped(workspace, tmp_path):
+    root = files(tmp_path / "cuda_nvcc-linux-ppc64le-12.4.131-archive", "bin/ptxas")
+    assert "neither x86-64 nor Arm64" in run("scan", root, code=2).stderr
+
+
+def test_windows_flag_refuses_linux_programs(workspace, tmp_path):
+    root = files(tmp_path / "13.1.1", "bin/ptxas")
+    assert "--windows was given" in run("update", "--windows", root, code=2).stderr
+
+
+def test_component_of_no_known_release_is_added_as_the_toolkits_and_then_sought(workspace):
+    pin = Pin("nvidia-cuda-crt", "13.1.115")
+    assert not may_hold_something(pin, Workspace.open(None).catalog)
+    run("add", "crt", "--kind=header", "--marker=crt/host_config.h", "--from", wheel(str(pin)))
+    assert artifact("crt (header)").packaged_with == "ctk"
+    assert may_hold_something(pin, Workspace.open(None).catalog)

@@ -280,3 +280,27 @@ def test_what_was_recorded_on_trust_dates_nothing_else(catalog, tmp_path):
     run("update", "--release", "12.5.1", "--trust-release", wheel(FATBIN_13_1))
     library = put(tmp_path / "libnvfatbin.so.13.1.115", shared_object("libnvfatbin.so.13"))
     assert filed(library) == {library.name: []}
+
+
+@pytest.mark.parametrize(
+    ("pin", "name", "proof"),
+    [
+        (SMALL_WHEELS["12.9.1"]["nvfatbin"], "nvfatbin.whl", "nvidia-nvfatbin-cu12 says CUDA 12"),
+        (RUNTIME_13_1, "runtime.zip", "13.1.80 says 13.1"),
+        (RUNTIME_13_1, "nvidia_cuda_runtime-13.6.40-py3-none-any.whl", "13.1.80 says 13.1"),
+    ],
+)
+def test_renamed_wheel_is_judged_by_its_metadata(catalog, tmp_path, pin, name, proof):
+    assert proof in refused(put(tmp_path / "13.6.0" / name, wheel(pin)).parent)
+
+
+@pytest.mark.parametrize("inner", ["", "cuda_13.6.0_600.10_linux"])
+@pytest.mark.parametrize("folder", ["13.6.0rc1", "13.6rc1", "cuda-13.6-rc1"])
+def test_pre_release_keeps_its_name_around_files_of_the_final(catalog, tmp_path, folder, inner):
+    toolkit_13_6(tmp_path / folder / inner)
+    assert filed(tmp_path / folder) == {inner or folder: ["13.6.0rc1"]}
+
+
+@pytest.mark.parametrize("folder", ["cuda-13.6-devel-ubuntu22.04", "13.6-pre20260101"])
+def test_series_before_some_other_word_is_no_release(catalog, tmp_path, folder):
+    assert filed(tree(tmp_path / folder, "libcudart.so.13")) == {folder: []}

@@ -10,7 +10,7 @@ from pathlib import Path
 import pytest
 
 from support.binaries import SMALL_WHEELS, put, real_dll, tree
-from support.downloads import wheel
+from support.downloads import REPO, wheel
 from support.installers import copied, linux_tree, makeself
 from support.workspaces import LISTINGS, entry, recorded, run, snapshot
 
@@ -161,3 +161,12 @@ def test_broken_workspace_nearby_does_not_stop_a_scan(catalog, broken):
     assert "libcudart.so.13" in result.stdout
     assert "The tool's own catalog was used instead" in result.stderr
     run("scan", "--catalog", catalog, wheel(RUNTIME), code=2)
+
+
+def test_listing_in_a_subfolder_of_an_unpacked_installer_is_read(catalog, tmp_path):
+    root = tree(tmp_path / "13.1.1", "cuda_cudart/lib64/libcudart.so.13")
+    put(root / "windows/listing.txt", REPO / "fixtures/demo/cuda_13.1.1_windows.txt")
+    run("update", root)
+    assert "cudart64_13.dll" in entry("cudart").windows_dlls
+    put(root / "cuda-13.1.1-windows.exe", b"")
+    assert "cuda-13.1.1-windows.exe" in run("update", root, code=2).stderr

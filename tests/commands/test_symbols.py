@@ -130,3 +130,59 @@ def test_file_gives_back_each_reading_exactly(readings):
         exports = exports.with_symbols(frozenset([key]), symbols)
     stored = symbol_files.parse(symbol_files.dump(exports), CUBLAS)
     assert {key: stored.symbols_in(key) for key in stored.read} == readings
+
+
+@pytest.mark.parametrize("together", [False, True])
+@pytest.mark.parametrize("forgotten", ["a", "b", "c", "ab", "ba", "ac", "cb"])
+def test_forget_leaves_exactly_what_the_other_inputs_export(catalog, tmp_path, forgotten, together):
+    inputs = {"a": {"all", "ab", "a"}, "b": {"all", "ab", "bc", "b"}, "c": {"all", "bc", "c"}}
+    folders = [exporting(tmp_path / name, *symbols) for name, symbols in inputs.items()]
+    for batch in [folders] if together else zip(folders):
+        run("update", "--release", "13.1.0", *batch)
+    for name in forgotten:
+        run("forget", name)
+        del inputs[name]
+    assert symbol_lines() == [f"{name} 13.1.0-" for name in sorted(set().union(*inputs.values()))]
+
+
+def test_symbols_beside_an_older_record_stay_until_their_last_input_goes(catalog, tmp_path):
+    run("update", exporting(tmp_path / "13.1.0", "old"))
+    shutil.rmtree("catalog/symbols")
+    before = snapshot(Path.cwd())
+    run("update", "--release", "13.1.0", exporting(tmp_path / "a", "both"))
+    run("update", "--release", "13.1.0", exporting(tmp_path / "b/lib", "both").parent)
+    run("forget", "a")
+    assert symbol_lines() == ["both 13.1.0-"]
+    run("forget", "b")
+    assert snapshot(Path.cwd()) == before
+
+
+def git(*arguments, check=True):
+    identity = ["-c", "user.name=test", "-c", "user.email=test@localhost"]
+    subprocess.run(["git", *identity, *arguments], check=check, capture_output=True)
+
+
+@pytest.mark.skipif(not shutil.which("git"), reason="needs git")
+def test_from_evidence_joins_the_symbols_of_two_merged_bumps(catalog, tmp_path):
+    def bump(release, *symbols):
+        run("update", exporting(tmp_path / release, *symbols))
+        git("add", "catalog", "generated")
+        git("commit", "-m", release)
+
+    git("init", "-b", "ours")
+    bump("13.0.0", "goes", "stays")
+    git("branch", "theirs")
+    bump("13.1.0", "goes", "once", "stays")
+    git("switch", "theirs")
+    bump("13.2.0", "comes", "stays")
+    git("merge", "ours", check=False)
+    git("checkout", "--ours", "generated")
+    assert "<<<<<<<" in CUBLAS.read_text()
+    run("update", "--from-evidence")
+    assert symbol_lines() == ["comes 13.2.0-", "goes 13.0.0-13.1.0", "once 13.1.0", "stays 13.0.0-"]
+
+
+def test_from_evidence_refuses_a_conflict_that_git_no_longer_has(catalog, tmp_path):
+    run("update", exporting(tmp_path / "13.1.0", "one"))
+    CUBLAS.write_text("<<<<<<< HEAD\n")
+    assert "cublas.txt is not a file of symbols" in run("update", "--from-evidence", code=2).stderr

@@ -72,7 +72,7 @@ def test_library_answers_in_any_letter_case_with_the_artifacts_of_its_name():
         ("libcurand.so.11", "no recorded release"),
         ("ncclAllReduce", "packaged separately"),
         ("libcudnn_ops.so.9", "pip install nvidia-cudnn-cu13"),
-        ("libdevice.10.bc", "pip install nvidia-cuda-nvcc-cu12"),
+        ("libdevice.10.bc", "nvidia-cuda-nvcc-cu12>=12.0.76"),
     ],
 )
 def test_what_no_toolkit_library_is_gets_an_answer_too(typed, printed):
@@ -86,3 +86,7 @@ def test_what_no_toolkit_library_is_gets_an_answer_too(typed, printed):
 def test_unknown_name_exits_1_with_the_nearest(typed, nearest):
     assert f"The nearest: {nearest}" in run("which", typed, code=1).stdout
     assert json.loads(run("which", "--json", typed, code=1).stdout)["matches"] == []
+
+
+def test_file_that_came_late_in_a_major_has_a_lowest_wheel():
+    assert "'nvidia-cuda-runtime-cu12>=12.9.37'" in run("which", "libcudadevrt.a").stdout

@@ -125,7 +125,7 @@ def test_order_spelling_and_repeats_of_options_do_not_matter():
         ("--cuda-major=11", "13, 12."),
         ("--cuda-major=12.9", "13, 12."),
         ("--platform=macos", "are linux-x86_64, linux-aarch64"),
-        ("--format=go", "'cmake'"),
+        ("--format=cobol", "'cmake'"),
     ],
 )
 def test_mistyped_value_is_refused_with_the_nearest_or_the_known_ones(flag, told):

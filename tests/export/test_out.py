@@ -70,3 +70,11 @@ def test_out_replaces_no_template_binary_listing_or_workspace_file(catalog, tmp_
 def test_wrong_usage_writes_nothing(tmp_path, flags, told):
     assert told in run(*EXPORT, *flags.split(), code=2).stderr
     assert not snapshot(tmp_path)
+
+
+def test_format_replaces_a_file_of_data_only_in_its_own_language(tmp_path):
+    for name, language, code in (("a.toml", "json", 2), ("a.json", "c", 2), ("b.json", "json", 0)):
+        out = tmp_path / name
+        out.write_text("{}")
+        run("export", "--format", language, "--out", out, code=code)
+        assert (out.read_text() == "{}") == bool(code)

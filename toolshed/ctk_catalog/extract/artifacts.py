@@ -21,18 +21,24 @@ _ARCH_WORDS = {
 _TARGET_FOLDER = re.compile(r"\Atargets/[^/]+-linux/")
 # Components that hold no shared library. One that is not named here is always read.
 _ONLY_ARTIFACTS = ("cccl", "cuobjdump", "nvdisasm", "nvprune", "profiler-api", "nvml-dev")
-# Nor do these, and the catalog that ships with the tool has none of their other files.
-_NOTHING_CATALOGUED = (
-    *("crt", "ctadvisor", "culibos", "cuxxfilt"),
-    *("nvptxcompiler", "sandbox-dev", "tileiras"),
-)
+# Nor do these, and the catalog that ships with the tool has none of their other files. Each is
+# given with a word that the names of those files have.
+_SELDOM_CATALOGUED = {
+    **{name: name for name in ("crt", "ctadvisor", "culibos", "nvptxcompiler", "tileiras")},
+    "cuxxfilt": "filt",
+    "sandbox-dev": "sandbox",
+}
+_OTHER_ARCH = re.compile(r"ppc64|s390x")
 
 
 def may_hold_something(pin: Pin, catalog: Catalog) -> bool:
     """Tell whether a wheel or an archive may add to the evidence."""
     if component(pin.project) in _ONLY_ARTIFACTS:
         return bool(catalog.artifacts)
-    return component(pin.project) not in _NOTHING_CATALOGUED
+    word = _SELDOM_CATALOGUED.get(component(pin.project))
+    if word is None:
+        return True
+    return any(word in " ".join((each.name, *each.files)).lower() for each in catalog.artifacts)
 
 
 def identified(scan: Scan, catalog: Catalog) -> Scan:
@@ -45,6 +51,8 @@ def identified(scan: Scan, catalog: Catalog) -> Scan:
         for artifact, name, systems in catalog.artifacts_at(path):
             if decoy := decoys.find(path):
                 skipped.add(decoy)
+            elif _OTHER_ARCH.search(f"{scan.source}/{path}"):
+                skipped.add(Skipped(path, decoys.OTHER_ARCH))
             elif is_separate and artifact.in_toolkit:  # cuFFTMp has a cufft.h of its own
                 skipped.add(Skipped(path, "a separately packaged library's own copy"))
             else:

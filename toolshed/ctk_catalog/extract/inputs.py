@@ -147,6 +147,9 @@ def _check_system(path: Path, scans: list[Scan], windows: bool) -> None:
     systems: set[System] = set()
     for scan in scans:
         systems.update(binary.system for binary in scan.binaries)
+        # Headers of which nothing tells the system count for both.
+        if {row.system for row in scan.rows} == {System.LINUX}:
+            systems.add(System.LINUX)
     if windows and System.LINUX in systems:
         cause = f"{path} holds Linux libraries, but --windows was given."
         raise Error(cause, "Leave the flag out.")

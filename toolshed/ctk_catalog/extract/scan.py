@@ -7,6 +7,7 @@ from pathlib import Path
 from ..model import claim, names
 from ..model.binary import Binary
 from ..model.claim import Claim, Kind
+from ..model.package import package_named
 from ..model.platform import System
 from ..model.scan import MALFORMED_NAME, OtherFiles, Scan, Skipped
 from ..model.symbols import Symbols
@@ -52,6 +53,9 @@ def _scan(bundle: Bundle, input_path: str, symbols: bool) -> Scan:
     toolkit = wheels.toolkit(bundle.wheel_metadata)
     if toolkit:
         claims.append(Claim(toolkit.release.as_prefix, Kind.METADATA, "cuda-toolkit's metadata"))
+    package = wheels.package(bundle.wheel_metadata)
+    if package and package != package_named(bundle.source):
+        claims += claim.of_wheel(package)
     for member in bundle.members:
         if member.name == "version.json" and not decoys.find(member.path):
             claims += _claims_of_version_file(member)

@@ -17,9 +17,11 @@ from .layout import ARCHIVE_FILE, VERSION_FILES
 
 # What NVIDIA publishes. Wherever it lies, it is read, and damage to it is an error.
 _DOWNLOAD = re.compile(
-    r".*(\.whl|\.conda|\.deb|-archive\.(tar\.xz|zip)|-[0-9.]+-\w+\.tar\.bz2)|cuda_[0-9].*\.(run|exe)",
+    r".*(\.whl|\.conda|\.deb|-archive\.(tar\.xz|zip)|-[0-9.]+-\w+\.tar\.bz2)"
+    r"|cuda[-_][0-9].*\.(run|exe)",
     re.IGNORECASE | re.DOTALL,
 )
+_LISTING_SUFFIXES = (".txt", ".lst", ".list", ".log")
 # The folders of an installed toolkit. They hold thousands of files, and no input.
 _INSTALLED = re.compile(r"bin|lib|lib64|include|targets", re.IGNORECASE)
 _COMPONENT = re.compile(r"cuda_(cudart|nvrtc|nvcc|cupti)|lib(cu|nv|np)[a-z]+")
@@ -72,9 +74,11 @@ def _claims(name: str, outer: list[Claim]) -> list[Claim]:
 def _still_speaking(outer: list[Claim], own: list[Claim]) -> list[Claim]:
     """The nearest name that states a release speaks for it: 12.9.1/ may lie in 13.6.0/."""
     named = [each for each in own if each.kind is Kind.NAME]
+    agreeing = [each for each in outer if not any(map(each.contradicts, named))]
     if any(each.prefix.release for each in named):
-        return []
-    return [each for each in outer if not any(map(each.contradicts, named))]
+        # NVIDIA names a pre-release's downloads as it will name the final's.
+        return [each for each in agreeing if each.prefix.pre]
+    return agreeing
 
 
 class _Survey:
@@ -122,9 +126,10 @@ class _Survey:
     def _file(self, entry: os.DirEntry[str], in_toolkit: bool, is_root: bool) -> Iterator[Part]:
         """A toolkit's own files are no inputs, but a listing may have been saved beside them."""
         path = Path(entry.path)
+        is_text = entry.name.lower().endswith(_LISTING_SUFFIXES)
         if _DOWNLOAD.fullmatch(entry.name):
             is_tentative = False
-        elif not os.path.isfile(entry) or (in_toolkit and not is_root):
+        elif not os.path.isfile(entry) or (in_toolkit and not (is_root or is_text)):
             return
         elif containers.is_listing(path):
             is_tentative = False

@@ -5,7 +5,7 @@ from collections import defaultdict
 from typing import TYPE_CHECKING
 
 from ..errors import Error
-from ..model.package import Pin
+from ..model.package import Package, Pin, wheel_named
 from ..model.platform import Platform
 from ..model.release import Release
 from ..model.toolkit import Toolkit
@@ -24,6 +24,18 @@ def is_nvidias(metadata: str) -> bool:
     """Other projects' wheels carry private copies, whose folders are no places to search."""
     headers = metadata.partition("\n\n")[0]
     return bool(_BY_NVIDIA.search(headers) or _IS_TOOLKIT.search(headers))
+
+
+def package(metadata: str) -> Package | None:
+    """Return the project and the version that the metadata states."""
+    headers = metadata.partition("\n\n")[0]
+    name, version = "".join(_fields(headers, "Name")), "".join(_fields(headers, "Version"))
+    return wheel_named(f"{name.replace('-', '_')}-{version}.dist-info") if name else None
+
+
+def tags(description: str) -> str:
+    """Return the platform tags in the text of a .dist-info/WHEEL file."""
+    return " ".join(_fields(description, "Tag"))
 
 
 def toolkit(metadata: str) -> Toolkit | None:

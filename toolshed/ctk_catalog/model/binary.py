@@ -30,8 +30,9 @@ class Binary(NamedTuple):
     # Counts the updates that recorded an input of this name, so that `forget` undoes the last.
     turn: int = 1
     trusted: bool = False  # a person filed it under a release that its contents contradict
-    # What it added to the symbols of a library that another row had shown, for `forget`.
+    # How its symbols differ from those of the library's first row in its record, for `forget`.
     added_symbols: tuple[str, ...] = ()
+    lacked_symbols: tuple[str, ...] = ()
 
     @property
     def system(self) -> System:

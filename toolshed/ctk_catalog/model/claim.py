@@ -8,13 +8,16 @@ from enum import IntEnum
 from . import names
 from .binary import Layout
 from .evidence import Row
-from .package import package_named
+from .package import Package, package_named
 from .release import PRE_RELEASE, Prefix, Release
 
 # No series has had more than four releases, while components and JetPack count far higher.
 _HIGHEST_PATCH = 9
 
-_RELEASE = rf"[1-9][0-9]\.[0-9]{{1,2}}\.[0-9]{{1,2}}(?:\.0)?(?:{PRE_RELEASE})?"
+# Two numbers are a release only before a pre-release's phase, as in 13.6rc1.
+_PHASE_FOLLOWS = r"(?=[-_. ]?(?:dev|alpha|beta|preview|pre|rc)[-_.]?[0-9]{1,2}(?!\.?[0-9]|[a-z]))"
+_PATCH = rf"(?:\.[0-9]{{1,2}}(?:\.0)?|{_PHASE_FOLLOWS})"
+_RELEASE = rf"[1-9][0-9]\.[0-9]{{1,2}}{_PATCH}(?:{PRE_RELEASE})?"
 _DRIVER = r"_[0-9]{3}\.[0-9]{2,3}(?:\.[0-9]{2})?"
 _PLATFORM = r"[-_](?:linux|sbsa|ppc64le|windows|win1[01]|x86_64|x64|arm64|aarch64)"
 # As NVIDIA names installers and manifests, and as maintainers name what they make of them.
@@ -168,6 +171,12 @@ def proofs(binaries: Iterable[Row]) -> list[Claim]:
     return list(claims.values())
 
 
+def of_wheel(package: Package) -> list[Claim]:
+    """Return what a wheel's own project and version prove, whatever its file is called."""
+    proven = [*_series_of_runtime(package), *_major_of_project(package)]
+    return [Claim(prefix, Kind.LIBRARY, by) for prefix, by in proven]
+
+
 def runtime_major(name: str) -> int | None:
     """Return the major that cudart's name gives away: 11 for cudart64_110.dll."""
     match = _RUNTIME.fullmatch(names.canonical(name))
@@ -180,12 +189,22 @@ def _proven_by(binary: Row) -> Iterator[tuple[Prefix, str]]:
         yield Prefix((major,)), binary.name
         if match := _RUNTIME_FILE.fullmatch(binary.file):
             yield Prefix.parse(match[1]), binary.file
-        version = _VERSION.fullmatch(package.version) if package else None
-        if package and version and version[3] and _RUNTIME_PACKAGE.fullmatch(package.project):
-            series = Prefix((int(version[1]), int(version[2])))
-            yield series, f"the runtime's version {package.version}"
+        if package:
+            yield from _series_of_runtime(package)
     if binary.layout is Layout.WHEEL:
-        if package and (match := _MAJOR_OF_PROJECT.fullmatch(package.project)):
-            yield Prefix((int(match[1]),)), f"the project {package.project}"
+        if package:
+            yield from _major_of_project(package)
         if match := _MAJOR_OF_FOLDER.fullmatch(binary.folder):
             yield Prefix((int(match[1]),)), f"the folder {binary.folder}"
+
+
+def _series_of_runtime(package: Package) -> Iterator[tuple[Prefix, str]]:
+    version = _VERSION.fullmatch(package.version)
+    if version and version[3] and _RUNTIME_PACKAGE.fullmatch(package.project):
+        series = Prefix((int(version[1]), int(version[2])))
+        yield series, f"the runtime's version {package.version}"
+
+
+def _major_of_project(package: Package) -> Iterator[tuple[Prefix, str]]:
+    if match := _MAJOR_OF_PROJECT.fullmatch(package.project):
+        yield Prefix((int(match[1]),)), f"the project {package.project}"

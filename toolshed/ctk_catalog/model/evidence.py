@@ -170,8 +170,8 @@ def _place(row: Row) -> tuple[str, str, str]:
 
 def _identity(row: Row) -> tuple[object, ...]:
     """An input that is read again gives rows of the same identity, which add nothing."""
-    added_symbols = row.added_symbols if isinstance(row, Binary) else ()
-    return _place(row), row.needed, row.source, added_symbols
+    symbols = (row.added_symbols, row.lacked_symbols) if isinstance(row, Binary) else ()
+    return _place(row), row.needed, row.source, symbols
 
 
 def _distinct(rows: Iterable[Row]) -> list[Row]:

@@ -36,6 +36,13 @@ class Exports:
             groups += [(having | keys, names & symbols), (having, names - symbols)]
         return _of(self.read | keys, groups)
 
+    def joined(self, other: "Exports") -> "Exports":
+        """Return the exports with all of the other's readings too."""
+        exports = Exports(self.read | other.read, self.groups)
+        for having, names in other.groups.items():
+            exports = exports.with_symbols(having, names)
+        return exports
+
     def without_symbols(self, key: RecordKey, symbols: Collection[str]) -> "Exports":
         groups = []
         for having, names in self.groups.items():

@@ -52,7 +52,10 @@ class Export:
 
     def save(self, out: Path, check: bool) -> Outcome:
         inputs = [self.template.path]
-        refuse_to_replace("--out", out, self.workspace, inputs, may_replace_data=True)
+        # A user's template may write any language, and a built-in one only its own.
+        own_suffix = f".{self.template.path.stem}"
+        may_be_its_own = not self.template.is_built_in or out.suffix.lower() == own_suffix
+        refuse_to_replace("--out", out, self.workspace, inputs, may_replace_data=may_be_its_own)
         target = out.absolute()
         planned = disk.compare({target: self.content})
         apply(planned, check)

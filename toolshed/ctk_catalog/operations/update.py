@@ -33,6 +33,8 @@ def update(
     scans, missing = sources.read(early, to_look_for(early.catalog))
     with exclusive(early, read_only=check) as workspace:
         borrowed = workspace.reference if from_evidence else None
+        if from_evidence and workspace.catalog.dialect.has_workspace:
+            workspace.symbols.mend()
         bump = plan_bump(workspace, workspace.catalog, sources, scans, missing, borrowed)
         bump = replace(bump, add_flags=sources.flags_for_add(path))
         planned = changes.for_plan(workspace, bump.plan)
@@ -66,11 +68,14 @@ def plan_bump(
     for filing in filings:
         seen += filing.sightings(sought)
     exports: dict[str, Exports] = {}
+    adding_symbols: set[str] = set()
     if catalog.dialect.has_workspace:
-        exports, seen = symbols.recorded(catalog, records, workspace.symbols, filings)
+        stored = workspace.symbols
+        exports, seen, adding_symbols = symbols.recorded(catalog, records, stored, filings)
+        exports = {**stored.mended, **exports}
     # Where there is no evidence yet, the tool's own still tells which names are the newer.
     hints = Evidence() if workspace.evidence else Workspace.shipped().evidence
-    records = record.recorded(catalog, records, seen, missing)
+    records = record.recorded(catalog, records, seen, missing, adding_symbols)
     plan = _merged(catalog, sought, records, seen, hints)
     return Bump(
         replace(plan, exports=exports),

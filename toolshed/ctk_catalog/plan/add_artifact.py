@@ -9,6 +9,7 @@ from ..model.artifact import FILE_FIELDS, KINDS, Artifact
 from ..model.binary import Layout
 from ..model.catalog import Catalog
 from ..model.entry import ANCHOR_FIELDS
+from ..model.package import package_named
 from .filing import Filing
 
 
@@ -33,7 +34,7 @@ def with_artifact(
     for filing in filings:
         own = [row for row in filing.scan.artifacts if sought_in.entry_of(row) is begun]
         files += own
-        came_with_toolkit |= bool(own and filing.releases)
+        came_with_toolkit |= bool(own) and _is_of_the_toolkit(sought_in, filing)
     if not files:
         raise not_found(begun)
     fields: dict[str, Any] = {}
@@ -49,6 +50,15 @@ def with_artifact(
     same_kind = [place for place, each in enumerate(artifacts, 1) if each.kind == new.kind]
     artifacts.insert(max(same_kind, default=len(artifacts)), new)
     return replace(sought_in, artifacts=tuple(artifacts))
+
+
+def _is_of_the_toolkit(catalog: Catalog, filing: Filing) -> bool:
+    """Where the release is not known, the package's name or the libraries beside it may tell."""
+    package = package_named(filing.scan.source)
+    if filing.releases or (package and package.project.startswith(("nvidia-cuda-", "cuda-"))):
+        return True
+    owners = [catalog.owner(binary.name) for binary in filing.scan.binaries]
+    return any(owner and owner.in_toolkit for owner in owners)
 
 
 def not_found(artifact: Artifact) -> Error:

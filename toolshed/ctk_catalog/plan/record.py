@@ -1,12 +1,11 @@
 """Add what the inputs showed to the evidence, with what is needed to take it back."""
 
 from collections import defaultdict
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Container, Iterable, Mapping, Sequence
 from dataclasses import replace
 
 from ..errors import Error
 from ..model import names
-from ..model.binary import Binary
 from ..model.catalog import Catalog
 from ..model.evidence import Evidence, Record, RecordKey, Row, Sighting
 from ..model.facts import declared, gather
@@ -30,7 +29,11 @@ def refuse_damaged(catalog: Catalog, scans: Iterable[Scan]) -> None:
 
 
 def recorded(
-    catalog: Catalog, earlier: Evidence, seen: Sequence[Sighting], missing: Iterable[Missing] = ()
+    catalog: Catalog,
+    earlier: Evidence,
+    seen: Sequence[Sighting],
+    missing: Iterable[Missing] = (),
+    adding_symbols: Container[str] = (),
 ) -> Evidence:
     """Return the records with every input that shows something new.
 
@@ -48,7 +51,7 @@ def recorded(
             new_rows[key] += []  # a record that gains no row may still gain an unread pin
             if key.label == UNDATED and not adds_undated_facts:
                 files.clear()
-        if adds_undated_facts or _shows_something_new(earlier, rows):
+        if adds_undated_facts or source in adding_symbols or _shows_something_new(earlier, rows):
             turn = last_turns.get(source, 0) + 1
             for key, files in rows.items():
                 new_rows[key] += [file._replace(turn=turn) for file in files]
@@ -87,8 +90,6 @@ def _record(evidence: Evidence, key: RecordKey) -> Record:
 def _shows_something_new(earlier: Evidence, rows: _Rows) -> bool:
     for key, files in rows.items():
         record = _record(earlier, key)
-        if any(isinstance(file, Binary) and file.added_symbols for file in files):
-            return True
         if set(record.extended(files).rows) != set(record.rows):
             return True
     return False

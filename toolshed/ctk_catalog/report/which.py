@@ -9,6 +9,7 @@ from difflib import get_close_matches
 
 from ..generate.view import spans
 from ..model import names
+from ..model.artifact import ArtifactFile
 from ..model.catalog import Catalog
 from ..model.entry import Entry
 from ..model.evidence import Evidence, RecordKey, Row
@@ -154,7 +155,8 @@ def _requirement(having: list[Row], everything: list[Row]) -> str:
         return f"{project}=={own[0]}" if own[0] != known[-1] else f"{project}>={own[0]}"
     bounds = []
     # From CUDA 13 on a project's name has no major, so the lower bound is what selects it.
-    if own[0] != known[0] or "-cu1" not in project:
+    # And an artifact may be missing from versions of which the evidence has no other trace.
+    if own[0] != known[0] or "-cu1" not in project or isinstance(having[0], ArtifactFile):
         bounds.append(f">={own[0]}")
     if own[-1] != known[-1]:
         bounds.append(f"<={own[-1]}")

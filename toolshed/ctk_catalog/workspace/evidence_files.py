@@ -61,7 +61,8 @@ def row(file: Row) -> dict[str, Any]:
 def _needs_format_2(record: Record) -> bool:
     is_pre_release = isinstance(record.label, Release) and record.label.pre is not None
     has_marked_rows = any(
-        each.trusted or each.turn != 1 or each.added_symbols for each in record.binaries
+        each.trusted or each.turn != 1 or each.added_symbols or each.lacked_symbols
+        for each in record.binaries
     )
     has_new_keys = bool(record.artifacts or record.covered or record.read_later or record.authored)
     return is_pre_release or record.label == UNDATED or has_marked_rows or has_new_keys
@@ -102,8 +103,8 @@ def _binary(row: dict[str, Any]) -> Binary:
     name, file, folder, source = _strings([row["name"], row["file"], row["folder"], row["source"]])
     needed = None if row["needed"] is None else _strings(row["needed"])
     layout, arch = Layout(row["layout"]), Arch(row["arch"])
-    added_symbols = _strings(row.get("added_symbols", []))
-    return Binary(name, file, folder, layout, arch, needed, source, *_marks(row), added_symbols)
+    added, lacked = _strings(row.get("added_symbols", [])), _strings(row.get("lacked_symbols", []))
+    return Binary(name, file, folder, layout, arch, needed, source, *_marks(row), added, lacked)
 
 
 def _artifact(row: dict[str, Any], platform: Platform) -> ArtifactFile:

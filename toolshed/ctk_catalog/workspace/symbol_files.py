@@ -15,6 +15,7 @@ from ..model.exports import Exports, Readings
 from ..model.platform import Platform
 from ..model.release import Label
 from ..text import decode
+from . import unmerged
 from .disk import content
 
 FORMAT = "format 1"
@@ -27,6 +28,21 @@ class SymbolFiles(Mapping[str, Exports]):
     def __init__(self, folder: Path) -> None:
         self.folder = folder
         self._read: dict[str, Exports] = {}
+        self.mended: dict[str, Exports] = {}  # what `mend` found, which is yet to be written
+
+    def mend(self) -> None:
+        """Join the two sides of each file that a git merge left in conflict, and check the rest.
+
+        No choice of lines is right there: each side's ranges leave out the other's release.
+        """
+        for name, sides in unmerged.sides(self.folder).items():
+            if name.endswith(_SUFFIX):
+                joined = Exports()
+                for data in sides:
+                    joined = joined.joined(parse(data, self.folder / name))
+                self.mended[name.removesuffix(_SUFFIX)] = joined
+        self._read.update(self.mended)
+        list(self.values())
 
     def path_of(self, library: str) -> Path:
         return self.folder / f"{library}{_SUFFIX}"

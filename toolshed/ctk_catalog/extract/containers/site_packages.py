@@ -37,7 +37,9 @@ def bundles(folder: Path, input_name: str) -> Iterator[Bundle]:
         text = decode(metadata.read_bytes())
         yield Bundle(metadata.parent.name, wheel_metadata=text, is_installed=True)
     for owner, members in _members_by_owner(folder).items():
-        yield Bundle(owner or input_name, members, Layout.WHEEL, is_installed=bool(owner))
+        description = folder / owner / "WHEEL"
+        tags = wheels.tags(decode(description.read_bytes())) if description.is_file() else ""
+        yield Bundle(owner or input_name, members, Layout.WHEEL, tags, is_installed=bool(owner))
 
 
 def _members_by_owner(folder: Path) -> dict[str, list[Member]]:

@@ -11,6 +11,7 @@ from functools import partial
 from typing import IO
 
 from ...model.binary import Layout
+from ...model.package import wheel_named
 from ...text import decode
 from .. import limits, wheels
 from ..faults import DOWNLOAD_AGAIN, Skip, Unreadable
@@ -19,7 +20,6 @@ from .inflate import Inflating
 from .input_file import InputFile
 from .member import Bundle, Member, clean
 
-_METADATA = re.compile(r"[^/]+\.dist-info/METADATA")
 _LOCAL_HEADER = struct.Struct("<26xHH")  # it ends in the lengths of two fields that follow it
 _DAMAGE = (
     zipfile.BadZipFile,
@@ -34,12 +34,15 @@ _DAMAGE = (
 
 def bundles(file: InputFile) -> Iterator[Bundle]:
     with opened(file) as archive:
-        metadata = _wheel_metadata(archive)
+        metadata = _dist_info(archive, "METADATA")
         if metadata is None:
             layout = Layout.WHEEL if file.name.endswith(".whl") else Layout.TOOLKIT
             yield Bundle(file.name, _members(file, archive), layout)
         elif wheels.is_nvidias(metadata):
-            yield Bundle(file.name, _members(file, archive), Layout.WHEEL, wheel_metadata=metadata)
+            tags = wheels.tags(_dist_info(archive, "WHEEL") or "")
+            # pip goes by the name of a wheel, so its own tags matter only if it has lost that.
+            platform_words = "" if wheel_named(file.name) else tags
+            yield Bundle(file.name, _members(file, archive), Layout.WHEEL, platform_words, metadata)
         else:
             yield Bundle.skipping(file.name, "another project's wheel", _members(file, archive))
 
@@ -54,9 +57,9 @@ def opened(file: InputFile) -> Iterator[zipfile.ZipFile]:
         yield archive
 
 
-def _wheel_metadata(archive: zipfile.ZipFile) -> str | None:
+def _dist_info(archive: zipfile.ZipFile, file: str) -> str | None:
     for name in archive.namelist():
-        if _METADATA.fullmatch(name):
+        if re.fullmatch(rf"[^/]+\.dist-info/{file}", name):
             with archive.open(name) as stream:
                 return decode(stream.read(limits.MAX_METADATA_BYTES))
     return None
