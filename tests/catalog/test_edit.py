@@ -154,7 +154,7 @@ def test_value_with_quotes_and_line_breaks_stays_one_string():
     "other",
     [
         'd(\n    # why\n    name="y",\n\n    packaged_with="ctk",\n),',
-        'd(name="y",\n    packaged_with="ctk",\n),',
+        'd(name="y", dependencies=(\n    "a"),\n    packaged_with="ctk",\n),',
         'd(\n    name="y",\n    packaged_with="ctk"),',
         'd(\n    name="y",\n    packaged_with="ctk"\n    ,),',
         'd(\n    name="y",\n    packaged_with="ctk",\n),\n#\x01folded 0',
@@ -174,3 +174,11 @@ def test_libcst_is_spared_the_entries_that_are_left_alone():
     shown = Folded(source, old, old.changed({"cublas": {"dependencies": ()}})).source
     assert b'"libcublas.so.13"' in shown
     assert b'"libcusparse.so.12"' not in shown
+
+
+def test_new_entry_takes_the_quotes_of_an_unchanged_neighbour():
+    source = module("d(\n    name='x',\n    packaged_with='ctk',\n),")
+    old = read(source, "catalog.py")
+    added = replace(old.descriptors[0], name="y")
+    new = replace(old, descriptors=(*old.descriptors, added))
+    assert b"name='y'" in edit(source, old, new, "catalog.py")
