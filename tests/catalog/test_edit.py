@@ -154,7 +154,7 @@ def test_value_with_quotes_and_line_breaks_stays_one_string():
     "other",
     [
         'd(\n    # why\n    name="y",\n\n    packaged_with="ctk",\n),',
-        'd(name="y", dependencies=(\n    "a"),\n    packaged_with="ctk",\n),',
+        'd(name="y", dependencies=(\n    "a",),\n    packaged_with="ctk",\n),',
         'd(\n    name="y",\n    packaged_with="ctk"),',
         'd(\n    name="y",\n    packaged_with="ctk"\n    ,),',
         'd(\n    name="y",\n    packaged_with="ctk",\n),\n#\x01folded 0',
