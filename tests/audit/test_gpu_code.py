@@ -1,13 +1,15 @@
 """The machine code and PTX in libraries that the real nvcc built, and the GPUs that they cover."""
 
 import json
+import re
 import struct
 import subprocess
 
+import pefile
 import pytest
 
 from ctk_catalog.extract import limits
-from support.audits import Audited, built_wheel, importer
+from support.audits import Audited, built_wheel, compiled, importer, mingw
 from support.binaries import put
 from support.gpu_code import CONTAINER, ENTRY, by_cuobjdump, first_container, kernel_library, nvcc
 from support.installers import program
@@ -81,6 +83,32 @@ def test_object_file_shows_its_gpu_code(tmp_path):
     source = put(tmp_path / "k.cu", b"__attribute__((global)) void kernel() {}")
     subprocess.run([nvcc(), "-c", "-gencode=arch=compute_89,code=sm_89", source], check=True)
     assert Audited("k.o").only["cubin"] == ["89"]
+
+
+def test_object_file_with_more_sections_than_its_header_can_count(audit, tmp_path):
+    fatbin = put(tmp_path / "fatbin", first_container(kernel_library("sm_80")))
+    source = rf"""__asm__(".macro one; .section .s\\@; .endm; .rept 66000; one; .endr\n"
+        ".section .nv_fatbin; .incbin \"{fatbin}\"; .text");"""
+    assert audit(compiled(source, "-c")).only["cubin"] == ["80"]
+
+
+def test_dlls_section_ends_at_its_own_size_and_not_at_the_files_alignment(audit, tmp_path):
+    container = first_container(kernel_library("sm_80"))
+    fatbin = put(tmp_path / "fatbin", container + b"leftover")
+    source = rf'__asm__(".section .nv_fatb,\"dr\"; .incbin \"{fatbin}\"; .text");'
+    dll = pefile.PE(data=mingw(source, "-shared"))
+    (section,) = [each for each in dll.sections if each.Name == b".nv_fatb"]
+    section.Misc_VirtualSize = len(container)
+    assert audit(bytes(dll.write())).only["cubin"] == ["80"]
+
+
+def test_table_goes_by_the_oldest_toolkit_with_the_targets_and_shows_newer_gpus_too(tmp_path):
+    library = kernel_library("sm_100f sm_90a sm_75 sm_120 compute_90a compute_80")
+    path = put(tmp_path / "ext.so", with_section(first_container(library), tmp_path))
+    text = run("audit", path).stdout
+    assert "By the rules of CUDA 12.9.0" in text
+    assert re.search(r"\n  5\.0 .* nothing to run\n", text)
+    assert re.search(r"\n  10\.7 .* compatible code \(sm_100f\)\n", text)
 
 
 def test_padding_between_containers_is_passed(audit, tmp_path):

@@ -174,7 +174,8 @@ def test_large_member_is_inflated_once_whatever_only_looks_like_gpu_code(tmp_pat
     fatbin = put(tmp_path / "fatbin", first_container(kernel_library("sm_80")))
     source = rf"""__asm__(".section .rodata; .fill 9000000; .quad 0x00100001ba55ed50, 99\n"
         ".section .nv_fatbin,\"a\"; .balign 8; .incbin \"{fatbin}\"\n"
-        ".section .more,\"a\"; .fill 12000000; .data; .fill 12000000; .text"); {PROGRAM}"""
+        ".section .more,\"a\"; .fill 12000000; .section .data.rel.ro,\"aw\"; .fill 12000000\n"
+        ".data; .fill 12000000; .text"); {PROGRAM}"""
     path = built_wheel(tmp_path, {"ext.so": compiled(source, "-shared")})
     (binary,), passes = passes_over(path, monkeypatch)
     assert (binary.contents.gpu_code.units.total(), passes) == (1, 1)

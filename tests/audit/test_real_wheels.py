@@ -86,7 +86,9 @@ def test_imports_of_dlls_agree_with_pefile(pin, tmp_path):
     binaries = Audited(path).binaries
     assert binaries
     for file, unpacked in one_by_one(path, binaries, tmp_path):
-        assert imports_of(unpacked) == by_pefile(unpacked), file
+        # pefile cuts a name after 512 bytes.
+        ours = {(name[:512], library) for name, library in imports_of(unpacked)}
+        assert ours == by_pefile(unpacked), file
 
 
 @pytest.mark.full

@@ -1,7 +1,6 @@
 """What a binary links, and which releases have it."""
 
 import shutil
-import struct
 import subprocess
 import sysconfig
 
@@ -19,17 +18,13 @@ from support.audits import (
     importer,
     library,
     mingw,
+    on_arm,
 )
 from support.binaries import put, real_library
 from support.workspaces import run
 
 CUDART = "libcudart.so.12"
 DLL = "cudart64_12.dll"
-
-
-def on_arm(elf):
-    """No test needs a cross compiler for this: only the header's machine tells the platform."""
-    return elf[:18] + struct.pack("<H", 183) + elf[20:]
 
 
 def test_json_has_exactly_the_documented_shape(audit):
@@ -299,6 +294,23 @@ def test_copy_is_found_by_its_file_name_as_the_linker_finds_it(tmp_path):
     for copy, is_found in ((f"{CUDART}.9.79", True), ("libcudart.41118559.so.12", False)):
         wheel = built_wheel(tmp_path, extension | {f"demo/{copy}": library(CUDART, NEW)})
         assert (Audited(wheel, "--release", "12.0.0").problems == []) == is_found
+
+
+def test_renamed_library_is_bundled_even_if_its_copy_was_not_given(audit):
+    result = audit(importer({"libcudart-d0da41ae.so.12": [NEW]}), "--release", "12.0.0")
+    assert (result.only["lowest_release"], result.problems) == ("12.8.0", [])
+
+
+def test_copy_for_another_processor_is_no_bundled_library(tmp_path):
+    files = {"x86/ext.so": importer({CUDART: [NEW]}), f"arm/{CUDART}": on_arm(library(CUDART, NEW))}
+    assert NEW in Audited(built_wheel(tmp_path, files), "--release", "12.0.0").problem
+
+
+def test_dll_may_name_its_imports_only_in_the_table_of_addresses(audit):
+    dll = pefile.PE(data=dll_importer({DLL: [NEW]}))
+    for entry in dll.DIRECTORY_ENTRY_IMPORT:
+        entry.struct.OriginalFirstThunk = 0
+    assert audit(bytes(dll.write())).only["lowest_release"] == "12.8.0"
 
 
 def test_neighbour_outside_a_wheel_is_not_taken_for_a_bundled_copy(tmp_path):

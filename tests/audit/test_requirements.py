@@ -4,7 +4,7 @@ import zipfile
 
 import pytest
 
-from support.audits import NEW, OLD, Audited, built_wheel, dll_importer, importer
+from support.audits import NEW, OLD, Audited, built_wheel, dll_importer, importer, on_arm
 from support.binaries import put
 from support.workspaces import run
 
@@ -154,8 +154,12 @@ def test_requirement_that_is_not_valid_is_named(tmp_path, rest):
     assert f"{wheel} has a requirement that is not valid: {RUNTIME}" in message
 
 
-def test_requirements_past_the_limit_are_refused(tmp_path):
-    requirements = [f"{RUNTIME}; extra == 'e{number}'" for number in range(201)]
+@pytest.mark.parametrize(
+    "requirements",
+    [[RUNTIME] * 201, [f"{RUNTIME}; " + " or ".join(f"extra == 'e{n}'" for n in range(201))]],
+    ids=["lines", "extras"],
+)
+def test_requirements_past_the_limit_are_refused(tmp_path, requirements):
     wheel = built_wheel(tmp_path, needing_12_8(), *requirements)
     assert "more than 200 requirements" in run("audit", wheel, code=2).stderr
 
@@ -170,6 +174,22 @@ def test_unpacked_wheel_is_judged_as_the_wheel_however_its_metadata_was_saved(tm
     metadata.with_name("RECORD").unlink()
     assert Audited("unpacked").json == Audited(wheel).json
     assert Audited("unpacked").problems
+
+
+def test_only_wheels_for_the_binarys_platform_are_allowed(tmp_path):
+    """12.0.0 has wheels for x86-64, and none for Arm."""
+    files = {"ext.so": on_arm(importer({"libcudart.so.13": [OLD]}))}
+    assert f"allows {RUNTIME} 12.3." in Audited(built_wheel(tmp_path, files, RUNTIME)).problem
+
+
+def test_binary_that_links_nothing_stands_in_for_no_other(tmp_path):
+    files = {"ext.so": importer({"libcudart.so.13": [OLD]}), "helper.so": importer({})}
+    assert Audited(built_wheel(tmp_path, files, RUNTIME)).problem.startswith("ext.so: ")
+
+
+def test_archive_of_several_wheels_files_has_no_requirements_of_its_own(tmp_path):
+    files = needing_12_8() | {"other-1.dist-info/METADATA": "Name: other"}
+    assert Audited(built_wheel(tmp_path, files, RUNTIME)).problems == []
 
 
 def test_installed_wheel_answers_only_for_its_own_binaries(tmp_path):

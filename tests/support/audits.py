@@ -2,6 +2,7 @@
 
 import json
 import os
+import struct
 import subprocess
 import tempfile
 import zipfile
@@ -51,6 +52,11 @@ def importer(imports, *flags, weak=(), tagged=True):
             symbols += own
         source = calling(symbols, weak)
         return compiled(source, *(flags or ["-shared"]), "-Wl,--no-as-needed", *links)
+
+
+def on_arm(elf):
+    """No test needs a cross compiler for this: only the header's machine tells the platform."""
+    return elf[:18] + struct.pack("<H", 183) + elf[20:]
 
 
 def mingw(source, *flags):

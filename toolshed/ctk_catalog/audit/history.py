@@ -1,17 +1,15 @@
 """What the evidence knows of each catalogued library, on each platform and in each release."""
 
 import re
-from collections import defaultdict
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from functools import cached_property
 
 from ..model import names
 from ..model.binary import Binary
-from ..model.catalog import Catalog
-from ..model.evidence import Evidence, RecordKey
+from ..model.evidence import RecordKey
 from ..model.exports import Exports
 from ..model.platform import System
-from ..model.release import Release
+from ..workspace import Workspace
 from . import majors
 from .majors import Majors
 
@@ -62,29 +60,21 @@ class LibraryHistory:
 
 
 class History:
-    """A library's symbols are read only if some binary links it."""
+    """It has only the libraries that some binary links, and reads no others' symbols."""
 
-    def __init__(
-        self, catalog: Catalog, evidence: Evidence, exports: Mapping[str, Exports]
-    ) -> None:
-        self.catalog = catalog
-        self.releases = evidence.releases()
-        self._evidence = evidence
-        self._exports = exports
-        self._libraries: dict[str, LibraryHistory] = {}
-
-    def of(self, library: str) -> LibraryHistory:
-        if library not in self._libraries:
-            exports = self._exports.get(library, Exports())
-            self._libraries[library] = LibraryHistory(self._rows[library], exports)
-        return self._libraries[library]
-
-    @cached_property
-    def _rows(self) -> dict[str, dict[RecordKey, list[Binary]]]:
-        rows: dict[str, dict[RecordKey, list[Binary]]] = defaultdict(dict)
-        for record in self._evidence:
-            if isinstance(record.label, Release):
-                for row in record.all_rows:
-                    if isinstance(row, Binary) and (owner := self.catalog.owner(row.name)):
-                        rows[owner.name].setdefault(record.key, []).append(row)
-        return rows
+    def __init__(self, workspace: Workspace, linked: Iterable[str]) -> None:
+        """*linked* are names of files, catalogued or not."""
+        self.catalog = workspace.catalog
+        rows: dict[str, dict[RecordKey, list[Binary]]] = {}
+        for name in linked:
+            if owner := self.catalog.owner(name):
+                rows[owner.name] = {}
+        self.evidence = workspace.excerpt(rows)
+        self.releases = self.evidence.releases()
+        for record in self.evidence:
+            for row in record.all_rows:
+                if isinstance(row, Binary) and (owner := self.catalog.owner(row.name)):
+                    rows[owner.name].setdefault(record.key, []).append(row)
+        self.libraries: dict[str, LibraryHistory] = {}
+        for library, own in rows.items():
+            self.libraries[library] = LibraryHistory(own, workspace.symbols.get(library, Exports()))

@@ -12,7 +12,7 @@ from ..extract.faults import Skip, Unreadable, naming
 from ..extract.wildcards import expand
 from ..model.catalog import Catalog
 from ..model.scan import Skipped
-from .package import Built, Package
+from .package import Built, Package, without_hash
 from .reading import Archive, Folder, Input, contents_of
 
 _WHAT_TO_PASS = "Pass a wheel, an ELF or PE file, or a folder."
@@ -23,6 +23,14 @@ class Found:
     packages: list[Package]
     skipped: list[Skipped]
     without_binaries: list[Path]  # whole inputs
+
+    def linked_names(self) -> set[str]:
+        """Return the names of all that the binaries link, as they were before any bundling."""
+        linked: set[str] = set()
+        for package in self.packages:
+            for binary in package.binaries:
+                linked.update(map(without_hash, binary.contents.needed))
+        return linked
 
 
 def read(arguments: Sequence[str], catalog: Catalog) -> Found:

@@ -12,7 +12,6 @@ from ..model.release import Release
 from . import devices, links
 from .history import History
 from .links import Link
-from .majors import Majors
 from .metadata import Install
 from .needs import Needs
 from .package import Built, Package
@@ -129,6 +128,10 @@ class Judge:
 
     def _is_meant_for(self, verdict: Verdict, release: Release) -> bool:
         """Tell whether the wheel has no other binary to load in this one's place."""
-        if verdict.needs.majors.has(release.major):
+        own = self._majors[verdict.binary]
+        if own.has(release.major):
             return self._variants.chosen(verdict.binary, release) is verdict.binary
-        return Majors(release.major, release.major) not in self._majors.values()
+        for other in self._majors.values():
+            if other.has(release.major) and (other & own).is_empty:
+                return False
+        return True

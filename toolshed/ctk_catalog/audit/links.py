@@ -90,7 +90,7 @@ def of(binary: Built, package: Package, history: History) -> list[Link]:
                 name,
                 owner.packaged_with,
                 binary.contents.platform,
-                history.of(owner.name),
+                history.libraries[owner.name],
                 package.copies_of(name, binary),
             )
     of_the_toolkit = [link for link in links.values() if link.is_of_the_toolkit]

@@ -19,6 +19,10 @@ class Majors(NamedTuple):
     def has(self, major: int) -> bool:
         return self.first <= major <= self.last
 
+    @property
+    def is_empty(self) -> bool:
+        return self.first > self.last
+
     def __and__(self, other: "Majors") -> "Majors":
         return Majors(max(self.first, other.first), min(self.last, other.last))
 

@@ -63,13 +63,16 @@ class Metadata:
         extras: set[str] = set()
         for requirement in self._requirements:
             extras.update(map("".join, _EXTRA.findall(str(requirement.marker))))
+        self._check_count(len(extras))
         return ["", *sorted(extras)]
 
     @cached_property
     def _pythons(self) -> list[str]:
-        """The versions of Python that the wheel installs on."""
+        """The versions of Python that the wheel installs on, or one if it makes no difference."""
         from packaging.specifiers import InvalidSpecifier, SpecifierSet
 
+        if not any("python" in str(each.marker) for each in self._requirements):
+            return _PYTHONS[:1]
         if minors := _ONE_PYTHON.findall(self.wheel_text):
             return [f"3.{minor}" for minor in dict.fromkeys(minors)]
         try:
@@ -81,10 +84,13 @@ class Metadata:
     @cached_property
     def _requirements(self) -> list["Requirement"]:
         lines = list(filter(_OF_THE_TOOLKIT.match, self._fields("Requires-Dist")))
-        if len(lines) > _MOST_REQUIREMENTS:
-            cause = f"has more than {_MOST_REQUIREMENTS} requirements of NVIDIA's wheels"
-            raise Error(f"{self.file} {cause}, which is the limit.")
+        self._check_count(len(lines))
         return [self._parse(line) for line in lines]
+
+    def _check_count(self, count: int) -> None:
+        if count > _MOST_REQUIREMENTS:
+            cause = f"has more than {_MOST_REQUIREMENTS} requirements or extras for NVIDIA's wheels"
+            raise Error(f"{self.file} {cause}, which is the limit.")
 
     def _parse(self, line: str) -> "Requirement":
         from packaging.requirements import InvalidRequirement, Requirement

@@ -46,7 +46,7 @@ class Needs:
 
     def problems(self) -> Iterator[str]:
         """Yield what is wrong whatever the release."""
-        if self.majors.first > self.majors.last:
+        if self.majors.is_empty:
             old = min(self.links, key=lambda link: link.majors.last)
             new = max(self.links, key=lambda link: link.majors.first)
             both = f"{old.name} is of {old.majors}, and {new.name} of {new.majors}"

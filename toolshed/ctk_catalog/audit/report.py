@@ -63,21 +63,27 @@ def audit(
     arguments: Sequence[str], typed_release: str | None, gpus: Sequence[str], workspace: Workspace
 ) -> Audit:
     """Audit the inputs for the release and the GPUs, all as the user typed them."""
-    history = History(workspace.catalog, workspace.evidence, workspace.symbols)
-    toolkits = Toolkits(workspace.evidence)
-    remarks = []
-    release = None
-    if typed_release is not None:
-        release = matching(typed_release, history.releases)[-1]
-        if typed_release.strip() != str(release):
-            remarks.append(f"{typed_release.strip()} was taken for {release}.")
-    asked = Asked(release, capabilities.parse(gpus, toolkits))
+    asked = _asked(typed_release, gpus, workspace)
     found = inputs.read(arguments, workspace.catalog)
+    history = History(workspace, found.linked_names())
+    toolkits = Toolkits(history.evidence)
     verdicts = []
     for package in found.packages:
         verdicts += Judge(package, asked, history, toolkits).verdicts()
     verdicts.sort(key=lambda verdict: natural(verdict.binary.file))
-    return Audit(verdicts, [*_not_audited(found), *remarks])
+    remarks = list(_not_audited(found))
+    if typed_release and typed_release.strip() != str(asked.release):
+        remarks.append(f"{typed_release.strip()} was taken for {asked.release}.")
+    return Audit(verdicts, remarks)
+
+
+def _asked(typed_release: str | None, gpus: Sequence[str], workspace: Workspace) -> Asked:
+    """Refuse a mistyped flag before the inputs are read."""
+    if typed_release is None and not gpus:
+        return Asked(None, [])
+    toolkits = Toolkits(workspace.excerpt(libraries=()))
+    release = None if typed_release is None else matching(typed_release, toolkits.releases)[-1]
+    return Asked(release, capabilities.parse(gpus, toolkits))
 
 
 def _not_audited(found: inputs.Found) -> Iterator[str]:

@@ -4,7 +4,6 @@ import os
 import sys
 import threading
 from collections.abc import Callable, Iterator, Sequence
-from concurrent.futures import ThreadPoolExecutor, wait
 from contextlib import contextmanager
 from typing import TypeVar
 
@@ -26,6 +25,8 @@ def unwatched(fraction: float) -> None:
 
 def run(jobs: Sequence[Callable[[Advance], Result]], title: str) -> list[Result]:
     """Return the results in order. The first error, or Ctrl-C, stops the rest at the next read."""
+    from concurrent.futures import ThreadPoolExecutor, wait  # which imports logging
+
     stop = threading.Event()
     done = [0.0] * len(jobs)
 

@@ -2,6 +2,7 @@
 
 import json
 import operator
+from collections.abc import Callable
 from typing import Any
 
 from ..errors import Error
@@ -68,10 +69,14 @@ def _needs_format_2(record: Record) -> bool:
     return is_pre_release or record.label == UNDATED or has_marked_rows or has_new_keys
 
 
-def parse(data: bytes, name: str) -> Record:
-    """Return the record in the file called *name*."""
+def parse(data: bytes, name: str, only: Callable[[str], bool] | None = None) -> Record:
+    """Return the record in the file called *name*, or *only* the rows whose names pass a test."""
     try:
-        record = _record(json.loads(decode(data)), name)
+        fields = json.loads(decode(data))
+        if only:
+            for key in fields.keys() & {"libraries", "artifacts", "covered"}:
+                fields[key] = [row for row in fields[key] if only(row["name"])]
+        record = _record(fields, name)
     except KeyError as error:
         raise Error(f"{name} is not an evidence file: it has no {error}. {_RESTORE}") from error
     except (ValueError, TypeError, AttributeError, RecursionError) as error:

@@ -7,7 +7,7 @@ from typing import IO
 
 from ...model.platform import Platform, System
 from .. import limits
-from ..containers.view import View
+from ..containers.forward import Remembering
 from ..faults import Skip, Unreadable
 from . import elf_sections, fatbin
 from .contents import Contents, Import
@@ -29,8 +29,9 @@ def read(file: IO[bytes], symbols: bool) -> Contents:
     elf = ElfFile(file)
     platform = Platform.of(System.LINUX, elf.arch)
     fatbins = fatbin.Reader(file)
-    if isinstance(file, View):
-        _read_on_the_way(elf, fatbins)
+    if isinstance(file, Remembering):
+        with file.passing_through():
+            _read_on_the_way(elf, fatbins)
     sections = elf_sections.read(elf, _FATBIN_SECTION, ".text", ".dynamic")
     gpu_code = None
     if sections is not None:

@@ -132,8 +132,8 @@ class Reader:
     def _header(self, layout: struct.Struct, position: int, stop: int) -> tuple[int, ...]:
         self._headers_read += 1
         limits.check_entries("fatbin headers", self._headers_read)
-        data = self._read(position, min(layout.size, stop - position))
-        if len(data) < layout.size:
+        data = self._read(position, layout.size)
+        if len(data) < layout.size or position + layout.size > stop:
             raise _damaged(position, "it is cut short")
         return layout.unpack(data)
 

@@ -16,7 +16,7 @@ from ...model.package import redist_named
 from .. import decoys
 from ..faults import UnknownFormat, Unreadable
 from ..jobs import Advance, unwatched
-from . import folder, listing, refusals, tree
+from . import refusals, tree
 from .input_file import InputFile
 from .member import Bundle, Member
 
@@ -69,6 +69,8 @@ def is_archive(path: Path) -> bool:
 
 def is_listing(path: Path) -> bool:
     """Tell whether a file is the output of `7z l`, whole or not."""
+    from . import listing
+
     with path.open("rb") as stream:
         return listing.looks_like_one(stream.read(listing.MOST_BYTES_ABOVE))
 
@@ -80,6 +82,8 @@ def bundles(
 
     *leave_out* has the full paths of what is not to be read in a folder.
     """
+    from . import folder
+
     name = folder.own_name(path)
     package = redist_named(name)
     if package and (reason := decoys.package_reason(package.project)):

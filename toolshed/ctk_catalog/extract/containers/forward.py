@@ -8,6 +8,7 @@ starts the stream again for whatever else lies behind.
 import io
 import sys
 from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass
 from typing import IO, Protocol
 
@@ -82,6 +83,16 @@ class Remembering(View):
         self._head: dict[int, bytes] = {}
         self._recent: dict[int, bytes] = {}
         self._next = 0  # the first block that has not gone by
+        self._most_recent = _MOST_RECENT_BLOCKS
+
+    @contextmanager
+    def passing_through(self) -> Iterator[None]:
+        """Keep little meanwhile, for a reader of every block. That spares the processor's cache."""
+        self._most_recent = BLOCKS_BEHIND + 1
+        try:
+            yield
+        finally:
+            self._most_recent = _MOST_RECENT_BLOCKS
 
     def read_at(self, offset: int, size: int) -> bytes:
         first, within = divmod(offset, BLOCK)
@@ -117,5 +128,5 @@ class Remembering(View):
             raise EOFError("a member ends early")
         kept = self._head if index < HEAD_BLOCKS else self._recent
         kept[index] = block
-        if len(self._recent) > _MOST_RECENT_BLOCKS:
+        if len(self._recent) > self._most_recent:
             del self._recent[next(iter(self._recent))]
