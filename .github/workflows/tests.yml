@@ -16,7 +16,8 @@ jobs:
       - uses: actions/setup-python@v7
         with:
           python-version: "3.11"
-      - run: sudo apt-get update -qq && sudo apt-get install -qq makeself 7zip
+      - uses: mamba-org/setup-micromamba@v3
+      - run: sudo apt-get update -qq && sudo apt-get install -qq makeself 7zip gcc-mingw-w64-x86-64
       - run: make lint test demo test-packaging
 
   windows:

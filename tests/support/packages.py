@@ -19,19 +19,28 @@ from .binaries import put
 from .downloads import cached
 from .installers import program
 
-CHANNEL = "https://conda.anaconda.org/conda-forge"
 NVFATBIN = "linux-64/libnvfatbin-13.1.115-hecca717_0.conda"
 CUDART = "noarch/cuda-cudart_linux-64-13.1.80-h376f20c_0.conda"
 CUDART_LINKS = "linux-64/cuda-cudart-13.1.80-hecca717_0.conda"
 EULA = "LicenseRef-NVIDIA-End-User-License-Agreement"
 
 
+def micromamba(command, *arguments):
+    """Run a command of micromamba on conda-forge alone, and return what it prints."""
+    with tempfile.TemporaryDirectory() as root:
+        options = ["--root-prefix", root, "--override-channels", "--channel", "conda-forge"]
+        return subprocess.check_output([program("micromamba"), command, *options, *arguments])
+
+
 def conda_package(path):
     """The package at a path like NVFATBIN."""
-    name = path.rpartition("/")[2]
+    platform, name = path.split("/")
+    spec = "=".join(name.removesuffix(".conda").rsplit("-", 2))
 
     def download(folder):
-        with urllib.request.urlopen(f"{CHANNEL}/{path}", timeout=180) as response:
+        answer = json.loads(micromamba("search", "--json", "--platform", platform, spec))
+        url = answer["result"]["pkgs"][0]["url"]
+        with urllib.request.urlopen(url, timeout=180) as response:
             (folder / name).write_bytes(response.read())
 
     return cached(f"conda/{name}", download) / name
@@ -43,10 +52,7 @@ def conda_environment():
     specs += ["cuda-nvrtc=13.1.115"]
 
     def create(folder):
-        with tempfile.TemporaryDirectory() as root:
-            command = [program("micromamba"), "create", "--quiet", "--yes", "--root-prefix", root]
-            command += ["--override-channels", "--channel", "conda-forge"]
-            subprocess.run([*command, "--prefix", folder / "env", *specs], check=True)
+        micromamba("create", "--quiet", "--yes", "--prefix", folder / "env", *specs)
 
     return cached("conda/environment-13.1.1", create) / "env"
 
