@@ -87,6 +87,14 @@ def test_retire_drops_only_what_no_remaining_release_shows(history):
     run("check")
 
 
+def test_retire_names_a_folder_of_both_systems_once(tmp_path, monkeypatch):
+    run("init", tmp_path / "shipped")
+    monkeypatch.chdir(tmp_path / "shipped")
+    printed = run("retire", "12.0.0").stdout
+    (line,) = [line for line in printed.splitlines() if "nvprune (program)" in line]
+    assert line.endswith("  nvprune, nvprune.exe, nvidia/cuda_nvcc/bin")
+
+
 def test_retire_of_one_release_keeps_the_neighbours_comments(history):
     before = history.read_text()
     run("retire", "12.9.1")

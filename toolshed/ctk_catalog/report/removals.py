@@ -21,8 +21,11 @@ def unproven(removal: Removal) -> Section:
     accounted_for.update(fact.key for fact in removal.authored)
     rows: list[Row] = []
     for entry in catalog.entries:
+        values: list[str] = []
         for field in (*entry.NAME_FIELDS.values(), *WHEEL_FOLDER_FIELDS.values()):
             for value in entry.values(field):
-                if Key.of(entry.key, field, value) not in accounted_for:
-                    rows.append((Name(entry.key), Name(value)))
-    return Section("unproven", "Kept, with no evidence in any release", ("Library", "Value"), rows)
+                if Key.of(entry.key, field, value) not in accounted_for and value not in values:
+                    values.append(value)
+        if values:
+            rows.append((Name(entry.key), values))
+    return Section("unproven", "Kept, with no evidence in any release", ("Library", "Values"), rows)
