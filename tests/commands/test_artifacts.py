@@ -209,3 +209,24 @@ def test_component_of_no_known_release_is_added_as_the_toolkits_and_then_sought(
     run("add", "crt", "--kind=header", "--marker=crt/host_config.h", "--from", wheel(str(pin)))
     assert artifact("crt (header)").packaged_with == "ctk"
     assert may_hold_something(pin, Workspace.open(None).catalog)
+
+
+@pytest.mark.parametrize(
+    ("kind", "file"), [("header", "include/extra.h"), ("bitcode", "lib/libextra.bc")]
+)
+def test_add_takes_a_file_of_a_catalogued_separate_library(workspace, tmp_path, kind, file):
+    root = tree(tmp_path / "cudnn-linux-x86_64-9.1.0_cuda12-archive", "lib/libcudnn.so.9")
+    run("add", "extra", "--kind", kind, "--from", files(root, file))
+    assert Workspace.open(None).catalog.by_key[f"extra ({kind})"].packaged_with == "other"
+    run("check")
+
+
+def test_add_of_a_toolkit_header_records_no_private_copy_of_it(workspace, catalog, tmp_path):
+    separate = tree(tmp_path / "cudnn-linux-x86_64-9.1.0_cuda12-archive", "lib/libcudnn.so.9")
+    toolkit = tree(tmp_path / "12.9.1", "lib64/libcudart.so.12")
+    inputs = [f"--from={files(root, 'include/extra.h')}" for root in (separate, toolkit)]
+    run("add", "extra", "--kind", "header", *inputs)
+    records = sorted((catalog.parent / "releases").iterdir())
+    assert [each.name for each in records if "extra.h" in each.read_text()] == [
+        "12.9.1-linux-x86_64.json"
+    ]

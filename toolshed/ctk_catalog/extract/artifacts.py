@@ -45,24 +45,37 @@ def identified(scan: Scan, catalog: Catalog) -> Scan:
     """Return the scan with the artifacts among its other files, and without the rest of those."""
     found: set[ArtifactFile] = set()
     skipped = set(scan.skipped)
-    owners = [catalog.owner(binary.name) for binary in scan.binaries]
-    is_separate = {owner.packaged_with for owner in owners if owner} == {"other"}
     for path in scan.other_files.paths:
         for artifact, name, systems in catalog.artifacts_at(path):
             if decoy := decoys.find(path):
                 skipped.add(decoy)
             elif _OTHER_ARCH.search(f"{scan.source}/{path}"):
                 skipped.add(Skipped(path, decoys.OTHER_ARCH))
-            elif is_separate and artifact.in_toolkit:  # cuFFTMp has a cufft.h of its own
-                skipped.add(Skipped(path, "a separately packaged library's own copy"))
             else:
                 found.update(_rows(scan, artifact, path, name, systems))
-    return replace(
+    scan = replace(
         scan,
         artifacts=tuple(sorted(found)),
         skipped=tuple(sorted(skipped)),
         other_files=OtherFiles(),
     )
+    return without_private_copies(scan, catalog)
+
+
+def without_private_copies(scan: Scan, catalog: Catalog) -> Scan:
+    """Skip the toolkit's files in a separately packaged library. cuFFTMp has its own cufft.h."""
+    owners = [catalog.owner(binary.name) for binary in scan.binaries]
+    if {owner.packaged_with for owner in owners if owner} != {"other"}:
+        return scan
+    kept = []
+    skipped = set(scan.skipped)
+    for row in scan.artifacts:
+        entry = catalog.entry_of(row)
+        if entry and entry.in_toolkit:
+            skipped.add(Skipped(row.path, "a separately packaged library's own copy"))
+        else:
+            kept.append(row)
+    return replace(scan, artifacts=tuple(kept), skipped=tuple(sorted(skipped)))
 
 
 def _rows(

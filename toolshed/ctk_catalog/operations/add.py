@@ -3,6 +3,7 @@
 from dataclasses import dataclass, replace
 from pathlib import Path
 
+from ..extract.artifacts import without_private_copies
 from ..model.artifact import KINDS
 from ..model.catalog import Catalog
 from ..model.evidence import Evidence
@@ -48,7 +49,9 @@ def add(path: Path | None, request: Request, sources: Sources, check: bool) -> O
             )
         else:
             catalog = add_artifact.with_artifact(scanned_with, filings, request.packaged_with)
-        borrowed = _evidence_of(request, to_look_for(catalog), evidence)
+        completed = to_look_for(catalog)
+        scans = [without_private_copies(scan, completed) for scan in scans]
+        borrowed = _evidence_of(request, completed, evidence)
         bump = plan_bump(workspace, catalog, sources, scans, borrowed=borrowed)
         bump = replace(bump, add_flags=sources.flags_for_add(path))
         planned = changes.for_plan(workspace, bump.plan)

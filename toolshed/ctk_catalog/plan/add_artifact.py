@@ -16,7 +16,8 @@ from .filing import Filing
 def sought(catalog: Catalog, name: str, kind: str, marker: str | None) -> Catalog:
     """Return the catalog with just enough of the new entry for a scan to find its files."""
     file = marker or KINDS[kind].usual_file.format(name)
-    new = Artifact(name, "ctk", kind, linux_files=(file.replace("\\", "/"),))
+    # As one of the toolkit's, it would count as a decoy in a separately packaged library.
+    new = Artifact(name, "other", kind, linux_files=(file.replace("\\", "/"),))
     for taken in catalog.artifacts:
         if taken.key.lower() == new.key.lower():
             fix = "`update-catalog` adds its new files and folders."
