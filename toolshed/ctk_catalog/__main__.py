@@ -11,6 +11,12 @@ def update_catalog() -> None:
 
 def _run(command: str) -> None:
     try:
+        import atexit
+        import gc
+
+        # Imports and syntax trees live to the end. Searching them for cycles is a fifth of a run.
+        gc.set_threshold(1_000_000)
+        atexit.register(gc.freeze)
         from . import cli
 
         getattr(cli, command)()

@@ -1,6 +1,7 @@
 """Compiler targets, and the rules for which GPU runs the code built for one."""
 
 import re
+from functools import cache
 from typing import NamedTuple
 
 from ..errors import Error
@@ -19,6 +20,7 @@ class Target(NamedTuple):
     suffix: str = ""  # "a": for this GPU alone; "f": for its family
 
     @classmethod
+    @cache  # every release names much the same ones
     def parse(cls, text: str) -> "Target":
         """Return the target that is written like `90a` or `9.0a`."""
         match = _TARGET.fullmatch(text)

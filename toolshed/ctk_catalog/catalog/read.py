@@ -88,6 +88,10 @@ def _literal(node: ast.expr | None, kind: type) -> Any:
     return None
 
 
+def _name_of(call: ast.Call) -> str:
+    return call.func.id if isinstance(call.func, ast.Name) else ""
+
+
 class _Reader:
     def __init__(self, module: ast.Module) -> None:
         _refuse_tables_built_in_steps(module)
@@ -142,7 +146,7 @@ class _Reader:
         return left_out
 
     def _entry(self, entry: ast.expr, table: Table) -> Any:
-        if not isinstance(entry, ast.Call) or ast.unparse(entry.func) != table.spec:
+        if not isinstance(entry, ast.Call) or _name_of(entry) != table.spec:
             raise _Fault(entry, f"each entry must be a {table.spec}(...) call")
         self._check_keywords(entry, table)
         fields: dict[str, Any] = {}
@@ -197,9 +201,12 @@ class _Reader:
 
     def _find(self, call: ast.Call, path: tuple[str, ...]) -> _Found:
         """Follow a path of keywords into a call, to the value that is given or else the default."""
-        class_name = call.func.id if isinstance(call.func, ast.Name) else ""
-        given = next((keyword.value for keyword in call.keywords if keyword.arg == path[0]), None)
-        node = given or self.class_defaults.get(class_name, {}).get(path[0])
+        given = None
+        for keyword in call.keywords:
+            if keyword.arg == path[0]:
+                given = keyword.value
+                break
+        node = given or self.class_defaults.get(_name_of(call), {}).get(path[0])
         if len(path) == 1 or not isinstance(node, ast.Call):
             return _Found(node, path[1:])
         # An edit can stand in for a default like LinuxLib(), but not for one with arguments.
@@ -209,5 +216,5 @@ class _Reader:
 
     def _is_plain_constructor(self, call: ast.Call) -> bool:
         """Tell whether *call* makes one of the file's own classes, from keywords alone."""
-        is_own_class = ast.unparse(call.func) in self.class_defaults
+        is_own_class = _name_of(call) in self.class_defaults
         return is_own_class and not call.args and all(each.arg for each in call.keywords)

@@ -1,7 +1,5 @@
 """How every command starts, and how an error ends it."""
 
-import atexit
-import gc
 import io
 import sys
 from typing import Any
@@ -22,9 +20,6 @@ class Command(click.Command):
             raise SystemExit(130) from None
 
     def invoke(self, ctx: click.Context) -> Any:
-        # Imports and syntax trees live to the end. Searching them for cycles is a fifth of a run.
-        gc.set_threshold(1_000_000)
-        atexit.register(gc.freeze)
         if isinstance(sys.stdout, io.TextIOWrapper):
             # A redirected Windows console lacks most characters.
             sys.stdout.reconfigure(errors="backslashreplace")

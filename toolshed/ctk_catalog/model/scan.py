@@ -2,16 +2,18 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
 from .artifact import ArtifactFile
 from .binary import Binary, Layout
-from .claim import Claim
 from .package import Pin
 from .platform import Platform
 from .release import Release
 from .symbols import Symbols
 from .toolkit import Toolkit
+
+if TYPE_CHECKING:  # its patterns are slow to compile, and an audit needs none
+    from .claim import Claim
 
 EMPTY = "an empty file"
 BROKEN_LINK = "a broken link"
@@ -52,14 +54,14 @@ class Scan:
         ""  # as the user gave it; empty for a pipe, or a wheel that was downloaded and is gone
     )
     # What its names and its metadata say of its release, and what its libraries prove.
-    claims: tuple[Claim, ...] = ()
+    claims: tuple["Claim", ...] = ()
     toolkit: Toolkit | None = None  # if it is the cuda-toolkit distribution
     # The releases for which --pypi fetched it.
     fetched_for: tuple[Release, ...] = ()
     # It is one of the packages of an environment, which may hold other releases' beside it.
     is_installed: bool = False
     # For an archive in a mirror: the further claims of each manifest that lists it.
-    listed_by: tuple[tuple[Claim, ...], ...] = ()
+    listed_by: tuple[tuple["Claim", ...], ...] = ()
     missing: tuple["Missing", ...] = ()  # for a manifest: the archives that its mirror lacks
     artifacts: tuple[ArtifactFile, ...] = ()
     other_files: OtherFiles = field(default_factory=OtherFiles)

@@ -15,7 +15,6 @@ from ..model.exports import Exports, Readings
 from ..model.platform import Platform
 from ..model.release import Label
 from ..text import decode
-from . import unmerged
 from .disk import content
 
 FORMAT = "format 1"
@@ -35,6 +34,8 @@ class SymbolFiles(Mapping[str, Exports]):
 
         No choice of lines is right there: each side's ranges leave out the other's release.
         """
+        from . import unmerged  # which imports subprocess
+
         for name, sides in unmerged.sides(self.folder).items():
             if name.endswith(_SUFFIX):
                 joined = Exports()

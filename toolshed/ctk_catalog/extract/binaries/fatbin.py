@@ -8,6 +8,7 @@ import struct
 from collections import Counter
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
+from functools import cache
 from typing import IO, NamedTuple
 
 from .. import limits
@@ -121,7 +122,8 @@ class Reader:
             if header_size < _ENTRY.size or end > stop:
                 raise _damaged(position, "its sizes do not fit its container")
             if kind in (_PTX, _CUBIN):
-                images.add(Image(_target(position, gpu, flags), is_ptx=kind == _PTX))
+                _check_target(position, gpu, flags)
+                images.add(_image(kind, gpu, flags & _SUFFIX_FLAGS))
             elif kind in _OTHER_KINDS:
                 other_kinds.add(_OTHER_KINDS[kind])
             else:
@@ -138,6 +140,8 @@ class Reader:
         return layout.unpack(data)
 
     def _after_padding(self, start: int, stop: int) -> int:
+        if self._read(start, 1) not in (b"\0", b""):
+            return start
         for position in range(start, stop, _PADDING_READ):
             data = self._read(position, min(_PADDING_READ, stop - position))
             if rest := data.lstrip(b"\0"):
@@ -149,13 +153,16 @@ class Reader:
         return self._file.read(size)
 
 
-def _target(position: int, gpu: int, flags: int) -> str:
+def _check_target(position: int, gpu: int, flags: int) -> None:
     if not 10 <= gpu <= 999:
         raise _unknown(position, f"architecture, {gpu}")
-    suffix = _SUFFIXES.get(flags & _SUFFIX_FLAGS)
-    if suffix is None:
+    if flags & _SUFFIX_FLAGS not in _SUFFIXES:
         raise _unknown(position, f"set of flags, {flags:#x}")
-    return f"{gpu}{suffix}"
+
+
+@cache  # a library has thousands of entries, and a dozen targets
+def _image(kind: int, gpu: int, suffix_flags: int) -> Image:
+    return Image(f"{gpu}{_SUFFIXES[suffix_flags]}", is_ptx=kind == _PTX)
 
 
 def _damaged(position: int, cause: str) -> Unreadable:

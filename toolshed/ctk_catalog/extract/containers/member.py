@@ -3,11 +3,13 @@
 from collections.abc import Callable, Iterable
 from contextlib import AbstractContextManager
 from dataclasses import dataclass
-from typing import IO, NamedTuple
+from typing import IO, TYPE_CHECKING, NamedTuple
 
 from ...model.binary import Layout
-from ...model.claim import Claim
 from ...model.scan import Skipped
+
+if TYPE_CHECKING:
+    from ...model.claim import Claim
 
 CHUNK = 2**20
 
@@ -44,7 +46,7 @@ class Bundle:
     # The name of the archive that was listed, or a package's own words for its platform.
     archive_name: str = ""
     wheel_metadata: str = ""
-    claims: tuple[Claim, ...] = ()  # what the container itself says of the release
+    claims: tuple["Claim", ...] = ()  # what the container itself says of the release
     is_installed: bool = False  # as one package of an environment
     skipped: tuple[Skipped, ...] = ()
     set_aside: Iterable[Member] = ()  # those of a package that is no part of a toolkit
