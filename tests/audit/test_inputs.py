@@ -100,6 +100,8 @@ def test_what_may_hold_code_and_is_not_read_is_named_with_the_reason(tmp_path):
         "inner.zip": (b"PK", "an archive inside an input"),
     }
     files = {name: data for name, (data, _) in skipped.items()}
+    assert "holds no binary" in run("audit", built_wheel(tmp_path, files), code=2).stderr
+    files["sound.so"] = importer({})
     lines = run("audit", built_wheel(tmp_path, files)).stdout.splitlines()
     for name, (_, reason) in skipped.items():
         assert any(line.startswith(f"Skipped ({reason}") and name in line for line in lines), name

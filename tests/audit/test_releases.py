@@ -202,6 +202,8 @@ def linking(*names):
         ("libcudart.so.12", "libcudart.so.13"),
         ("libcudart.so.11.0", "libcublas.so.12"),
         ("libcusparse.so.11", "libcudart.so.12"),
+        ("libcudart.so.11.0", "libcusparse.so.12"),
+        ("cudart64_110.dll", "cufft64_11.dll"),
         ("libcufft.so.11", "libcusolver.so.12"),
         ("libcublas.so.13", "libcudart.so.14"),
         ("libcudart-d0da41ae.so.12.4.127", "libnvrtc.so.13"),
@@ -254,12 +256,30 @@ def test_release_or_gpu_that_does_not_exist_is_bad_usage(tmp_path, flag, message
     assert message in run("audit", path, *flag, code=2).stderr
 
 
-def test_workspace_without_symbols_tells_no_release(real_workspace):
+def test_workspace_without_symbols_borrows_the_tools_for_its_own_releases(real_workspace):
     shutil.rmtree(real_workspace / "catalog/symbols")
     path = put(real_workspace / "ext.so", importer({CUDART: [NEW]}))
-    result = Audited(path, "--release", "12.0.0")
-    assert (result.only["lowest_release"], result.problems) == (None, [])
-    assert f"The symbols of {CUDART} are not recorded." in result.notes
+    assert Audited(path).only["lowest_release"] == "12.8.0"
+    assert "12.8.0 to 12.9.2" in run("which", NEW).stdout
+    run("retire", "12.8")
+    assert Audited(path).only["lowest_release"] == "12.9.0"
+
+
+@pytest.mark.parametrize("linked", [[], [CUDART]])
+def test_import_from_a_library_that_is_not_linked_counts(audit, tmp_path, linked):
+    links = [put(tmp_path / name, library(name, OLD)) for name in linked]
+    source = calling(["cublasGemmGroupedBatchedEx", "dgemm_"])  # nvblas has a dgemm_ too
+    data = compiled(source, "-shared", "-Wl,--no-as-needed", *links)
+    result = audit(data, "--release", "12.4")
+    assert (result.only["links"], result.only["lowest_release"]) == (linked, "12.5.0")
+    assert result.problem.endswith("12.4.1 lacks cublasGemmGroupedBatchedEx in libcublas.so.")
+    assert "It imports from libcublas.so without linking it." in result.notes
+    assert "nvblas" not in result.notes
+
+
+def test_linked_library_that_the_catalog_leaves_out_is_named(tmp_path):
+    path = put(tmp_path / "ext.so", importer({"libnvToolsExt.so.1": ["nvtxMarkA"]}))
+    assert "It also links libnvToolsExt.so.1, which is not judged" in run("audit", path).stdout
 
 
 @pytest.mark.parametrize(

@@ -205,3 +205,25 @@ def test_installed_wheel_answers_only_for_its_own_binaries(tmp_path):
             archive.extractall("venv/lib/site-packages")
     put(tmp_path / "venv/lib/site-packages/stray.so", extension)
     assert Audited("venv").problem.startswith("lib/site-packages/loose/ext.so: ")
+
+
+@pytest.mark.parametrize(
+    "requirement", ["nvidia-cuda-runtime-cu11==11.8.89", "cuda-toolkit==11.7.1", "cuda-toolkit<12"]
+)
+def test_requirement_for_cuda_11_fails_unless_another_binary_is_for_it(tmp_path, requirement):
+    files = {"ext_cu12.so": importer({"libcudart.so.12": [OLD]})}
+    problem = Audited(built_wheel(tmp_path, files, requirement)).problem
+    assert f"{requirement} is for CUDA 11, which lacks libcudart.so.12" in problem
+    assert Audited(built_wheel(tmp_path, files, f"{RUNTIME}", "nvidia-nccl-cu11")).problems == []
+    files["ext_cu11.so"] = importer({"libcudart.so.11.0": [OLD]})
+    assert Audited(built_wheel(tmp_path, files, requirement)).problems == []
+
+
+@pytest.mark.parametrize("folders", [["a"], ["a", "b"]])
+def test_wheel_without_one_sound_metadata_is_said_not_to_be_judged(tmp_path, folders):
+    path = tmp_path / "a-1-py3-none-any.whl"
+    with zipfile.ZipFile(path, "w") as archive:
+        archive.writestr("ext.so", importer({"libcudart.so.12": [NEW]}))
+        for name in folders:
+            archive.writestr(f"{name}-1.dist-info/METADATA", "Name: a" if folders[1:] else "?")
+    assert "Skipped (its requirements" in Audited(path).notes

@@ -1,13 +1,15 @@
 """A wheel with one binary for each CUDA version: built ones, and the real bitsandbytes."""
 
 import re
+import subprocess
 
 import pytest
 
 from support.audits import NEW, OLD, Audited, built_wheel, importer
 from support.binaries import put
 from support.downloads import unpacked, wheel
-from support.gpu_code import by_cuobjdump
+from support.gpu_code import by_cuobjdump, first_container, kernel_library
+from support.installers import program
 
 BITSANDBYTES = "bitsandbytes==0.51.0"
 
@@ -47,6 +49,7 @@ def test_release_passes_by_the_binary_that_it_would_load(release):
 def test_gpu_is_held_against_the_binary_that_the_release_would_load():
     assert failing("--release", "12.5", "--gpu", "12.0") == {124}
     assert failing("--release", "12.0", "--gpu", "12.0") == {124}
+    assert failing("--release", "12.6", "--gpu", "12.0") == {126}
     assert failing("--release", "13.3", "--gpu", "7.0") == {132}
 
 
@@ -87,3 +90,28 @@ def test_release_of_a_major_that_has_no_variant_fails_them_all(tmp_path):
     data = importer({"libcudart.so.12": [OLD]})
     paths = [put(tmp_path / f"libdemo_cuda{version}.so", data) for version in (124, 128)]
     assert len(Audited(*paths, "--release", "13.0.0").problems) == 2
+
+
+@pytest.mark.parametrize(
+    ("names", "majors"),
+    [
+        (("hdim120.so", "hdim128.so"), (12, 12)),
+        (("python3.12/e.so", "python3.13/e.so"), (12, 13)),
+    ],
+)
+def test_other_numbers_in_a_path_make_no_variants(tmp_path, names, majors):
+    files = {}
+    for name, major in zip(names, majors, strict=True):
+        files[name] = importer({f"libcudart.so.{major}": [NEW]})
+    path = built_wheel(tmp_path, files)
+    for release in ("12.6.0", "13.0.0"):
+        assert "It is not judged" not in Audited(path, "--release", release).notes
+
+
+@pytest.mark.parametrize(("symbol", "is_excused"), [(OLD, True), (NEW, False)])
+def test_binary_was_built_by_no_older_cuda_than_its_imports_need(tmp_path, symbol, is_excused):
+    old = put(tmp_path / "dist/ext_cu12.so", importer({"libcudart.so.12": [symbol]}))
+    section = put(tmp_path / "section", first_container(kernel_library("sm_80")))
+    subprocess.run([program("objcopy"), f"--add-section=.nv_fatbin={section}", old], check=True)
+    put(tmp_path / "dist/ext_cu13.so", kernel_library("sm_120"))
+    assert bool(Audited("dist", "--gpu", "12.0").problems) != is_excused

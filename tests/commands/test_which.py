@@ -90,3 +90,17 @@ def test_unknown_name_exits_1_with_the_nearest(typed, nearest):
 
 def test_file_that_came_late_in_a_major_has_a_lowest_wheel():
     assert "'nvidia-cuda-runtime-cu12>=12.9.37'" in run("which", "libcudadevrt.a").stdout
+
+
+def test_platforms_that_disagree_on_a_symbol_get_an_answer_each():
+    linux, windows = matches("cuptiDisableNonOverlappingMode")
+    assert (linux["platforms"], linux["releases"][-1]) == (
+        ["linux-aarch64", "linux-x86_64"],
+        "12.9.2",
+    )
+    assert (windows["platforms"], windows["releases"][-1]) == (["windows-x86_64"], "13.1.2")
+
+
+def test_wheel_that_later_dropped_the_whole_library_gets_an_upper_bound():
+    (match,) = matches("libnvToolsExt.so.1")
+    assert installs(match) == {12: "nvidia-nvtx-cu12<=12.8.90"}

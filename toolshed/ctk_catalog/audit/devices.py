@@ -25,17 +25,17 @@ def units_of(gpu_code: GpuCode) -> Counter[frozenset[Code]]:
 def presumed_toolkit(
     codes: frozenset[Code],
     majors: Majors,
-    named: Version | None,
+    not_before: Version,
     stated: Release | None,
     toolkits: Toolkits,
 ) -> Toolkit:
     """Return the toolkit whose rules to apply, since a binary does not say which one built it.
 
-    Of those that fit its links, its name and its targets, that is the stated one, or the oldest.
+    Of those that fit its links, imports, name and targets, that is the stated one, or the oldest.
     """
     if not toolkits.recorded:
         raise Error("No release has its GPU targets recorded. Run `ctk-catalog arch record`.")
-    oldest = max((majors.first, 0), named or (0, 0))
+    oldest = max((majors.first, 0), not_before)
     not_older = [each for each in toolkits.recorded if each.release.numbers >= oldest]
     of_major = [each for each in not_older if majors.has(each.release.major)]
     targets = {code.target for code in codes}

@@ -60,15 +60,18 @@ class LibraryHistory:
 
 
 class History:
-    """It has only the libraries that some binary links, and reads no others' symbols."""
+    """It has only the libraries that some binary links or imports from."""
 
-    def __init__(self, workspace: Workspace, linked: Iterable[str]) -> None:
-        """*linked* are names of files, catalogued or not."""
+    def __init__(self, workspace: Workspace, linked: Iterable[str], untagged: set[str]) -> None:
+        """*linked* are names of files, catalogued or not. *untagged* are symbols of any library."""
         self.catalog = workspace.catalog
         rows: dict[str, dict[RecordKey, list[Binary]]] = {}
         for name in linked:
             if owner := self.catalog.owner(name):
                 rows[owner.name] = {}
+        self.suppliers = _suppliers(workspace, untagged)
+        for library in self.suppliers.values():
+            rows[library] = {}
         self.evidence = workspace.excerpt(rows)
         self.releases = self.evidence.releases()
         for record in self.evidence:
@@ -77,4 +80,16 @@ class History:
                     rows[owner.name].setdefault(record.key, []).append(row)
         self.libraries: dict[str, LibraryHistory] = {}
         for library, own in rows.items():
-            self.libraries[library] = LibraryHistory(own, workspace.symbols.get(library, Exports()))
+            exports = workspace.known_symbols.get(library, Exports())
+            self.libraries[library] = LibraryHistory(own, exports)
+
+
+def _suppliers(workspace: Workspace, symbols: set[str]) -> dict[str, str]:
+    """Return the first toolkit library that ever had each symbol, where there is one."""
+    suppliers: dict[str, str] = {}
+    for descriptor in workspace.catalog.descriptors if symbols else ():
+        if descriptor.in_toolkit:
+            exports = workspace.known_symbols.get(descriptor.name, Exports())
+            for symbol in symbols & exports.symbols():
+                suppliers.setdefault(symbol, descriptor.name)
+    return suppliers

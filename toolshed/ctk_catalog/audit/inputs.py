@@ -12,7 +12,7 @@ from ..extract.faults import Skip, Unreadable, naming
 from ..extract.wildcards import expand
 from ..model.catalog import Catalog
 from ..model.scan import Skipped
-from .package import Built, Package, without_hash
+from .package import Built, Package, untagged_cuda_names, without_hash
 from .reading import Archive, Folder, Input, contents_of
 
 _WHAT_TO_PASS = "Pass a wheel, an ELF or PE file, or a folder."
@@ -31,6 +31,13 @@ class Found:
             for binary in package.binaries:
                 linked.update(map(without_hash, binary.contents.needed))
         return linked
+
+    def untagged_cuda_names(self) -> set[str]:
+        symbols: set[str] = set()
+        for package in self.packages:
+            for binary in package.binaries:
+                symbols.update(untagged_cuda_names(binary.contents))
+        return symbols
 
 
 def read(arguments: Sequence[str], catalog: Catalog) -> Found:
@@ -57,7 +64,10 @@ def read(arguments: Sequence[str], catalog: Catalog) -> Found:
     empty += [archive.path for archive in archives if not archive.binaries]
     found = _gathered(loose, [*folders, *archives], empty)
     # A wheel of pure Python is in order. Anything else without a binary is the wrong path.
-    if not any(package.binaries or package.metadata for package in found.packages):
+    is_pure = any(package.metadata for package in found.packages) and not any(
+        each.is_damaged for each in found.skipped
+    )
+    if not (is_pure or any(package.binaries for package in found.packages)):
         examples = [f"Skipped: {each.path} ({each.reason})." for each in found.skipped[:3]]
         raise Error(f"{paths[0]} holds no binary to audit.", *examples, _WHAT_TO_PASS)
     return found

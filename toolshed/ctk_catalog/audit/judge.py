@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass, field
+from functools import cache, partial
 
 from ..arch.coverage import Coverage
 from ..arch.gpus import dotted
@@ -15,7 +16,7 @@ from .links import Link
 from .metadata import Install
 from .needs import Needs
 from .package import Built, Package
-from .variants import Variants
+from .variants import Variants, Version
 
 
 @dataclass(frozen=True)
@@ -44,8 +45,9 @@ class Judge:
         self._toolkits = toolkits
         self._verdicts: dict[Built, Verdict] = {}
         for binary in package.binaries:
-            linked = links.of(binary, package, history)
-            self._verdicts[binary] = Verdict(binary, linked, Needs(linked, history.releases))
+            used = links.of(binary, package, history)
+            linked = [link for link in used if link.is_linked]
+            self._verdicts[binary] = Verdict(binary, linked, Needs(used, history.releases))
         self._majors = {binary: each.needs.majors for binary, each in self._verdicts.items()}
         self._variants = Variants(self._majors)
         self._installs: dict[Platform, list[Install]] = {}
@@ -55,11 +57,18 @@ class Judge:
         for verdict in verdicts:
             verdict.problems += verdict.needs.problems()
             verdict.notes += verdict.needs.notes()
+            verdict.notes += self._left_out(verdict.binary)
             self._check_requirements(verdict)
             self._add_coverage(verdict)
         for verdict in verdicts:  # one variant's coverage bears on another's verdict
             self._check_what_was_asked(verdict)
         return verdicts
+
+    def _left_out(self, binary: Built) -> Iterator[str]:
+        catalog = self._history.catalog
+        for name in binary.contents.needed:
+            if catalog.owner(name) is None and (reason := catalog.reason_left_out(name)):
+                yield f"It also links {name}, which is not judged: {reason}."
 
     def _add_coverage(self, verdict: Verdict) -> None:
         gpu_code = verdict.binary.contents.gpu_code
@@ -68,9 +77,11 @@ class Judge:
             return
         units = devices.units_of(gpu_code)
         codes = frozenset[Code]().union(*units)
-        named = self._variants.versions.get(verdict.binary)
+        oldest = self._variants.versions.get(verdict.binary, Version(0, 0))
+        if lowest := verdict.needs.lowest_release:
+            oldest = max(oldest, Version(lowest.major, lowest.minor))
         toolkit = devices.presumed_toolkit(
-            codes, verdict.needs.majors, named, self._asked.release, self._toolkits
+            codes, verdict.needs.majors, oldest, self._asked.release, self._toolkits
         )
         gpus = self._asked.gpus or devices.gpus_to_show(codes, toolkit, self._toolkits)
         verdict.coverage = Coverage.of(codes, toolkit, gpus)
@@ -116,9 +127,9 @@ class Judge:
         platform = verdict.binary.contents.platform
         if platform not in self._installs:
             self._installs[platform] = metadata.installs(platform)
-        meant_for = {each for each in self._history.releases if self._is_meant_for(verdict, each)}
+        is_meant_for = cache(partial(self._is_meant_for, verdict))
         for link in unbundled:
-            ways = [Requirements(each, link, meant_for) for each in self._installs[platform]]
+            ways = [Requirements(each, link, is_meant_for) for each in self._installs[platform]]
             problems = filter(None, (way.problem() for way in ways))
             doubts = filter(None, (way.doubt() for way in ways))
             if problem := next(problems, None):

@@ -1,4 +1,4 @@
-"""The catalogued libraries that a binary links, each with the symbols that it takes from it."""
+"""The catalogued libraries that a binary uses, each with the symbols that it takes from it."""
 
 from dataclasses import dataclass, field
 from functools import cached_property
@@ -33,6 +33,7 @@ class Link:
     platform: Platform
     history: LibraryHistory
     copies: list[Built]  # those in the binary's own package
+    is_linked: bool = True  # if not, the binary counts on something else to load it
     symbols: set[str] = field(default_factory=set)
     # Imports that the evidence cannot speak for, and those that may or may not be this library's.
     unknown_symbols: set[str] = field(default_factory=set)
@@ -81,7 +82,7 @@ class Link:
 
 
 def of(binary: Built, package: Package, history: History) -> list[Link]:
-    """Return the binary's links, in the order in which it names them."""
+    """Return the binary's links in its own order, and then those that it only imports from."""
     links: dict[str, Link] = {}
     for name in binary.contents.needed:
         owner = history.catalog.owner(without_hash(name))
@@ -94,21 +95,37 @@ def of(binary: Built, package: Package, history: History) -> list[Link]:
                 package.copies_of(name, binary),
             )
     of_the_toolkit = [link for link in links.values() if link.is_of_the_toolkit]
+    unlinked: dict[str, Link] = {}
     for symbol, library in binary.contents.imports:
         if library is None:
-            _attribute(symbol, of_the_toolkit)
+            # An import without a version tag goes to the first library that ever had it.
+            having = [each for each in of_the_toolkit if each.history.exports.readings_with(symbol)]
+            if having:
+                having[0].symbols.add(symbol)
+            elif supplier := history.suppliers.get(symbol):
+                if supplier not in unlinked:
+                    unlinked[supplier] = _unlinked(supplier, binary, package, history)
+                unlinked[supplier].symbols.add(symbol)
+            else:
+                _note_as_unknown(symbol, of_the_toolkit)
         elif link := links.get(names.canonical(library)):
             is_recorded = not symbol.startswith(_NOT_RECORDED)
             (link.symbols if is_recorded else link.unknown_symbols).add(symbol)
-    return list(links.values())
+    return [*links.values(), *unlinked.values()]
 
 
-def _attribute(symbol: str, links: list[Link]) -> None:
-    """Give an import without a version tag to the first library that ever had it."""
-    for link in links:
-        if link.history.exports.readings_with(symbol):
-            link.symbols.add(symbol)
-            return
+def _unlinked(library: str, binary: Built, package: Package, history: History) -> Link:
+    """Only ELF allows that. Any version will do, so the link has the name without one."""
+    name = f"lib{library}.so"
+    copies = []
+    for other in package.binaries if package.metadata else ():
+        if without_hash(other.name).startswith(name):
+            copies.append(other)
+    platform = binary.contents.platform
+    return Link(name, "ctk", platform, history.libraries[library], copies, is_linked=False)
+
+
+def _note_as_unknown(symbol: str, links: list[Link]) -> None:
     for link in links:
         if link.history.resembles_its_own(symbol) or not link.history.exports.read:
             link.unknown_symbols.add(symbol)

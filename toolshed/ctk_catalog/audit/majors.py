@@ -10,6 +10,8 @@ from ..text import natural
 _OLDEST, _NEWEST = 0, 999
 # The 12 of libcublas.so.12 and of nvrtc64_120_0.dll. Before CUDA 10, a DLL had 92 for 9.2.
 _LEADING_NUMBER = re.compile(r"(?:\.so\.|_)([12][0-9]|[3-9])")
+# The evidence begins with 12.0, so it cannot tell that CUDA 11.8 had cufft 10 and cusparse 11.
+_NEW_IN_CUDA_12 = re.compile(r"(lib)?(cufftw?(\.so\.|64_)11|cusparse(\.so\.|64_)12)(\.dll)?")
 
 
 class Majors(NamedTuple):
@@ -51,7 +53,9 @@ def of_name(name: str, recorded: Mapping[str, set[int]]) -> Majors:
         return Majors(number, number)
     if name in recorded:
         first, last = min(recorded[name]), max(recorded[name])
-        return Majors(_OLDEST if first == oldest else first, _NEWEST if last == newest else last)
+        if first == oldest:
+            first = 12 if _NEW_IN_CUDA_12.fullmatch(name) else _OLDEST
+        return Majors(first, _NEWEST if last == newest else last)
     if natural(name) < min(map(natural, recorded)):
         return Majors(last=oldest - 1)
     return Majors()

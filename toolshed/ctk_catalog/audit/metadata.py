@@ -14,6 +14,7 @@ if TYPE_CHECKING:
 _MOST_REQUIREMENTS = 200
 
 _OF_THE_TOOLKIT = re.compile(r"nvidia[-_.]|cuda[-_.]toolkit", re.IGNORECASE)
+_NAME_FIELD = re.compile(r"(?:^|\r)Name:", re.IGNORECASE | re.MULTILINE)
 _EXTRA = re.compile(r'extra == "([^"]*)"|"([^"]*)" == extra')
 _ONE_PYTHON = re.compile(r"^Tag: *cp3([0-9]+)-cp3", re.MULTILINE)
 _PYTHONS = [f"3.{minor}" for minor in range(8, 21)]
@@ -36,6 +37,10 @@ class Metadata:
     file: str  # as a message names it
     text: str  # of METADATA
     wheel_text: str  # of WHEEL
+
+    @property
+    def is_sound(self) -> bool:
+        return _NAME_FIELD.search(self.text) is not None
 
     def installs(self, platform: Platform) -> list[Install]:
         """Return each different set of requirements, without an extra first and then with each."""

@@ -70,6 +70,9 @@ class Needs:
 
     def notes(self) -> Iterator[str]:
         """Yield what bounds the releases, or why none can be told."""
+        for link in self.links:
+            if not link.is_linked:
+                yield f"It imports from {link.name} without linking it."
         if self.lowest_release:
             yield from self._below(self.lowest_release)
             yield from self._above(self.lowest_release)

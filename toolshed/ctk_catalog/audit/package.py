@@ -11,6 +11,16 @@ from .metadata import Metadata
 _HASH = re.compile(r"([-.][0-9a-f]{8,64})+(?=\.so|\.dll)", re.IGNORECASE)
 
 
+# NVIDIA's own names. Those that a library shares with others, like nvblas's dgemm_, prove nothing.
+_LIKE_NVIDIAS = re.compile(r"_*(cu|nv|npp)")
+
+
+def untagged_cuda_names(contents: Contents) -> list[str]:
+    """Return the imports that name no library, and that a toolkit library may well supply."""
+    untagged = [symbol for symbol, library in contents.imports if library is None]
+    return list(filter(_LIKE_NVIDIAS.match, untagged))
+
+
 def without_hash(name: str) -> str:
     """Return the name that a library had before it was bundled."""
     return _HASH.sub("", name)
@@ -24,9 +34,13 @@ class Built:
     path: str  # within its input
     contents: Contents
 
+    @property
+    def name(self) -> str:
+        return self.path.rpartition("/")[2]
+
     def answers_to(self, name: str) -> bool:
         """Tell whether this file has the name that others link, perhaps with a full version."""
-        own_name = names.canonical(self.path.rpartition("/")[2])
+        own_name = names.canonical(self.name)
         return f"{own_name}.".startswith(f"{names.canonical(name)}.")
 
 

@@ -8,7 +8,7 @@ from pathlib import Path
 
 from ..extract import containers, jobs, layout, limits
 from ..extract.binaries import anyones
-from ..extract.binaries.contents import Contents
+from ..extract.binaries.contents import Contents, Import
 from ..extract.containers import refusals
 from ..extract.containers.member import Member
 from ..extract.faults import Skip, UnknownFormat, Unreadable, naming
@@ -16,7 +16,7 @@ from ..model.catalog import Catalog
 from ..model.scan import Skipped
 from ..text import decode
 from .metadata import Metadata
-from .package import Built, Package, without_hash
+from .package import Built, Package, untagged_cuda_names, without_hash
 
 _PACKAGE_SUFFIXES = (".whl", ".conda")
 _WHEEL_FILE = re.compile(r"(?P<folder>[^/]+\.dist-info)/(?P<name>METADATA|WHEEL)")
@@ -43,7 +43,9 @@ def contents_of(member: Member, catalog: Catalog, is_alone: bool = False) -> Con
         except Unreadable as error:
             raise Unreadable(f"{subject}: {error}.", "Build or download it again.") from error
     if contents and not any(map(is_catalogued, contents.needed)):
-        return contents._replace(imports=())  # a whole environment's would fill the memory
+        # All the imports of a whole environment would fill the memory.
+        kept = [Import(symbol, None) for symbol in untagged_cuda_names(contents)]
+        return contents._replace(imports=tuple(kept))
     return contents
 
 
@@ -99,10 +101,14 @@ class Archive(Input):
 
     def packages(self) -> list[Package]:
         binaries = sorted(self.binaries, key=lambda binary: binary.path)
-        if len(self._dist_infos) != 1:
-            return [Package(binaries)]
         texts = [self._texts.get(name, "") for name in ("METADATA", "WHEEL")]
-        return [Package(binaries, Metadata(str(self.path), *texts))]
+        metadata = Metadata(str(self.path), *texts)
+        if len(self._dist_infos) == 1 and metadata.is_sound:
+            return [Package(binaries, metadata)]
+        if self._dist_infos or self.path.suffix == ".whl":
+            reason = "its requirements, since it has no single, sound METADATA"
+            self.skipped.append(Skipped(self.path.as_posix(), reason))
+        return [Package(binaries)]
 
     def _take(self, index: int) -> bool:
         with self._lock:

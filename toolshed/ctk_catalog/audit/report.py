@@ -65,7 +65,7 @@ def audit(
     """Audit the inputs for the release and the GPUs, all as the user typed them."""
     asked = _asked(typed_release, gpus, workspace)
     found = inputs.read(arguments, workspace.catalog)
-    history = History(workspace, found.linked_names())
+    history = History(workspace, found.linked_names(), found.untagged_cuda_names())
     toolkits = Toolkits(history.evidence)
     verdicts = []
     for package in found.packages:
@@ -116,7 +116,9 @@ def _targets(verdict: Verdict, kind: str) -> list[str] | None:
 
 def _has_nothing_to_show(verdict: Verdict) -> bool:
     gpu_code = verdict.binary.contents.gpu_code
-    return not (verdict.links or gpu_code is None or gpu_code.units or gpu_code.other_kinds)
+    if verdict.links or verdict.notes or gpu_code is None:
+        return False
+    return not (gpu_code.units or gpu_code.other_kinds)
 
 
 def _details(verdict: Verdict) -> list[str]:

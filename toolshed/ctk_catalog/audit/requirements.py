@@ -1,6 +1,7 @@
 """Whether a wheel's requirements allow a toolkit wheel that is too old for one of its binaries."""
 
-from collections.abc import Container, Iterable, Iterator
+import re
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import suppress
 from typing import NamedTuple
 
@@ -16,6 +17,7 @@ from .metadata import Install
 from .needs import what_is_lacking
 
 _TOOLKIT = "cuda-toolkit"
+_CUDA_11 = Release.parse("11.8.0")
 
 
 class _Offer(NamedTuple):
@@ -29,11 +31,13 @@ class _Offer(NamedTuple):
 class Requirements:
     """What one way of installing a wheel allows of the library behind one link."""
 
-    def __init__(self, install: Install, link: Link, meant_for: Container[Release]) -> None:
-        """*meant_for* has the releases with which the link's binary would be loaded."""
+    def __init__(
+        self, install: Install, link: Link, is_meant_for: Callable[[Release], bool]
+    ) -> None:
+        """*is_meant_for* tells the releases with which the link's binary would be loaded."""
         self._install = install
         self._link = link
-        self._meant_for = meant_for
+        self._is_meant_for = is_meant_for
         self._offers = list(_offers(link))
         # Each major has projects of its own, and pip installs them side by side.
         with_the_name = {each.project for each in self._offers if self._has_name(each)}
@@ -43,7 +47,7 @@ class Requirements:
     def problem(self) -> str | None:
         """Return a clause on the oldest wheel that is allowed and too old, if there is one."""
         for offer in self._offers:
-            if offer.release in self._meant_for and (version := self._allowed_up_to(offer)):
+            if self._is_meant_for(offer.release) and (version := self._allowed_up_to(offer)):
                 lack = self._link.lack_in(offer.release)
                 if lack and (later := self._first_to_supply(lack, offer)):
                     return (
@@ -51,7 +55,25 @@ class Requirements:
                         f"{what_is_lacking(self._link, lack)}. "
                         f"Require {self._remedy(offer, later)}."
                     )
-        return None
+        return self._only_cuda_11()
+
+    def _only_cuda_11(self) -> str | None:
+        """The evidence begins with CUDA 12, so it has no offer for such a requirement."""
+        if self._link.majors.has(_CUDA_11.major) or not self._is_meant_for(_CUDA_11):
+            return None
+        if not self._offers or any(self._allows(each, each.version) for each in self._offers):
+            return None
+        stale = self._on(re.sub(r"(-cu1[0-9])?$", "-cu11", self._offers[0].project, count=1))
+        for requirement in self._on(_TOOLKIT):
+            pins = [each for each in _pinned_versions([requirement]) if each.major == 11]
+            if pins or requirement.specifier.contains(str(_CUDA_11)):
+                stale.append(requirement)
+        if not stale:
+            return None
+        return (
+            f"the wheel's requirement {_without_marker(stale[0])} is for CUDA 11, which lacks "
+            f"{self._link.original_name}. Require the wheels of {self._link.majors}."
+        )
 
     def doubt(self) -> str | None:
         """Return a sentence if the library is required, but in no version that was read."""

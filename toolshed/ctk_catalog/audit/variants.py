@@ -32,6 +32,15 @@ class Variants:
                 family = by_pattern[pattern.sub("*", binary.path), binary.contents.platform]
                 family.append(binary)
                 self._families[binary] = family
+        for family in by_pattern.values():
+            self._drop_if_doubtful(family)
+
+    def _drop_if_doubtful(self, family: list[Built]) -> None:
+        """Bare numbers within one major may be anything, like those of hdim120 and hdim128."""
+        is_bare = not _CUDA_VERSION.search(family[0].path)
+        if is_bare and len({self.versions[each].major for each in family}) == 1:
+            for binary in family:
+                del self.versions[binary], self._families[binary]
 
     def others(self, binary: Built) -> list[Built]:
         """Return the binaries that are the same as this one, but for another CUDA version."""
@@ -55,4 +64,4 @@ def _version_pattern(path: str, linked: Majors) -> re.Pattern[str]:
     """A bare number, as in libfoo_12.so, is a CUDA version only if the binary links that major."""
     if _CUDA_VERSION.search(path) or linked.first != linked.last:
         return _CUDA_VERSION
-    return re.compile(rf"(?<![0-9])(?P<major>{linked.first}){_MINOR}")
+    return re.compile(rf"(?<![0-9])(?<![0-9]\.)(?P<major>{linked.first}){_MINOR}")

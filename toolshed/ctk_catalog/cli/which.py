@@ -23,7 +23,7 @@ def which(name: str, catalog: Path | None, as_json: bool) -> None:
     from ..workspace import Workspace
 
     workspace = Workspace.for_lookup(catalog)
-    index = Index(workspace.catalog, workspace.evidence, workspace.symbols)
+    index = Index(workspace.catalog, workspace.evidence, workspace.known_symbols)
     answers = index.answers(name)
     nearest = [] if answers else index.nearest(name)
     if as_json:

@@ -13,7 +13,7 @@ from ..model.artifact import ArtifactFile
 from ..model.catalog import Catalog
 from ..model.entry import Entry
 from ..model.evidence import Evidence, RecordKey, Row
-from ..model.exports import Exports
+from ..model.exports import Exports, Readings
 from ..model.package import wheel_named
 from ..model.release import Label, Release
 from ..text import natural
@@ -64,8 +64,10 @@ class Index:
         self._catalog = catalog
         self._exports = exports
         self._seen: dict[str, _Seen] = defaultdict(list)  # by entry, or by stem if it has none
+        self._everything: _Seen = []
         for record in evidence:
             for row in record.rows:
+                self._everything.append((record.key, row))
                 entry = catalog.entry_of(row)
                 self._seen[entry.key if entry else _stem(row.name)].append((record.key, row))
 
@@ -105,19 +107,23 @@ class Index:
 
     def _symbols(self, name: str) -> Iterator[Answer]:
         for library, exports in self._exports.items():
-            if having := exports.readings_with(name):
-                seen = [(where, row) for where, row in self._seen[library] if where in having]
-                yield self._answer(
-                    name, "symbol", library, seen, {key.label for key in exports.read}
-                )
+            having = exports.readings_with(name)
+            for read in _by_agreeing_platforms(having, exports.read):
+                seen = [
+                    (where, row) for where, row in self._seen[library] if where in having & read
+                ]
+                if seen:
+                    yield self._answer(name, "symbol", library, seen, read)
 
     def _answer(
-        self, name: str, kind: str, key: str, seen: _Seen, looked_at: set[Label] | None = None
+        self, name: str, kind: str, key: str, seen: _Seen, read: Readings = frozenset()
     ) -> Answer:
-        """*looked_at* are the releases that could have shown it, if not all that have the entry."""
+        """*read* are the records that could have shown it, if not all that have the entry."""
         entry = self._catalog.by_key.get(key)
         labels = sorted({where.label for where, _ in seen})
-        looked_at = looked_at or {where.label for where, _ in self._seen[key]}
+        looked_at = {where.label for where in read or (where for where, _ in self._seen[key])}
+        # A later version of its wheel may have dropped the whole library.
+        others = [each for each in self._everything if not read or each[0] in read]
         majors = sorted({label.major for label in labels}, reverse=True)
         return Answer(
             name=name,
@@ -126,18 +132,33 @@ class Index:
             packaged_with=entry.packaged_with if entry else "",
             releases=[str(label) for label in labels],
             platforms=sorted({where.platform.value for where, _ in seen}),
-            majors=[_in_major(major, seen, looked_at, self._seen[key]) for major in majors],
+            majors=[_in_major(major, seen, looked_at, others) for major in majors],
         )
 
 
-def _in_major(major: int, seen: _Seen, looked_at: Iterable[Label], of_entry: _Seen) -> InMajor:
+def _by_agreeing_platforms(having: Readings, read: Readings) -> list[Readings]:
+    """Split the readings of the platforms that have a symbol, where they disagree on a release."""
+    groups: list[Readings] = []
+    for platform in sorted({key.platform for key in having}):
+        own = frozenset(key for key in read if key.platform is platform)
+        for place, group in enumerate(groups):
+            present = {key.label for key in (group | own) & having}
+            if present.isdisjoint(key.label for key in (group | own) - having):
+                groups[place] = group | own
+                break
+        else:
+            groups.append(own)
+    return groups
+
+
+def _in_major(major: int, seen: _Seen, looked_at: Iterable[Label], others: _Seen) -> InMajor:
     seen = [(where, row) for where, row in seen if where.label.major == major]
     of_major = [each for each in looked_at if isinstance(each, Release) and each.major == major]
     ranges = []
     for span in spans({where.label for where, _ in seen}, sorted(of_major)):
         ranges.append(" to ".join(dict.fromkeys(map(str, (span.first, span.last)))))
     files = list(dict.fromkeys(row.name for _, row in reversed(seen)))
-    everything = [row for where, row in of_entry if where.label.major == major]
+    everything = [row for where, row in others if where.label.major == major]
     install = _requirement([row for _, row in seen], everything)
     return InMajor(major, ", ".join(ranges), files, install)
 

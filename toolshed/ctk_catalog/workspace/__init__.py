@@ -10,11 +10,12 @@ from ..catalog.side_read import read_side_tables
 from ..errors import Error
 from ..model.catalog import Catalog
 from ..model.dialect import Dialect
-from ..model.evidence import Evidence, Record
+from ..model.evidence import Evidence, Record, RecordKey
+from ..model.exports import Exports
 from ..model.release import UNDATED
 from . import evidence_files
 from .disk import Change
-from .symbol_files import SymbolFiles
+from .symbol_files import Completed, SymbolFiles
 
 CATALOG = Path("catalog/descriptor_catalog.py")
 _PATHFINDERS = Path("cuda/pathfinder/_dynamic_libs/descriptor_catalog.py")
@@ -60,10 +61,7 @@ class Workspace:
     @classmethod
     def shipped(cls) -> "Workspace":
         """Read the catalog that this copy of the tool was built with."""
-        package = Path(__file__).parents[1]
-        in_wheel = package / "shipped" / CATALOG.name
-        in_clone = package.parents[1] / CATALOG
-        return cls.open(in_wheel if in_wheel.exists() else in_clone)
+        return cls.open(_shipped_catalog())
 
     @classmethod
     def for_lookup(cls, path: Path | None) -> "Workspace":
@@ -131,6 +129,18 @@ class Workspace:
     def symbols(self) -> SymbolFiles:
         return SymbolFiles(self.path.parent / "symbols")
 
+    @cached_property
+    def known_symbols(self) -> Mapping[str, Exports]:
+        """The symbols to answer from. The tool's own fill in for records of an earlier format."""
+        shipped = SymbolFiles(_shipped_catalog().parent / "symbols")
+        if shipped.folder.resolve() == self.symbols.folder:
+            return self.symbols
+
+        def has_record(key: RecordKey) -> bool:
+            return self.path_of(Record(*key)).exists()
+
+        return Completed(self.symbols, shipped, has_record)
+
     def require_own(self, command: str) -> None:
         """Refuse a command that needs evidence or generated/ on a catalog that has neither."""
         dialect = self.catalog.dialect
@@ -139,6 +149,12 @@ class Workspace:
                 f"{self.path} is {dialect.owner}'s, which keeps no evidence; "
                 f"`{command}` needs a catalog like the one that `ctk-catalog init` starts."
             )
+
+
+def _shipped_catalog() -> Path:
+    package = Path(__file__).parents[1]
+    in_wheel = package / "shipped" / CATALOG.name
+    return in_wheel if in_wheel.exists() else package.parents[1] / CATALOG
 
 
 def _source(path: Path) -> bytes:

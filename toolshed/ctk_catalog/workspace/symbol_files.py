@@ -5,7 +5,7 @@ symbols that came or went.
 """
 
 from collections import defaultdict
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from itertools import groupby
 from pathlib import Path
 
@@ -58,6 +58,27 @@ class SymbolFiles(Mapping[str, Exports]):
 
     def __iter__(self) -> Iterator[str]:
         return (path.stem for path in sorted(self.folder.glob(f"[!.]*{_SUFFIX}")))
+
+    def __len__(self) -> int:
+        return len(list(iter(self)))
+
+
+class Completed(Mapping[str, Exports]):
+    """A workspace's own symbols, and those of *others* for its records that were never read."""
+
+    def __init__(
+        self, own: SymbolFiles, others: SymbolFiles, has_record: Callable[[RecordKey], bool]
+    ) -> None:
+        self._own, self._others, self._has_record = own, others, has_record
+
+    def __getitem__(self, library: str) -> Exports:
+        own = self._own.get(library, Exports())
+        others = self._others.get(library, Exports())
+        lacking = set(filter(self._has_record, others.read - own.read))
+        return own.joined(others.only_where(lacking.__contains__)) if lacking else own
+
+    def __iter__(self) -> Iterator[str]:
+        return iter(sorted({*self._own, *self._others}))
 
     def __len__(self) -> int:
         return len(list(iter(self)))
