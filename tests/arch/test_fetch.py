@@ -267,3 +267,13 @@ def test_a_test_without_a_server_of_its_own_is_refused_before_any_request(cache,
 def test_without_a_setting_the_base_is_pytorchs_repository(monkeypatch):
     monkeypatch.setenv(live.URL_VARIABLE, "")
     assert live.base_url() == "https://raw.githubusercontent.com/pytorch/pytorch"
+
+
+def test_later_patch_of_the_newest_known_series_is_fetched(server, matrix):
+    server.files[LINUX.replace("2.99.0", "2.16.9")] = LINUX_SCRIPT.replace("13.2", "13.1")
+    assert lists(matrix(row("13.1", "2.16.9") + package())) == [LISTED]
+
+
+def test_fetched_list_with_an_unknown_target_names_the_cell(server, matrix):
+    server.files[LINUX] = LINUX_SCRIPT.replace("120, 75", "130, 75")
+    assert_no_list(matrix(GRID), "'13.0' is not a GPU architecture")

@@ -160,3 +160,16 @@ def test_a_workspace_can_teach_the_checks_a_newer_torch(scratch, tmp_path):
     result = workspace.run("matrix", path, "--check", "--strict")
     assert "torch 2.99 refuses 8.0; the last torch that takes it is 2.16." in result.stdout
     assert "PyTorch has no CUDA wheel for linux-x86_64." in result.stdout
+
+
+@pytest.mark.parametrize("variant", ["cu128", "cpu"])
+def test_a_torch_wheel_for_another_cuda_is_a_finding(matrix, variant):
+    grid = row("13.0", f"2.9.1+{variant}") + package()
+    assert_finding(matrix, grid, f"A wheel with +{variant} is not one for CUDA 13.0.")
+    assert matrix(row("13.0", "2.9.1+cu130") + package(), "--check", "--strict").exit_code == 0
+
+
+def test_a_row_with_no_wheel_and_so_no_list_is_told_which_wheels_there_are(matrix):
+    result = matrix(row("13.0", "2.4.1") + package())
+    assert result.exit_code == 2
+    assert "no wheel for CUDA 13.0, only for 11.8, 12.1, 12.4" in result.stderr

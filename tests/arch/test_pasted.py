@@ -63,6 +63,10 @@ def verdict(run):
         'set(NAME\n    8.0  # Ampere\n    9.0\n    CACHE STRING\n    "Targets")',
         'set(ENV{NAME} "8.0;9.0")',
         "list(APPEND NAME 8.0 9.0)",
+        'ENV NAME="8.0 9.0" \\',
+        'set(NAME "8.0;9.0" CACHE STRING "see #12")',
+        'cmake -G Ninja -DOTHER=ON -DNAME="8.0;9.0" ..',
+        'CMAKE_ARGS="-DNAME=8.0;9.0"',
     ],
 )
 @pytest.mark.parametrize("name", [TORCH, "my_archs"])
@@ -85,6 +89,9 @@ def test_an_assignment_to_any_variable_is_read_as_it_was_pasted(verdict, line, n
             ["90"],
         ),
         ("arch = 8.0 9.0", "arch", []),
+        ('cuda-archs: "8.0;9.0"', "cuda-archs", []),
+        ('self.archs = "8.0;9.0"', "self.archs", []),
+        ("-DARCHS=8.0 9.0", "ARCHS", []),
         ("ARCH := -gencode arch=compute_80,code=[sm_80,sm_90]", "ARCH", []),
         ("arch=compute_80,code=[sm_80,sm_90]", None, []),
         ("sm_80:sm_90", None, []),
@@ -105,6 +112,7 @@ def test_a_generations_name_before_a_colon_is_an_entry(verdict):
     "text",
     [
         'FIRST="8.0"\nSECOND="9.0"',
+        'cmake -DFIRST_ARCHS="8.0" -DSECOND_ARCHS="9.0" ..',
         'set(FIRST 80 CACHE STRING "")\nset(SECOND 90)',
         'FIRST="8.0" pip install .\nSECOND="9.0"',
     ],

@@ -7,6 +7,7 @@ from . import words
 
 # Letter case is ignored in all of these.
 _NAME = r"(?P<name>[a-z_][a-z0-9_]*)"
+_KEY = r"(?P<name>[a-z_][a-z0-9_]*(?:[-.][a-z_][a-z0-9_]*)*)"  # also cuda-archs and self.archs
 _COMMAND = r"(?:export|setx?|setenv|env|arg|run|local|readonly|declare\s+-x|--build-arg|-e)\s+"
 _OPERATOR = r"\s*(?:[:?+]?=|:)"
 _TYPE = r"(?::[ \t]*(?:string|str|(?:list|tuple)\[[^\]]*\])(?=\s*=))?"
@@ -25,7 +26,7 @@ _ASSIGNMENTS = [
     # -DNAME=, on CMake's command line
     rf"""(?:cmake\s+)?["']?-D\s*{_NAME}{_TYPE}=""",
     # NAME= in shells, make and Python; NAME: in YAML and JSON; $env:NAME = in PowerShell
-    rf"""(?:{_COMMAND})*(?:-\s+|\$env:|\$|\{{\s*)?["']?{_NAME}["']?{_TYPE}{_OPERATOR}""",
+    rf"""(?:{_COMMAND})*(?:-\s+|\$env:|\$|\{{\s*)?["']?{_KEY}["']?{_TYPE}{_OPERATOR}""",
     # ENV NAME value
     rf"(?:{_COMMAND})+{_NAME}\s",
     # The best-known names cannot be mistaken for anything else, whatever punctuation they come in.
@@ -33,8 +34,16 @@ _ASSIGNMENTS = [
     r"(?P<name>TORCH_CUDA_ARCH_LIST|CMAKE_CUDA_ARCHITECTURES|CUDAARCHS)\b(?::STRING)?[\s=]*",
 ]
 
-_COMMENT = re.compile(r"(?:^|\s)#.*", re.MULTILINE)
-_CONTINUATION = re.compile(r"[\\^`]\r?\n")
+# One flag of a whole command. Any word after it might be more of the list, with the quotes lost.
+_CMAKE_FLAG = re.compile(
+    rf"""-D\s*(?P<name>\w*arch\w*){_TYPE}=(?P<value>"[^"]*"|'[^']*'|[^\s"']++)"""
+    r"""(?=["']?\s*(?:[-./&$]|\Z))""",
+    re.IGNORECASE,
+)
+_ANY_LIST_ASSIGNED = re.compile(r"arch\w*+(?::\w+)?=|\n", re.IGNORECASE)
+
+_QUOTED_OR_COMMENT = re.compile(r"""("[^"\n]*")|(?:^|\s)#.*""", re.MULTILINE)
+_CONTINUATION = re.compile(r"[\\^`]\r?\n|\s[\\^`]\Z")
 _PROMPT_OR_MARKUP = re.compile(r"\A(?:[\s\ufeff`%!>#]|\$\s)+")
 _CMAKE_OPTIONS = re.compile(r'\s(?:CACHE|PARENT_SCOPE)\b(?:"[^"]*"|[^")])*\)?\Z')
 _NEXT_COMMAND = re.compile(
@@ -53,11 +62,14 @@ class Assignment(NamedTuple):
 def parse(text: str) -> Assignment:
     """Return the variable that *text* assigns, and its value."""
     # Where there is nothing but a comment, its # is root's prompt or switches the line off.
-    text = _COMMENT.sub("", text).strip() or text
+    text = _QUOTED_OR_COMMENT.sub(r"\1", text).strip() or text
     line = _PROMPT_OR_MARKUP.sub("", _CONTINUATION.sub("", text)).rstrip()
     for pattern in _CMAKE_CALLS:
         if match := re.match(pattern, line, re.IGNORECASE):
             return Assignment(match["name"], _cmake_list(line[match.end() :]))
+    flag = _CMAKE_FLAG.search(line)
+    if flag and len(_ANY_LIST_ASSIGNED.findall(line)) == 1:
+        return Assignment(flag["name"], _value(flag["value"]))
     for pattern in _ASSIGNMENTS:
         match = re.match(pattern, line, re.IGNORECASE)
         if match and not _begins_a_list(match["name"] or "", line):

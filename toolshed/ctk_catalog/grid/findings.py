@@ -1,5 +1,6 @@
 """Find the cells that a toolkit could build, but that would fail in CI because of PyTorch."""
 
+import re
 from collections.abc import Sequence
 
 from packaging.version import Version
@@ -8,6 +9,8 @@ from ..model.platform import Platform
 from .matrix import Cell
 from .model import Row, on_platform
 from .pytorch import FILE_NAME, PyTorch, Wheels
+
+_VARIANT = re.compile(r"cu[0-9]+|cpu|rocm|xpu")  # what follows the plus in 2.9.1+cu128
 
 
 def refused_lists(cells: Sequence[Cell], pytorch: PyTorch) -> list[str]:
@@ -30,7 +33,7 @@ def missing_wheels(cells: Sequence[Cell], pytorch: PyTorch) -> list[str]:
         row = cell.row
         if row.builds_torch:
             continue
-        for cause in _what_is_missing(row, cell.platform, pytorch):
+        for cause in what_is_missing(row, cell.platform, pytorch):
             lines.append(f"{row.table.place} ({row}{on_platform(cell.platform)}): {cause} {fix}")
     return list(dict.fromkeys(lines))  # packages share their rows
 
@@ -69,7 +72,11 @@ def _releases_meant(row: Row, pytorch: PyTorch) -> list[Version] | None:
     return None if release > max(pytorch.wheels) else []
 
 
-def _what_is_missing(row: Row, platform: Platform, pytorch: PyTorch) -> list[str]:
+def what_is_missing(row: Row, platform: Platform, pytorch: PyTorch) -> list[str]:
+    """Return a sentence on each thing that PyTorch's published wheels lack for a row."""
+    variant = _VARIANT.match(row.torch.local or "")
+    if variant and variant[0] != f"cu{row.cuda_series}".replace(".", ""):
+        return [f"A wheel with +{variant[0]} is not one for CUDA {row.cuda_series}."]
     releases = _releases_meant(row, pytorch)
     if releases is None:
         return []

@@ -49,9 +49,10 @@ class PyTorch:
         """Return the table whose `archs` PyTorch is built with, for the versions of *row*."""
         return self._lists.get(_Build(str(row.cuda_series), str(row.torch_series), platform))
 
-    def has_all_lists(self, series: Version) -> bool:
-        """Tell whether a list that the table lacks for *series* is one that does not exist."""
-        return str(series) in self._complete
+    def has_all_lists(self, row: Row) -> bool:
+        """Tell whether a list that the table lacks for the row's torch does not exist."""
+        is_later_patch = Version(row.torch.base_version) > max(self.wheels)
+        return str(row.torch_series) in self._complete and not is_later_patch
 
     def _read(self, path: Path) -> None:
         top = Table.read(path)

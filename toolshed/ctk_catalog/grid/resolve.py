@@ -67,11 +67,12 @@ class _Resolver:
         candidates = self._candidates(package, row)
         if not candidates:
             try:
-                candidates = [_Candidate("pytorch", self._pytorchs_list(row, platform))]
+                archs = self._list_in(self._pytorchs_list(row, platform), row)
             except Error as error:
                 versions = f"CUDA {row.cuda} with torch {row.torch}{on_platform(platform)}"
                 fix = 'Give the row or the package a list, like `archs = "8.0 9.0"`.'
                 raise package.table.error(f"no arch list for {versions}. {error} {fix}") from error
+            return Cell(package, row, platform, "pytorch", archs)
         judged = [self._list_in(candidate.table, row) for candidate in candidates]
         return Cell(package, row, platform, candidates[0].source, judged[0])
 
@@ -91,8 +92,10 @@ class _Resolver:
         """Return PyTorch's list from the table, or from its tag if the table lacks the release."""
         if table := self._pytorch.list_for(row, platform):
             return table
-        if self._pytorch.has_all_lists(row.torch_series):
-            raise Error(f"PyTorch has no such wheel, so {FILE_NAME} has no list for it.")
+        if self._pytorch.has_all_lists(row):
+            causes = findings.what_is_missing(row, platform, self._pytorch)
+            cause = f"PyTorch has no such wheel, so {FILE_NAME} has no list for it."
+            raise Error(" ".join([cause, *causes]))
         script = self._live.script(row.torch, platform.system)
         archs = script.lists.get(str(row.cuda_series), {}).get(platform.arch)
         if archs is None:
