@@ -48,7 +48,8 @@ else:
         """Import the finders when one is first asked for, so that a load does not pay for them."""
         if name not in __all__:
             raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
-        from . import _file_errors, _file_results, _finders
+        with _LOADER.lock:  # which tells the child of a fork that an import may be unfinished
+            from . import _file_errors, _file_results, _finders
 
         names = vars(_file_errors) | vars(_file_results) | vars(_finders)
         return globals().setdefault(name, names[name])

@@ -3,9 +3,11 @@
 
 from __future__ import annotations
 
+import sys
+
 from ._choice import MAJOR_VARIABLE
-from ._installations import NAMED_STEPS
-from ._places import SYSTEM
+from ._installations import NAMED_STEPS, toolkits_with
+from ._places import SYSTEM, THE_SYSTEM
 from ._search import Search
 
 TYPE_CHECKING = False
@@ -32,7 +34,10 @@ class Rivals:
         self._version: int | None = None
 
     def contest(self, first: Candidate) -> tuple[Candidate, str]:
-        """Return the copy that wins, and the driver's reason if that is not the *first*."""
+        """Return the copy that wins, and the reason if that is not the *first*."""
+        why = ""
+        if first.place is THE_SYSTEM and not self._search.wanted and sys.platform == "linux":
+            first, why = self._in_an_earlier_toolkit(first)
         if self._driver and first.majors:
             for rival in self._older_copies(min(first.majors)):
                 if self._driver_may_run(first):
@@ -43,6 +48,22 @@ class Rivals:
                     return rival, f"the driver runs CUDA only up to {self._release()}"
         if first.place.found_via == SYSTEM and first.major and not self._search.wanted:
             self._warn_of_named_installation(first)
+        return first, why
+
+    def _in_an_earlier_toolkit(self, first: Candidate) -> tuple[Candidate, str]:
+        """Prefer the toolkit of another major's canary that comes earlier on the user's path.
+
+        An HPC module lists only a toolkit's main folder, and some libraries lie outside that.
+        """
+        search = self._second_search()
+        for name in search.library.canaries:
+            canary = search.catalog.libraries[name]
+            found = next(Search(search.catalog, canary, None).candidates([THE_SYSTEM]), None)
+            if found is None or first.may_be(found.majors) or not _comes_before(found, first):
+                continue
+            for copy in search.candidates(toolkits_with(canary, search.library)):
+                if copy.major == found.major and search.is_free(copy):
+                    return copy, f"the system's search has {found.path} first"
         return first, ""
 
     def _older_copies(self, major: int) -> Iterator[Candidate]:
@@ -113,3 +134,13 @@ class Rivals:
     def _release(self) -> str:
         major, rest = divmod(self._version or 0, 1000)
         return f"{major}.{rest // 10}"
+
+
+def _comes_before(one: Candidate, other: Candidate) -> bool:
+    """Tell whether the system searches the folder of *one* earlier. Its cache comes last."""
+    from ._linker import folders_before_cache
+
+    for folder in folders_before_cache():
+        if folder in (one.folder, other.folder):
+            return folder != other.folder
+    return False

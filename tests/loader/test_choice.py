@@ -54,6 +54,16 @@ def test_canary_follows_the_order_of_the_systems_path(machine):
     assert machine.load("xvvm").path == compilers[12]
 
 
+@linux_only
+@pytest.mark.parametrize("is_module_first", [True, False])
+def test_library_off_the_path_follows_an_earlier_toolkit_on_it(machine, is_module_first):
+    of_the_module = machine.toolkit("module", "xvvm12")
+    on_the_path = machine.system("xvvm13", "xrt13")
+    folder = machine.toolkit("module", "xrt12").parent
+    machine.search_path.insert(0 if is_module_first else 1, folder)
+    assert machine.load("xvvm").path == (of_the_module if is_module_first else on_the_path)
+
+
 @pytest.mark.parametrize("variable", ["CUDA_HOME", "CUDA_PATH"])
 def test_system_wins_over_a_named_toolkit_with_a_warning_on_how_to_get_that(machine, variable):
     system = machine.system("xrt13", "xblas13")

@@ -95,6 +95,27 @@ def test_child_forked_during_another_threads_late_import_can_load(machine, name,
 
 
 @linux_only
+def test_child_forked_while_another_thread_imports_the_finders_can_find(machine):
+    program = """
+        import signal, threading, ctk_loader
+        inside, forked = threading.Event(), threading.Event()
+        def pause(event, arguments):
+            if event == "import" and arguments[0].endswith("._file_choice") and not inside.is_set():
+                inside.set()
+                forked.wait()
+        sys.addaudithook(pause)
+        threading.Thread(target=lambda: ctk_loader.find_bitcode_lib).start()
+        inside.wait()
+        if os.fork() == 0:
+            signal.alarm(20)
+            os._exit(7 if ctk_loader.find_nvidia_header_directory("xrt") is None else 1)
+        forked.set()
+        show(os.waitstatus_to_exitcode(os.wait()[1]))
+    """
+    assert machine.run(program) == 7
+
+
+@linux_only
 def test_worker_forked_while_the_linker_is_asked_does_not_hold_up_the_load(machine):
     program = """
         import signal, time
