@@ -78,3 +78,29 @@ def test_format_replaces_a_file_of_data_only_in_its_own_language(tmp_path):
         out.write_text("{}")
         run("export", "--format", language, "--out", out, code=code)
         assert (out.read_text() == "{}") == bool(code)
+
+
+@pytest.mark.parametrize(
+    ("language", "name", "code"),
+    [
+        ("rust", "a.h", 2),
+        ("names", "README.md", 2),
+        ("cmake", "CMakeLists.txt", 2),
+        ("c", "a.h", 0),
+    ],
+)
+def test_format_replaces_no_source_of_another_language(language, name, code):
+    out = put(Path(name), b"mine")
+    run("export", "--format", language, "--out", out, code=code)
+    assert (out.read_text() == "mine") == bool(code)
+
+
+def test_dash_is_standard_output(tmp_path):
+    assert "libcudart.so.13" in run("export", "--format=names", "--out=-").stdout
+    assert not snapshot(tmp_path)
+
+
+def test_artifact_that_a_format_cannot_hold_is_named():
+    assert "no libraries: nvcc." in run("export", "--format=c", "--library=nvcc").stderr
+    assert not run("export", "--library=nvcc").stderr
+    assert not run("export", "--format=c", "--library=cudart").stderr

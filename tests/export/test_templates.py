@@ -59,6 +59,7 @@ def test_template_as_windows_saves_it_gives_the_same_bytes(encoding):
         ("{% macro a() %}{{ a() }}{% endmacro %}{{ a() }}", "calls itself without end"),
         ("{{ 'a' * 2**(31 + format) }}", "too much memory"),
         ("{% for a in range(10**9) %}{% endfor %}", "Range too big"),
+        ("{{ 'cudart' | cmake_list }}", "takes a list"),
         ("\xe9", "is not UTF-8"),
     ],
 )

@@ -53,6 +53,8 @@ def export(
     """
     if format_name and template:
         raise click.UsageError("Give --format or --template, not both.")
+    if out == Path("-"):
+        out = None
     if check and not out:
         raise click.UsageError("--check needs --out, the file to compare.")
     if out and out.suffix.lower() != ".json" and not (format_name or template):

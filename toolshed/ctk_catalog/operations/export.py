@@ -7,7 +7,7 @@ from pathlib import Path
 from ..errors import Error
 from ..generate.export import confined, template
 from ..generate.export.data import Data, data_of
-from ..generate.export.gaps import gaps
+from ..generate.export.gaps import artifacts_left_out, gaps
 from ..generate.export.selection import Narrowing, Selection
 from ..generate.view import View
 from ..workspace import Workspace, disk
@@ -53,9 +53,8 @@ class Export:
     def save(self, out: Path, check: bool) -> Outcome:
         inputs = [self.template.path]
         # A user's template may write any language, and a built-in one only its own.
-        own_suffix = f".{self.template.path.stem}"
-        may_be_its_own = not self.template.is_built_in or out.suffix.lower() == own_suffix
-        refuse_to_replace("--out", out, self.workspace, inputs, may_replace_data=may_be_its_own)
+        language = self.template.path.stem if self.template.is_built_in else None
+        refuse_to_replace("--out", out, self.workspace, inputs, language)
         target = out.absolute()
         planned = disk.compare({target: self.content})
         apply(planned, check)
@@ -71,6 +70,8 @@ def export(path: Path | None, template: Template, narrowing: Narrowing) -> Expor
     data = data_of(view, selection)
     text = template.render(data)
     warnings = list(gaps(view, narrowing, selection, data))
+    if template.is_built_in and template.path.stem != "json":
+        warnings += artifacts_left_out(narrowing, selection)
     if not text.strip():
         warnings.append("The export is empty.")
     return Export(text.encode(), warnings, workspace, template)

@@ -1,5 +1,6 @@
 """Make sure that a file named by an output option replaces nothing of value."""
 
+import re
 from collections.abc import Iterable
 from pathlib import Path
 
@@ -9,7 +10,15 @@ from ..extract.faults import naming
 from ..model import names
 from ..workspace import CATALOG, Workspace
 
-_DATA_SUFFIXES = (".py", ".toml", ".json")
+# The names of files in each language. Those of the last group are never a built-in export.
+_LANGUAGES = {
+    "json": re.compile(r".*\.json"),
+    "c": re.compile(r".*\.([ch](pp|xx)?|cc|hh|cuh?)"),
+    "rust": re.compile(r".*\.rs"),
+    "cmake": re.compile(r".*\.cmake"),
+    "markdown": re.compile(r".*\.md"),
+    "other": re.compile(r".*\.(py|toml|ya?ml|sh|rst)|cmakelists\.txt|makefile"),
+}
 
 
 def refuse_to_replace(
@@ -17,17 +26,19 @@ def refuse_to_replace(
     target: Path,
     workspace: Workspace,
     inputs: Iterable[Path] = (),
-    may_replace_data: bool = False,
+    language: str | None = "markdown",
 ) -> None:
     """Raise an error if *target* is an input, a binary, a listing or a file of a workspace.
 
-    A forgotten file name makes the shell hand the first input to the option.
+    A forgotten file name makes the shell hand the first input to the option. Nor is a file of
+    another *language* than the output's replaced, if that is known.
     """
     with naming(target):
         what = _what_it_is(target, workspace, inputs)
-    is_data = target.suffix.lower() in _DATA_SUFFIXES and target.is_file() and target.stat().st_size
-    if not what and is_data and not may_replace_data:
-        what = "a file of code or data"
+    if not what and language and target.is_file() and target.stat().st_size:
+        for other, pattern in _LANGUAGES.items():
+            if other != language and pattern.fullmatch(target.name.lower()):
+                what = "a file of code or data, in another language"
     if what:
         raise Error(
             f"{target} cannot take the output of {option}: it is {what}.",

@@ -28,6 +28,8 @@ def rust_string(text: str) -> str:
 
 def cmake_list(values: Iterable[str]) -> str:
     """Return one quoted argument of `set`, whose value is the list of *values*."""
+    if isinstance(values, str):
+        raise TypeError(f"cmake_list takes a list, and {values!r} is one string")
     elements = []
     for value in values:
         escaped = value.translate(_CMAKE_ESCAPES)

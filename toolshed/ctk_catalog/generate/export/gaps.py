@@ -16,6 +16,15 @@ def gaps(view: View, narrowing: Narrowing, selection: Selection, data: Data) -> 
         yield from _libraries_without_a_name(narrowing, selection, data)
 
 
+def artifacts_left_out(narrowing: Narrowing, selection: Selection) -> Iterator[str]:
+    """Warn of what was asked for by name, for a format that has only libraries."""
+    libraries = {library.name.lower() for library in selection.libraries}
+    names = {each.name for each in selection.artifacts if each.name.lower() not in libraries}
+    if narrowing.libraries and names:
+        listed = ", ".join(sorted(names))
+        yield f"Only JSON and your own templates have these, which are no libraries: {listed}."
+
+
 def _undated_names(selection: Selection, data: Data) -> Iterator[str]:
     undated = []
     for library, exported in zip(selection.libraries, data["libraries"], strict=True):
