@@ -226,7 +226,20 @@ def test_add_of_a_toolkit_header_records_no_private_copy_of_it(workspace, catalo
     toolkit = tree(tmp_path / "12.9.1", "lib64/libcudart.so.12")
     inputs = [f"--from={files(root, 'include/extra.h')}" for root in (separate, toolkit)]
     run("add", "extra", "--kind", "header", *inputs)
-    records = sorted((catalog.parent / "releases").iterdir())
+    records = sorted(catalog.parent.rglob("*.json"))
     assert [each.name for each in records if "extra.h" in each.read_text()] == [
         "12.9.1-linux-x86_64.json"
     ]
+
+
+def test_add_from_a_toolkit_wheel_without_a_library_takes_its_release_and_spelling(workspace):
+    source = ("--from", wheel("nvidia-nvptxcompiler==13.1.115"), "--release", "13.1.1")
+    assert "release 13.1.1" in run("add", "nvptxcompiler", "--kind", "header", *source).stdout
+    entry = Workspace.open(None).catalog.by_key["nvptxcompiler (header)"]
+    assert (entry.packaged_with, entry.linux_files) == ("ctk", ("nvPTXCompiler.h",))
+
+
+def test_header_that_moves_into_a_folder_named_like_a_component_is_reported(workspace, tmp_path):
+    root = tree(tmp_path / "13.6.0", "lib64/libcudart.so.13")
+    printed = run("update", files(root, "include/cuda_runtime/cuda_runtime.h")).stdout
+    assert "include/cuda_runtime" in printed.partition("Folders the loader does not search")[2]

@@ -86,7 +86,8 @@ def _rows(
     for platform in _platforms(scan, packed_folder, set(systems)):
         folder = layout.installed_folder(packed_folder, platform.system, kind_of_folder)
         folder = _TARGET_FOLDER.sub("", folder)
-        yield ArtifactFile(artifact.kind, name, folder, kind_of_folder, platform, scan.source)
+        spelt = path[-len(name) :] if platform.system is System.LINUX else name
+        yield ArtifactFile(artifact.kind, spelt, folder, kind_of_folder, platform, scan.source)
 
 
 def _platforms(scan: Scan, folder: str, systems: set[System]) -> list[Platform]:

@@ -18,7 +18,7 @@ _ROOT = re.compile(r"\A(usr/local/cuda[^/]*|usr/lib/(cuda|nvidia-cuda-toolkit)|u
 _MULTIARCH = re.compile(r"\A(lib|include)/\w+-linux-gnu")
 _WHEEL_DATA = re.compile(r"\A[^/]+\.data/(purelib|platlib)(/|\Z)")
 _REDIST_TOP = re.compile(r"\A(.*/)?[^/]+-archive(/|\Z)")
-_COMPONENT = r"\A([^/]+/)*?(cuda_|lib(?!device))[a-z]\w*(/|\Z)"
+_COMPONENT = r"\A((?!(include|bin|lib64)/)[^/]+/)*?(cuda_|lib(?!device))[a-z]\w*(/|\Z)"
 _PACKAGE = r"(?!(bin|lib|lib64|extras)(/|\Z))[^/]+(/|\Z)"
 # The folders that an installer wraps around the installed ones.
 _WRAPPERS = {

@@ -31,7 +31,10 @@ class Request:
 
 def add(path: Path | None, request: Request, sources: Sources, check: bool) -> Outcome:
     early = open_sound(path)
-    scans, _ = sources.read(early, _to_scan_with(early.catalog, request))
+    sought = _to_scan_with(early.catalog, request)
+    if request.kind in KINDS:
+        sought = add_artifact.in_any_package(sought)
+    scans, _ = sources.read(early, sought)
     with exclusive(early, read_only=check) as workspace:
         catalog = workspace.catalog
         scanned_with = _to_scan_with(catalog, request)

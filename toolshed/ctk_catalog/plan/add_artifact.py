@@ -10,19 +10,25 @@ from ..model.binary import Layout
 from ..model.catalog import Catalog
 from ..model.entry import ANCHOR_FIELDS
 from ..model.package import package_named
+from ..model.platform import System
 from .filing import Filing
 
 
 def sought(catalog: Catalog, name: str, kind: str, marker: str | None) -> Catalog:
     """Return the catalog with just enough of the new entry for a scan to find its files."""
     file = marker or KINDS[kind].usual_file.format(name)
-    # As one of the toolkit's, it would count as a decoy in a separately packaged library.
-    new = Artifact(name, "other", kind, linux_files=(file.replace("\\", "/"),))
+    new = Artifact(name, "ctk", kind, linux_files=(file.replace("\\", "/"),))
     for taken in catalog.artifacts:
         if taken.key.lower() == new.key.lower():
             fix = "`update-catalog` adds its new files and folders."
             raise Error(f"{taken.key} is already in the catalog.", fix)
     return replace(catalog, artifacts=(*catalog.artifacts, new))
+
+
+def in_any_package(sought_in: Catalog) -> Catalog:
+    """Return the catalog for a scan in which no copy of the new artifact counts as a decoy."""
+    *artifacts, begun = sought_in.artifacts
+    return replace(sought_in, artifacts=(*artifacts, replace(begun, packaged_with="other")))
 
 
 def with_artifact(
@@ -38,6 +44,8 @@ def with_artifact(
         came_with_toolkit |= bool(own) and _is_of_the_toolkit(sought_in, filing)
     if not files:
         raise not_found(begun)
+    # Only Linux tells a marker's letter case.
+    spelt = next((row.name for row in files if row.system is System.LINUX), begun.files[0])
     fields: dict[str, Any] = {}
     for system, field in ANCHOR_FIELDS.items():
         own = [row for row in files if row.system is system]
@@ -45,7 +53,7 @@ def with_artifact(
         if unusual := sorted(folders - set(begun.anchors(system))):
             fields[field] = (*unusual, *begun.anchors(system))
         # The merge adds the other kinds' files. A header is found by its marker alone.
-        fields[FILE_FIELDS[system]] = begun.files if own and begun.kind == "header" else ()
+        fields[FILE_FIELDS[system]] = (spelt,) if own and begun.kind == "header" else ()
     packaged_with = packaged_with or ("ctk" if came_with_toolkit else "other")
     new = replace(begun, packaged_with=packaged_with, **fields)
     same_kind = [place for place, each in enumerate(artifacts, 1) if each.kind == new.kind]
@@ -55,11 +63,13 @@ def with_artifact(
 
 def _is_of_the_toolkit(catalog: Catalog, filing: Filing) -> bool:
     """Where the release is not known, the package's name or the libraries beside it may tell."""
-    package = package_named(filing.scan.source)
-    if filing.releases or (package and package.project.startswith(("nvidia-cuda-", "cuda-"))):
-        return True
     owners = [catalog.owner(binary.name) for binary in filing.scan.binaries]
-    return any(owner and owner.in_toolkit for owner in owners)
+    packagings = {owner.packaged_with for owner in owners if owner}
+    if packagings == {"other"}:
+        return False
+    package = package_named(filing.scan.source)
+    is_named_so = package is not None and package.project.startswith(("nvidia-cuda-", "cuda-"))
+    return bool(filing.releases) or is_named_so or "ctk" in packagings
 
 
 def not_found(artifact: Artifact) -> Error:
