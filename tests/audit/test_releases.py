@@ -337,3 +337,16 @@ def test_neighbour_outside_a_wheel_is_not_taken_for_a_bundled_copy(tmp_path):
     put(tmp_path / "build/ext.so", importer({CUDART: [NEW]}))
     put(tmp_path / "build" / CUDART, library(CUDART, NEW))
     assert NEW in Audited("build", "--release", "12.0.0").problem
+
+
+def test_wheels_own_copy_supplies_what_is_imported_without_a_link(tmp_path):
+    files = {"ext.so": compiled(calling([NEW]), "-shared")}
+    assert Audited(built_wheel(tmp_path, files), "--release", "12.0").problems
+    files["libcudart-d0da41ae.so.12"] = library(CUDART, NEW)
+    assert Audited(built_wheel(tmp_path, files), "--release", "12.0").problems == []
+
+
+def test_workspaces_own_symbols_outrank_the_tools(catalog, tmp_path):
+    run("update", put(tmp_path / "12.9.1/lib64" / CUDART, library(CUDART, OLD)).parents[1])
+    path = put(tmp_path / "ext.so", importer({CUDART: [NEW]}))
+    assert f"lacks {NEW}" in Audited(path, "--release", "12.9.1").problem

@@ -243,3 +243,9 @@ def test_header_that_moves_into_a_folder_named_like_a_component_is_reported(work
     root = tree(tmp_path / "13.6.0", "lib64/libcudart.so.13")
     printed = run("update", files(root, "include/cuda_runtime/cuda_runtime.h")).stdout
     assert "include/cuda_runtime" in printed.partition("Folders the loader does not search")[2]
+
+
+def test_separate_librarys_header_stays_separate_in_a_releases_folder(workspace, tmp_path):
+    root = files(tree(tmp_path / "12.9.1", "lib/libcudnn.so.9"), "include/extra.h")
+    run("add", "extra", "--kind", "header", "--from", root)
+    assert Workspace.open(None).catalog.by_key["extra (header)"].packaged_with == "other"
