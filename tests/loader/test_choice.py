@@ -58,7 +58,7 @@ def test_canary_follows_the_order_of_the_systems_path(machine):
 @pytest.mark.parametrize("is_module_first", [True, False])
 def test_library_off_the_path_follows_an_earlier_toolkit_on_it(machine, is_module_first):
     of_the_module = machine.toolkit("module", "xvvm12")
-    on_the_path = machine.system("xvvm13")
+    on_the_path = machine.system("xvvm13", "xblas13")  # its neighbour tells its major
     folder = machine.toolkit("module", "xrt12").parent
     machine.search_path.insert(0 if is_module_first else 1, folder)
     assert machine.load("xvvm").path == (of_the_module if is_module_first else on_the_path)
