@@ -2,13 +2,15 @@
 
 import json
 import shutil
+import subprocess
 from pathlib import Path
 
 import pytest
 
-from support.binaries import SMALL_WHEELS, put, shared_object, tree
+from support.binaries import SMALL_WHEELS, put, real_dll, shared_object, tree
 from support.downloads import wheel
-from support.installers import copied, environment, version_file, versioned_library
+from support.installers import copied, environment, program, version_file, versioned_library
+from support.packages import packed
 from support.workspaces import LISTINGS, entry, filed, recorded, run, snapshot
 
 RUNTIME_12 = SMALL_WHEELS["12.9.1"]["cudart"]
@@ -304,3 +306,53 @@ def test_pre_release_keeps_its_name_around_files_of_the_final(catalog, tmp_path,
 @pytest.mark.parametrize("folder", ["cuda-13.6-devel-ubuntu22.04", "13.6-pre20260101"])
 def test_series_before_some_other_word_is_no_release(catalog, tmp_path, folder):
     assert filed(tree(tmp_path / folder, "libcudart.so.13")) == {folder: []}
+
+
+@pytest.mark.parametrize("form", ["wheel", "listing", "redist"])
+def test_renamed_package_is_judged_by_the_name_that_it_had(real_workspace, tmp_path, form):
+    if form == "wheel":
+        path = put(tmp_path / "renamed.whl", wheel(FATBIN_13_1))
+    else:
+        files = {"libnvfatbin-windows-x86_64-13.1.115-archive/bin/nvfatbin_130_0.dll": real_dll()}
+        path = packed(tmp_path / "renamed.zip", files)
+    if form == "listing":
+        archive = wheel(FATBIN_13_1, "windows-x86_64")
+        text = subprocess.check_output([program("7zz", "7z"), "l", archive])
+        path = put(tmp_path / "renamed.txt", text)
+    assert filed(path) == {path.name: ["13.1.1", "13.1.2"]}
+    assert "came with 13.1.1" in refused("--release", "13.0.0", path)
+
+
+@pytest.mark.parametrize(
+    ("name", "releases"),
+    [
+        ("22.04.5", []),
+        ("debian-13.1.0", []),
+        ("13.6.0_600.10.01_rc1", ["13.6.0rc1"]),
+        ("cuda_13.6.0_linux-rc2", ["13.6.0rc2"]),
+    ],
+)
+def test_systems_version_is_no_release_and_a_late_phase_counts(tmp_path, name, releases):
+    assert filed(tree(tmp_path / name, "libcudart.so.13")) == {name: releases}
+
+
+def test_pre_release_of_the_runtime_proves_its_series(catalog, tmp_path):
+    name = "nvidia_cuda_runtime-13.6.20rc1-py3-none-manylinux2014_x86_64.whl"
+    files = {"nvidia/cu13/lib/libcudart.so.13": shared_object("libcudart.so.13")}
+    path = packed(tmp_path / "a.zip", files).rename(tmp_path / name)
+    assert "13.6.20rc1 says 13.6" in refused("--release", "13.5.2", path)
+
+
+def test_downloaded_wheel_that_a_range_pin_let_in_is_left_out(real_workspace, tmp_path):
+    later = wheel("nvidia-nvjitlink==13.5.79")
+    folder = copied(tmp_path / "13.4.3", wheel("cuda-toolkit==13.4.3"), wheel(RUNTIME_13_4), later)
+    assert "13.4.3" not in filed(folder)[later.name]
+    assert "nvidia_cuda_runtime-13.5.76" in refused(copied(folder, wheel(RUNTIME_13_5)))
+
+
+def test_inputs_of_one_run_prove_each_other_wrong(catalog, tmp_path):
+    for release, version in (("13.6.0", "13.6.21"), ("13.6.1", "13.6.50"), ("13.5.2", "13.6.50")):
+        name = f"libnvfatbin-linux-x86_64-{version}-archive"
+        files = {f"{name}/lib/libnvfatbin.so.13": shared_object("libnvfatbin.so.13")}
+        packed(tmp_path / "all" / release / f"{name}.tar.xz", files)
+    assert "the name 13.5.2 says 13.5.2, but" in refused(tmp_path / "all")

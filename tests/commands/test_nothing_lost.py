@@ -170,3 +170,52 @@ def test_listing_in_a_subfolder_of_an_unpacked_installer_is_read(catalog, tmp_pa
     assert "cudart64_13.dll" in entry("cudart").windows_dlls
     put(root / "cuda-13.1.1-windows.exe", b"")
     assert "cuda-13.1.1-windows.exe" in run("update", root, code=2).stderr
+
+
+def test_unzipped_wheel_hides_nothing_beside_it(catalog, tmp_path):
+    folder = tmp_path / "downloads"
+    shutil.unpack_archive(wheel(RUNTIME), folder, "zip")
+    put(folder / "windows/cuda_12.9.1_windows.txt", LISTINGS / "bare-ba.txt")
+    tree(folder / "12.9.1", "libcudart.so.12")
+    put(folder / "notes.md", b"text")
+    assert "notes.md" in run("update", folder).stdout
+    assert {"12.9.1-windows-x86_64", "12.9.1-linux-x86_64"} <= set(recorded())
+
+
+@pytest.mark.parametrize(
+    ("listing", "beside"),
+    [
+        ("lib/cuda_12.9.1_windows.txt", "libcudart.so.13"),
+        ("windows/cuda_12.9.1_windows.out", "libcublas/lib64/libcublas.so.13"),
+        ("cuda_12.9.1_windows.txt", "lib/python3.11/site-packages/nvidia/cu13/lib/libcudart.so.13"),
+    ],
+)
+def test_listing_is_read_wherever_it_was_saved(catalog, tmp_path, listing, beside):
+    folder = tree(tmp_path / "downloads", beside)
+    if "site-packages" in beside:
+        put(folder / "pyvenv.cfg", b"")
+    put(folder / listing, LISTINGS / "bare-ba.txt")
+    run("update", folder)
+    assert "12.9.1-windows-x86_64" in recorded()
+
+
+def test_broken_link_in_a_folder_of_downloads_is_named(catalog, tmp_path):
+    folder = copied(tmp_path / "downloads", wheel(RUNTIME))
+    (folder / "unmounted").symlink_to("nowhere")
+    assert "unmounted" in run("update", folder).stdout
+
+
+@pytest.mark.parametrize("name", ["redistrib_13.6.0.json", "cuda_13.6.0_linux.run", "a.exe"])
+def test_output_replaces_nothing_that_is_named_as_an_input(catalog, tmp_path, name):
+    victim = put(tmp_path / name, b"{}")
+    assert "cannot take" in run("export", "--format=json", "--out", victim, code=2).stderr
+
+
+def test_files_that_were_checked_out_with_crlf_keep_it(catalog, tmp_path):
+    run("update", tree(tmp_path / "12.9.1", "libcudart.so.12"))
+    support = Path("generated/SUPPORT.md")
+    before = support.read_bytes().replace(b"\n", b"\r\n")
+    support.write_bytes(before)
+    run("update", tree(tmp_path / "13.1.1", "libcudart.so.13"))
+    run("forget", "13.1.1")
+    assert support.read_bytes() == before

@@ -15,7 +15,7 @@ from ctk_catalog.model.exports import Exports
 from ctk_catalog.model.platform import Platform
 from ctk_catalog.model.release import Label
 from ctk_catalog.workspace import symbol_files
-from support.binaries import SMALL_WHEELS, put
+from support.binaries import SMALL_WHEELS, put, tree
 from support.downloads import REPO, wheel
 from support.workspaces import run, snapshot
 
@@ -180,6 +180,31 @@ def test_from_evidence_joins_the_symbols_of_two_merged_bumps(catalog, tmp_path):
     assert "<<<<<<<" in CUBLAS.read_text()
     run("update", "--from-evidence")
     assert symbol_lines() == ["comes 13.2.0-", "goes 13.0.0-13.1.0", "once 13.1.0", "stays 13.0.0-"]
+
+
+@pytest.mark.skipif(not shutil.which("git"), reason="needs git")
+def test_from_evidence_joins_two_bumps_of_one_release(catalog, tmp_path):
+    def bump(branch, library):
+        git("switch", "-C", branch, "base")
+        run("update", tree(tmp_path / branch / "13.1.0", library))
+        git("add", "catalog", "generated")
+        git("commit", "-m", branch)
+
+    git("init", "-b", "base")
+    git("add", "catalog")
+    git("commit", "-m", "base")
+    bump("theirs", "libcudart.so.13")
+    bump("ours", "libcublas.so.13")
+    git("merge", "theirs", check=False)
+    git("checkout", "--ours", "generated", "catalog/descriptor_catalog.py")
+    assert "a git merge's two sides" in run("diff", "13", "13", code=2).stderr
+    run("update", "--from-evidence")
+    record = Path("catalog/releases/13.1.0-linux-x86_64.json").read_text()
+    assert "libcudart.so.13" in record
+    assert "libcublas.so.13" in record
+    run("check")
+    catalog.write_text(f"<<<<<<< HEAD\n{catalog.read_text()}")
+    assert "Keep either side" in run("update", "--from-evidence", code=2).stderr
 
 
 def test_from_evidence_refuses_a_conflict_that_git_no_longer_has(catalog, tmp_path):

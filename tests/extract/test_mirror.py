@@ -231,3 +231,11 @@ def test_manifest_speaks_for_its_archives_in_a_folder_of_another_release(tmp_pat
     archive = cudart(mirror)
     mirror.manifest("13.1.1", archive)
     assert filed(mirror.root) == {archive.name: ["13.1.1"]}
+
+
+def test_absent_archive_is_unread_in_the_pre_release_that_the_mirror_is_read_as(catalog, mirror):
+    absent = nvfatbin(mirror)
+    mirror.manifest("13.1.1", cudart(mirror), absent)
+    absent.unlink()
+    run("update", "--release", "13.1.1rc1", mirror.root)
+    assert unread() == ["libnvfatbin==13.1.115"]

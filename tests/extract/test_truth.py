@@ -36,7 +36,7 @@ def test_wheels_are_read_as_the_reference_reads_them(release, platform, extent):
         if ".alt." in row["file"] or "-builtins" in row["file"]
     }
     assert len(found) >= 3
-    assert {path for scan in scans for path, _ in scan.skipped} >= companions
+    assert {each.path for scan in scans for each in scan.skipped} >= companions
     assert found == {
         (row["wheel"], row["dir"], row["name"], tuple(sorted(row["needed"])))
         for row in rows

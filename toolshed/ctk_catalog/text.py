@@ -43,3 +43,7 @@ def natural(text: str) -> list[int | str]:
     """Return a sort key under which 9 comes before 10."""
     parts = re.split(r"([0-9]{1,18})", text)  # the numbers land at the odd places
     return [int(part) if index % 2 else part for index, part in enumerate(parts)]
+
+
+def has_conflict_markers(data: bytes) -> bool:
+    return data.startswith(b"<<<<<<< ") or b"\n<<<<<<< " in data

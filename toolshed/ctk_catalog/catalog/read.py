@@ -11,6 +11,7 @@ from typing import Any, NamedTuple
 from ..errors import Error
 from ..model.catalog import Catalog, Descriptor
 from ..model.entry import Expression
+from ..text import has_conflict_markers
 from . import dialects
 from .expressions import Expressions, Term, Unknown
 from .tables import ARTIFACTS, LIBRARIES, Table
@@ -57,7 +58,11 @@ def parse(data: bytes, path: str) -> ast.Module:
         with warnings.catch_warnings(action="ignore"):
             return ast.parse(data)
     except SyntaxError as error:
-        raise Error(f"{path}, line {error.lineno}: does not parse: {error.msg}.") from error
+        cause = f"{path}, line {error.lineno}: does not parse: {error.msg}."
+        if has_conflict_markers(data):
+            fix = "Keep either side of git's conflict, then run `update-catalog --from-evidence`."
+            raise Error(cause, fix) from error
+        raise Error(cause) from error
     except (ValueError, RecursionError, MemoryError) as error:
         raise Error(f"{path} does not parse: {error}.") from error
 

@@ -124,6 +124,7 @@ def _read(
         return [*scans, _not_read(part, "it holds no toolkit library")] if not reasons else scans
     scans = [_with_names(scan, part) for scan in scans]
     if part.other_files:
+        scans = scans or [Scan(part.path.name, path=str(part.path))]
         reason = "it is not a library, an archive or a listing"
         others = [Skipped(path, reason, may_be_an_input=True) for path in part.other_files]
         scans[0] = replace(scans[0], skipped=tuple(sorted({*scans[0].skipped, *others})))

@@ -7,7 +7,7 @@ from pathlib import Path
 from ..model import claim, names
 from ..model.binary import Binary
 from ..model.claim import Claim, Kind
-from ..model.package import package_named
+from ..model.package import Package, package_named, redist_named
 from ..model.platform import System
 from ..model.scan import MALFORMED_NAME, OtherFiles, Scan, Skipped
 from ..model.symbols import Symbols
@@ -88,11 +88,24 @@ def _scan(bundle: Bundle, input_path: str, symbols: bool) -> Scan:
         skipped=tuple(sorted(skipped.values())),
         path=input_path,
         claims=tuple(claims),
+        package_name=_package_name(bundle, package, [*headers, *other_files]),
         toolkit=toolkit,
         other_files=OtherFiles(tuple(other_files), bundle.layout, bundle.archive_name),
         is_installed=bundle.is_installed,
         symbols=_symbols(kept, copies),
     )
+
+
+def _package_name(bundle: Bundle, wheel: Package | None, paths: list[str]) -> str:
+    """Return the name of a renamed wheel, of a listed package, or of a redist archive's folder."""
+    if package_named(bundle.source):
+        return ""
+    if wheel:
+        return f"{wheel.project.replace('-', '_')}-{wheel.version}.dist-info"
+    if package_named(bundle.archive_name):
+        return bundle.archive_name
+    top_folders = {path.partition("/")[0] for path in paths}
+    return top_folders.pop() if len(top_folders) == 1 and redist_named(*top_folders) else ""
 
 
 def _read_library(member: Member, symbols: bool) -> Header | None:

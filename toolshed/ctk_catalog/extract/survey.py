@@ -11,7 +11,7 @@ from ..model.claim import Claim, Kind
 from ..model.package import package_named
 from . import containers, decoys, limits, mirror
 from .containers import folder as folders
-from .containers import tree
+from .containers import site_packages, tree
 from .faults import naming
 from .layout import ARCHIVE_FILE, VERSION_FILES
 
@@ -21,7 +21,7 @@ _DOWNLOAD = re.compile(
     r"|cuda[-_][0-9].*\.(run|exe)",
     re.IGNORECASE | re.DOTALL,
 )
-_LISTING_SUFFIXES = (".txt", ".lst", ".list", ".log")
+_LISTING_NAME = re.compile(r".*\.(txt|lst|list|log)|cuda[-_][0-9].*", re.IGNORECASE | re.DOTALL)
 # The folders of an installed toolkit. They hold thousands of files, and no input.
 _INSTALLED = re.compile(r"bin|lib|lib64|include|targets", re.IGNORECASE)
 _COMPONENT = re.compile(r"cuda_(cudart|nvrtc|nvcc|cupti)|lib(cu|nv|np)[a-z]+")
@@ -50,7 +50,9 @@ def parts(path: Path, outer: list[Claim] | None = None) -> Iterator[Part]:
         yield from _mirror(path, outer or [])
         return
     part = Part(path, _claims(folders.own_name(path), outer or []))
-    if path.is_dir() and not folders.is_environment(path):
+    if folders.is_environment(path):
+        yield from _Survey(part).beside_packages()
+    elif path.is_dir():
         yield from _Survey(part).walk(path, in_toolkit=False)
     yield part
 
@@ -87,8 +89,7 @@ class _Survey:
         self._links = tree.Links(root.path)
 
     def walk(self, folder: Path, in_toolkit: bool) -> Iterator[Part]:
-        with os.scandir(folder) as found:
-            entries = sorted(found, key=lambda entry: entry.name)
+        entries = _entries(folder)
         is_root = folder == self._root.path
         in_toolkit = in_toolkit or _is_toolkit(folder, entries)
         for entry in entries:
@@ -104,6 +105,23 @@ class _Survey:
             elif not names.is_library_file(entry.name):
                 yield from self._file(entry, in_toolkit, is_root)
 
+    def beside_packages(self) -> Iterator[Part]:
+        """Yield the inputs that lie in an environment, or beside a wheel that was unzipped."""
+        root = self._root.path
+        owned = site_packages.owned_beside_strangers(root)
+        for entry in _entries(root):
+            path = Path(entry.path)
+            if owned is None:
+                yield from self._file(entry, in_toolkit=True, is_root=True)
+            elif entry.name in owned or entry.name.startswith("."):
+                continue
+            elif mirror.MANIFEST_NAME.fullmatch(entry.name) or names.is_library_file(entry.name):
+                yield from parts(path, self._root.claims)
+            elif not os.path.isdir(entry):
+                yield from self._file(entry, in_toolkit=False, is_root=True)
+            elif not decoys.folder_reason(entry.name) and self._links.is_worth_following(entry):
+                yield from parts(path, self._root.claims)
+
     def _mirror(self, manifest: Path) -> Iterator[Part]:
         for part in _mirror(manifest, self._root.claims):
             self._root.separate.add(str(part.path))
@@ -113,11 +131,16 @@ class _Survey:
 
     def _subfolder(self, entry: os.DirEntry[str], in_toolkit: bool) -> Iterator[Part]:
         path = Path(entry.path)
-        if decoys.folder_reason(entry.name) or _INSTALLED.fullmatch(entry.name):
+        is_installed = _INSTALLED.fullmatch(entry.name)
+        if decoys.folder_reason(entry.name) or (is_installed and in_toolkit):
             return
         if not self._links.is_worth_following(entry):
             return
-        if _stands_alone(path, in_toolkit):
+        if is_installed:  # or only named so
+            for each in _entries(path):
+                if _LISTING_NAME.fullmatch(each.name):
+                    yield from self._file(each, in_toolkit=True, is_root=False)
+        elif _stands_alone(path, in_toolkit):
             self._root.separate.add(str(path))
             yield from parts(path, self._root.claims)
         else:
@@ -126,10 +149,14 @@ class _Survey:
     def _file(self, entry: os.DirEntry[str], in_toolkit: bool, is_root: bool) -> Iterator[Part]:
         """A toolkit's own files are no inputs, but a listing may have been saved beside them."""
         path = Path(entry.path)
-        is_text = entry.name.lower().endswith(_LISTING_SUFFIXES)
+        may_be_a_listing = is_root or _LISTING_NAME.fullmatch(entry.name)
         if _DOWNLOAD.fullmatch(entry.name):
             is_tentative = False
-        elif not os.path.isfile(entry) or (in_toolkit and not (is_root or is_text)):
+        elif in_toolkit and not may_be_a_listing:
+            return
+        elif not os.path.isfile(entry):
+            if not in_toolkit:  # a broken link, for one
+                self._leave(path)
             return
         elif containers.is_listing(path):
             is_tentative = False
@@ -138,11 +165,19 @@ class _Survey:
         elif ARCHIVE_FILE.fullmatch(entry.name) or containers.is_archive(path):
             is_tentative = True
         else:
-            self._root.other_files.append(path.relative_to(self._root.path).as_posix())
-            limits.check_count(len(self._root.other_files))
+            self._leave(path)
             return
         self._root.separate.add(str(path))
         yield Part(path, _claims(entry.name, self._root.claims), is_tentative)
+
+    def _leave(self, path: Path) -> None:
+        self._root.other_files.append(path.relative_to(self._root.path).as_posix())
+        limits.check_count(len(self._root.other_files))
+
+
+def _entries(folder: Path) -> list[os.DirEntry[str]]:
+    with os.scandir(folder) as found:
+        return sorted(found, key=lambda entry: entry.name)
 
 
 def _is_toolkit(folder: Path, entries: list[os.DirEntry[str]]) -> bool:

@@ -54,13 +54,17 @@ def toolkit(metadata: str) -> Toolkit | None:
         raise Unreadable("has cuda-toolkit metadata whose pins do not parse.") from error
     extras = ["", *_fields(metadata, "Provides-Extra")]
     pins: dict[Platform, set[Pin]] = defaultdict(set)
+    ranged = set()
     for requirement in requirements:
         # Where a range is allowed, the release's own version is its lower bound.
         bounds = [each for each in requirement.specifier if each.operator in ("==", ">=")]
+        if any(each.operator == ">=" for each in bounds):
+            ranged.add(requirement.name)
         for platform in Platform:
             if _applies(requirement.marker, platform, extras):
                 pins[platform].update(Pin(requirement.name, each.version) for each in bounds)
-    return Toolkit(release, {each: sorted(pins[each], key=str) for each in Platform if pins[each]})
+    in_order = {each: sorted(pins[each], key=str) for each in Platform if pins[each]}
+    return Toolkit(release, in_order, frozenset(ranged))
 
 
 def _applies(marker: "Marker | None", platform: Platform, extras: list[str]) -> bool:

@@ -17,7 +17,7 @@ _HIGHEST_PATCH = 9
 # Two numbers are a release only before a pre-release's phase, as in 13.6rc1.
 _PHASE_FOLLOWS = r"(?=[-_. ]?(?:dev|alpha|beta|preview|pre|rc)[-_.]?[0-9]{1,2}(?!\.?[0-9]|[a-z]))"
 _PATCH = rf"(?:\.[0-9]{{1,2}}(?:\.0)?|{_PHASE_FOLLOWS})"
-_RELEASE = rf"[1-9][0-9]\.[0-9]{{1,2}}{_PATCH}(?:{PRE_RELEASE})?"
+_RELEASE = rf"[1-9][0-9]\.[1-9]?[0-9]{_PATCH}(?:{PRE_RELEASE})?"
 _DRIVER = r"_[0-9]{3}\.[0-9]{2,3}(?:\.[0-9]{2})?"
 _PLATFORM = r"[-_](?:linux|sbsa|ppc64le|windows|win1[01]|x86_64|x64|arm64|aarch64)"
 # As NVIDIA names installers and manifests, and as maintainers name what they make of them.
@@ -25,12 +25,17 @@ _NAMED_RELEASE = re.compile(
     rf"(?:cuda[-_]|redistrib_|v)?({_RELEASE})(?:{_DRIVER})?(?:{_PLATFORM})*(?:\.[a-z7][a-z2]+)*",
     re.IGNORECASE,
 )
+_DETACHED_PHASE = re.compile(
+    rf"(?<=[0-9])((?:{_DRIVER})?(?:{_PLATFORM})*)([-_](?:dev|alpha|beta|rc)[0-9]{{1,2}})(?![0-9a-z])",
+    re.IGNORECASE,
+)
 _NAMED_SERIES = re.compile(r"(?:cuda-|v)([1-9][0-9]\.[0-9]{1,2})", re.IGNORECASE)
 _ANY_NUMBER = re.compile(rf"(?<![0-9])(?<![0-9]\.)({_RELEASE})(?!\.?[0-9]|[a-z])", re.IGNORECASE)
-# A number after one of these words is that component's or compiler's, however well it fits.
+# A number after one of these words is that product's own, however well it fits.
 _OTHER_PRODUCT = re.compile(
     r"(lib(cu|nv|np)\w+|cu(dart|blas|fft|rand|solver|sparse|pti|file|dnn)"
-    r"|nv(rtc|cc|jitlink|jpeg|vm|fatbin)|npp|gcc|g\+\+|clang|llvm)[-_ v]*\Z",
+    r"|nv(rtc|cc|jitlink|jpeg|vm|fatbin)|npp|gcc|g\+\+|clang|llvm"
+    r"|debian|ubuntu|rhel|sles|suse|fedora|centos|rocky|l4t)[-_ v]*\Z",
     re.IGNORECASE,
 )
 _VERSION = re.compile(r"([1-9][0-9])\.([0-9]{1,2})(?:\.([0-9]+))?")
@@ -44,6 +49,7 @@ _BOUND = re.compile(
 _ANY_MINOR = 99
 _RUNTIME = re.compile(r"libcudart\.so\.([0-9]{1,3})(?:\.[0-9]+)?|cudart64_([0-9]{2})[0-9]?\.dll")
 _RUNTIME_FILE = re.compile(r"libcudart\.so\.([0-9]{1,3}\.[0-9]{1,2})\.[0-9]+")
+_RUNTIME_VERSION = re.compile(r"([1-9][0-9])\.([0-9]{1,2})\.[0-9]+(?:\.?[a-z]+[0-9]+)*")
 _RUNTIME_PACKAGE = re.compile(r"(nvidia-)?cuda-(runtime|cudart)(-cu[0-9]+|-linux-\w+|-win-64)?")
 _MAJOR_OF_PROJECT = re.compile(r".*-cu([1-9][0-9])")
 _MAJOR_OF_FOLDER = re.compile(r"nvidia/cu([1-9][0-9])(?:/.*)?")
@@ -96,6 +102,7 @@ def in_name(name: str, by: str) -> list[Claim]:
         return []  # its numbers are a component's version
     if match := _NAMED_SERIES.fullmatch(name):
         return [Claim(Prefix.parse(match[1]), Kind.NAME, by)]
+    name = _DETACHED_PHASE.sub(r"\2\1", name)  # as in cuda_13.6.0_windows_rc1.exe
     kind = Kind.NAME if _NAMED_RELEASE.fullmatch(name) else Kind.HINT
     claims = []
     for match in _ANY_NUMBER.finditer(name):
@@ -199,8 +206,8 @@ def _proven_by(binary: Row) -> Iterator[tuple[Prefix, str]]:
 
 
 def _series_of_runtime(package: Package) -> Iterator[tuple[Prefix, str]]:
-    version = _VERSION.fullmatch(package.version)
-    if version and version[3] and _RUNTIME_PACKAGE.fullmatch(package.project):
+    version = _RUNTIME_VERSION.fullmatch(package.version)
+    if version and _RUNTIME_PACKAGE.fullmatch(package.project):
         series = Prefix((int(version[1]), int(version[2])))
         yield series, f"the runtime's version {package.version}"
 

@@ -81,6 +81,16 @@ class Record:
         still_unread = _not_supplied(_relevant(unread, extended.all_rows), extended.all_rows)
         return replace(extended, unread=_in_order({*extended.unread, *still_unread}))
 
+    def joined(self, other: "Record") -> "Record":
+        """Return one record with all that this and another of the same key have."""
+        notes = replace(
+            self,
+            unread=(*self.unread, *other.unread, *other.read_later),
+            targets=tuple(dict.fromkeys(self.targets + other.targets)),
+            authored=tuple(sorted({*self.authored, *other.authored})),
+        )
+        return notes.extended(other.all_rows)
+
     def with_rows(self, rows: Iterable[Row]) -> "Record":
         """Return this record with these rows in place of all its own. Earlier ones cover later."""
         rows = list(rows)

@@ -55,6 +55,8 @@ class Scan:
     )
     # What its names and its metadata say of its release, and what its libraries prove.
     claims: tuple["Claim", ...] = ()
+    # A name that tells its package's project and version, where *source* no longer does.
+    package_name: str = ""
     toolkit: Toolkit | None = None  # if it is the cuda-toolkit distribution
     # The releases for which --pypi fetched it.
     fetched_for: tuple[Release, ...] = ()

@@ -48,7 +48,8 @@ def to_symbols(workspace: Workspace, changed: Mapping[str, Exports]) -> list[Cha
 def to_evidence(workspace: Workspace, new: Evidence) -> list[Change]:
     files: dict[Path, bytes | None] = {}
     for record in new:
-        if record != workspace.records.get(record.label, record.platform):
+        is_joined = workspace.path_of(record) in workspace.joined
+        if is_joined or record != workspace.records.get(record.label, record.platform):
             files[workspace.path_of(record)] = evidence_files.dump(record)
     for record in workspace.records:
         if new.get(record.label, record.platform) is None:

@@ -7,6 +7,8 @@ from pathlib import Path
 from ..errors import Error
 from ..extract import containers
 from ..extract.faults import naming
+from ..extract.layout import ARCHIVE_FILE
+from ..extract.mirror import MANIFEST_NAME
 from ..model import names
 from ..workspace import CATALOG, Workspace
 
@@ -62,9 +64,12 @@ def _what_it_is(target: Path, workspace: Workspace, inputs: Iterable[Path]) -> s
         return "not a regular file"
     if any(target.samefile(path) for path in inputs) or real.name == "version.json":
         return "an input"
+    if MANIFEST_NAME.fullmatch(real.name):
+        return "a mirror's manifest"
     if containers.is_listing(target):
         return "a listing"
-    if names.is_library_file(real.name) or _is_archive(target) or _is_binary(target):
+    is_named_so = names.is_library_file(real.name) or ARCHIVE_FILE.fullmatch(real.name)
+    if is_named_so or real.suffix.lower() == ".exe" or _is_archive(target) or _is_binary(target):
         return "a binary file or an installer"
     return ""
 
@@ -81,7 +86,7 @@ def _is_archive(path: Path) -> bool:
     """An installer begins as any script does, but only its name or its payload makes it one."""
     with path.open("rb") as file:
         is_script = file.read(2) == b"#!"
-    return path.suffix.lower() == ".run" if is_script else containers.is_archive(path)
+    return not is_script and containers.is_archive(path)
 
 
 def _is_binary(path: Path) -> bool:

@@ -32,9 +32,9 @@ def update(
         refuse_to_replace("--report", report, early, sources.expanded_paths())
     scans, missing = sources.read(early, to_look_for(early.catalog))
     with exclusive(early, read_only=check) as workspace:
-        borrowed = workspace.reference if from_evidence else None
         if from_evidence and workspace.catalog.dialect.has_workspace:
-            workspace.symbols.mend()
+            workspace = workspace.with_conflicts_joined()
+        borrowed = workspace.reference if from_evidence else None
         bump = plan_bump(workspace, workspace.catalog, sources, scans, missing, borrowed)
         bump = replace(bump, add_flags=sources.flags_for_add(path))
         planned = changes.for_plan(workspace, bump.plan)
@@ -75,7 +75,11 @@ def plan_bump(
         exports = {**stored.mended, **exports}
     # Where there is no evidence yet, the tool's own still tells which names are the newer.
     hints = Evidence() if workspace.evidence else Workspace.shipped().evidence
+    missing = record.as_filed(missing, seen)
     records = record.recorded(catalog, records, seen, missing, adding_symbols)
+    if catalog.dialect.has_workspace and len({each.labels for each in filings}) > 1:
+        # One input may prove another's release wrong, as it would in a run of its own.
+        file_all(scans, sought, records.dated(), sources.trust_release)
     plan = _merged(catalog, sought, records, seen, hints)
     return Bump(
         replace(plan, exports=exports),

@@ -106,7 +106,7 @@ class _Clerk:
         rows = []
         for row, owner in zip(scan.rows, owners, strict=True):
             if owner is None or not owner.is_separate:
-                rows.append(row)
+                rows.append(row._replace(source=scan.package_name or row.source))
         claims = [*scan.claims, *claim.proofs(rows)]
         if scan.fetched_for:
             return self._as_fetched(scan, claims)
@@ -131,6 +131,10 @@ class _Clerk:
             return False
         if scan.toolkit:  # an environment may hold another major, but one release of each
             return scan.is_installed and scan.toolkit.release.major != _release_of(stated).major
+        wheel = wheel_named(scan.source)
+        for toolkit in self.toolkits:
+            if wheel and toolkit.release == _release_of(stated) and toolkit.lets_pip_take(wheel):
+                return True
         # A package of which the catalog knows nothing may well be a separately packaged one.
         is_stranger = package_named(scan.source) is not None and not any(
             self.catalog.entry_of(row) or self.catalog.reason_left_out(row.name)
@@ -196,7 +200,8 @@ class _Clerk:
 
     def _releases_on_record(self, scan: Scan, rows: list[Row]) -> set[Release]:
         """Return the releases that are known to have shipped all these libraries, as they are."""
-        if package_named(scan.source):  # it is one component, so any of its files dates them all
+        # A package is one component, so any of its files dates them all.
+        if scan.package_name or package_named(scan.source):
             return set().union(*map(self.components.releases_with, rows))
         matches = [self.components.releases_with(row) for row in rows if isinstance(row, Binary)]
         return set.intersection(*matches) if matches else set()

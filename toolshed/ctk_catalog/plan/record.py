@@ -9,7 +9,7 @@ from ..model import names
 from ..model.catalog import Catalog
 from ..model.evidence import Evidence, Record, RecordKey, Row, Sighting
 from ..model.facts import declared, gather
-from ..model.release import UNDATED
+from ..model.release import UNDATED, Release
 from ..model.scan import Missing, Scan
 from . import authorship
 
@@ -68,6 +68,13 @@ def recorded(
     authored = authorship.of_catalog(catalog, earlier)
     noted = [replace(each, authored=authorship.notes(catalog, each, authored)) for each in extended]
     return Evidence([*earlier, *noted])
+
+
+def as_filed(missing: Iterable[Missing], seen: Iterable[Sighting]) -> list[Missing]:
+    """Move what a mirror lacks to the pre-release under which its archives were filed, if any."""
+    releases = {label for label, _ in seen if isinstance(label, Release)}
+    by_final = {release.final: release for release in releases if release.final not in releases}
+    return [each._replace(release=by_final.get(each.release, each.release)) for each in missing]
 
 
 def undated(seen: Iterable[Sighting]) -> list[Sighting]:

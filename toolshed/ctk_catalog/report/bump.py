@@ -171,7 +171,7 @@ class Bump:
         own_facts = gather(self.plan.catalog, own).values()
         only = [fact for fact in own_facts if fact.key not in shown_by_others]
         section = facts.section("only_in_pre_release", f"Only in {pre_release}", only)
-        note = f"`ctk-catalog retire {pre_release}` removes them."
+        note = f"`ctk-catalog retire {pre_release}` removes those that no person wrote."
         if not self.plan.catalog.dialect.has_workspace:
             note = "Remove them by hand, if the catalog has them."
         return replace(section, note=note, is_decision=True)

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Container, Iterable, Mapping
 from dataclasses import dataclass, field, replace
-from functools import cache, cached_property
+from functools import cache, cached_property, reduce
 from pathlib import Path
 
 from ..catalog.read import MAX_BYTES, read
@@ -30,6 +30,7 @@ class Workspace:
     source: bytes
     catalog: Catalog
     side_sources: Mapping[str, bytes] = field(default_factory=dict)  # by path below the root
+    joined: Mapping[Path, Record] = field(default_factory=dict)  # these are yet to be written
 
     @classmethod
     def open(cls, path: Path | None) -> "Workspace":
@@ -53,6 +54,19 @@ class Workspace:
             side_sources[name] = written.get(self.root / name, old)
         catalog = read(source, str(self.path))
         return Workspace(self.path, source, catalog, side_sources)._with_side_tables()
+
+    def with_conflicts_joined(self) -> "Workspace":
+        """Return the workspace with both sides of each record that a git merge left in conflict."""
+        from . import unmerged  # which imports subprocess
+
+        joined = {}
+        for folder in (self.releases_folder, self.undated_folder):
+            for name, sides in unmerged.sides(folder).items():
+                records = [evidence_files.parse(data, name) for data in sides]
+                joined[folder / name] = reduce(Record.joined, records)
+        workspace = replace(self, joined=joined)
+        workspace.symbols.mend()
+        return workspace
 
     def _with_side_tables(self) -> "Workspace":
         tables = read_side_tables(self.side_sources, self.catalog.dialect, self.root)
@@ -113,7 +127,8 @@ class Workspace:
         records = []
         for folder in (self.releases_folder, self.undated_folder):
             for file in sorted(folder.glob("[!.]*.json")):
-                records.append(evidence_files.parse(file.read_bytes(), file.name, only))
+                record = self.joined.get(file)
+                records.append(record or evidence_files.parse(file.read_bytes(), file.name, only))
         return Evidence(records)
 
     @cached_property

@@ -45,8 +45,11 @@ def compare(files: Files) -> list[Change]:
     for path, new in files.items():
         old = content(path)
         as_committed = old and old.replace(b"\r\n", b"\n")  # git may check files out with CRLF
-        if new not in (old, as_committed):
-            changes.append(Change(path, old, new))
+        if new in (old, as_committed):
+            continue
+        if old and new and old.endswith(b"\r\n") and b"\r" not in new:
+            new = new.replace(b"\n", b"\r\n")
+        changes.append(Change(path, old, new))
     return changes
 
 

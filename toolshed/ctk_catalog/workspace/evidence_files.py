@@ -12,13 +12,14 @@ from ..model.evidence import Authored, Record, Row
 from ..model.package import Pin
 from ..model.platform import Arch, Platform
 from ..model.release import UNDATED, Label, Release
-from ..text import decode
+from ..text import decode, has_conflict_markers
 
 # Format 2 adds artifacts, and what `forget` and `retire` need. A record that has none of that is
 # still written in format 1, so that an update rewrites no more than it must.
 FORMATS = (1, 2)
 
 _RESTORE = "Restore it from version control."
+_JOIN = "To join a git merge's two sides, run `update-catalog --from-evidence` before `git add`."
 
 
 def file_name(record: Record) -> str:
@@ -80,7 +81,8 @@ def parse(data: bytes, name: str, only: Callable[[str], bool] | None = None) -> 
     except KeyError as error:
         raise Error(f"{name} is not an evidence file: it has no {error}. {_RESTORE}") from error
     except (ValueError, TypeError, AttributeError, RecursionError) as error:
-        raise Error(f"{name} is not an evidence file: {error}. {_RESTORE}") from error
+        fix = _JOIN if has_conflict_markers(data) else _RESTORE
+        raise Error(f"{name} is not an evidence file: {error}. {fix}") from error
     if file_name(record) != name:
         raise Error(f"{name} is not named for the release and platform it holds. {_RESTORE}")
     return record

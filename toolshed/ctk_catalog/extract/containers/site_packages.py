@@ -11,6 +11,8 @@ from .. import wheels
 from . import tree
 from .member import Bundle, Member
 
+_USUAL_NAMES = ("site-packages", "dist-packages")
+
 
 def find(folder: Path) -> Path | None:
     """Return the site-packages that *folder* is, holds as an environment, or lies in as nvidia/."""
@@ -23,6 +25,20 @@ def find(folder: Path) -> Path | None:
     if real.name == "nvidia" and _is_site_packages(real.parent):
         return real.parent
     return None
+
+
+def owned_beside_strangers(folder: Path) -> set[str] | None:
+    """Return the names in *folder* that its wheels own, or None if it is a whole environment.
+
+    A wheel may have been unzipped into any folder, such as one of downloads.
+    """
+    descriptions = list(folder.glob("*.dist-info"))
+    if not descriptions or folder.resolve().name in _USUAL_NAMES:
+        return None
+    owned = {"nvidia", "bin", "__pycache__", *(each.name for each in descriptions)}
+    for record in folder.glob("*.dist-info/RECORD"):
+        owned.update(path.partition("/")[0] for path in _recorded_paths(record))
+    return owned
 
 
 def of_environment(root: Path) -> list[Path]:
@@ -59,14 +75,16 @@ def _owners(folder: Path) -> dict[str, str]:
     for record in sorted(folder.glob("*.dist-info/RECORD")):
         metadata = record.with_name("METADATA")
         if metadata.is_file() and wheels.is_nvidias(decode(metadata.read_bytes())):
-            for row in csv.reader(decode(record.read_bytes()).splitlines()):
-                if row:
-                    owners[row[0]] = record.parent.name
+            owners.update(dict.fromkeys(_recorded_paths(record), record.parent.name))
     return owners
 
 
+def _recorded_paths(record: Path) -> list[str]:
+    return [row[0] for row in csv.reader(decode(record.read_bytes()).splitlines()) if row]
+
+
 def _is_site_packages(folder: Path) -> bool:
-    if folder.resolve().name in ("site-packages", "dist-packages"):
+    if folder.resolve().name in _USUAL_NAMES:
         return True
     entries = [entry.name for entry in folder.iterdir()]
     is_unzipped_wheel = entries == ["nvidia"] and any(folder.glob("nvidia/*/*/"))
