@@ -180,6 +180,7 @@ def test_unzipped_wheel_hides_nothing_beside_it(catalog, tmp_path):
     put(folder / "notes.md", b"text")
     assert "notes.md" in run("update", folder).stdout
     assert {"12.9.1-windows-x86_64", "12.9.1-linux-x86_64"} <= set(recorded())
+    assert run("scan", folder).stdout.count("libcudart.so.13  ") == 1
 
 
 @pytest.mark.parametrize(

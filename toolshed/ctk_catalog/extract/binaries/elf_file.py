@@ -34,9 +34,15 @@ class ElfFile:
         self._size = file.seek(0, io.SEEK_END)
         self.header = self._file_header()
         self.arch = _ARCHES[self.header.e_machine]
+        # Reaching these may inflate a whole library. Python 3.11's cached_property has one lock
+        # for all instances, which would stop every other worker meanwhile.
+        self._dynamic: dict[int, list[int]] | None = None
+        self._strings: bytes | None = None
 
     def values(self, tag: str) -> list[int]:
         """Return the value of each dynamic entry with that tag, such as DT_NEEDED."""
+        if self._dynamic is None:
+            self._dynamic = self._read_dynamic()
         return self._dynamic.get(TAGS[tag], [])
 
     def names(self, tag: str) -> list[str]:
@@ -49,12 +55,14 @@ class ElfFile:
             found.append(text.decode(errors="replace"))
         return found
 
-    @cached_property
+    @property
     def strings(self) -> bytes:
-        addresses, sizes = self.values("DT_STRTAB"), self.values("DT_STRSZ")
-        if not (addresses and sizes):
-            raise Unreadable("it has no string table")
-        return self.table("string table", addresses[0], sizes[0])
+        if self._strings is None:
+            addresses, sizes = self.values("DT_STRTAB"), self.values("DT_STRSZ")
+            if not (addresses and sizes):
+                raise Unreadable("it has no string table")
+            self._strings = self.table("string table", addresses[0], sizes[0])
+        return self._strings
 
     def table(self, title: str, address: int, size: int) -> bytes:
         """Return the bytes that are loaded at an address."""
@@ -74,8 +82,7 @@ class ElfFile:
                 return int(address - segment.p_vaddr + segment.p_offset)
         return None
 
-    @cached_property
-    def _dynamic(self) -> dict[int, list[int]]:
+    def _read_dynamic(self) -> dict[int, list[int]]:
         segment = next((each for each in self.segments if each.p_type == "PT_DYNAMIC"), None)
         if segment is None:
             raise Unreadable("it has no dynamic segment")
