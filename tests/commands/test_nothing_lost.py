@@ -178,7 +178,14 @@ def test_unzipped_wheel_hides_nothing_beside_it(catalog, tmp_path):
     put(folder / "windows/cuda_12.9.1_windows.txt", LISTINGS / "bare-ba.txt")
     tree(folder / "12.9.1", "libcudart.so.12")
     put(folder / "notes.md", b"text")
-    assert "notes.md" in run("update", folder).stdout
+    tree(folder, "torch/lib/libcublas.so.13", "libcufft.so.12")
+    not_read = run("update", folder).stdout.partition("Not read")[2].partition("\n\n")[0]
+    assert [line.split()[0].rpartition("/")[2] for line in not_read.splitlines()[1:]] == [
+        "libcufft.so.12",
+        "notes.md",
+        "torch",
+    ]
+    assert entry("cublas").linux_sonames == ()
     assert {"12.9.1-windows-x86_64", "12.9.1-linux-x86_64"} <= set(recorded())
     assert run("scan", folder).stdout.count("libcudart.so.13  ") == 1
 

@@ -125,8 +125,7 @@ def _read(
     scans = [_with_names(scan, part) for scan in scans]
     if part.other_files:
         scans = scans or [Scan(part.path.name, path=str(part.path))]
-        reason = "it is not a library, an archive or a listing"
-        others = [Skipped(path, reason, may_be_an_input=True) for path in part.other_files]
+        others = [Skipped(path, part.why_left, may_be_an_input=True) for path in part.other_files]
         scans[0] = replace(scans[0], skipped=tuple(sorted({*scans[0].skipped, *others})))
     return scans
 

@@ -39,6 +39,7 @@ class Part:
     separate: set[str] = field(default_factory=set)
     # For a folder: the files that are nothing that can be read, below it.
     other_files: list[str] = field(default_factory=list)
+    why_left: str = "it is not a library, an archive or a listing"
     manifest: mirror.Manifest | None = None  # if it is one
     # For an archive in a mirror: what each manifest says of it, which stands in for *claims*.
     listings: list[mirror.Listing] = field(default_factory=list)
@@ -109,18 +110,20 @@ class _Survey:
         """Yield the inputs that lie in an environment, or beside a wheel that was unzipped."""
         root = self._root.path
         owned = site_packages.owned_beside_strangers(root)
+        self._root.why_left = "no wheel beside it owns it; if it is an input, pass it by itself"
         for entry in _entries(root):
-            path = Path(entry.path)
             if owned is None:
                 yield from self._file(entry, in_toolkit=True, is_root=True)
             elif entry.name in owned or entry.name.startswith("."):
                 continue
-            elif mirror.MANIFEST_NAME.fullmatch(entry.name) or names.is_library_file(entry.name):
-                yield from parts(path, self._root.claims)
-            elif not os.path.isdir(entry):
+            elif os.path.isdir(entry):
+                # Loose libraries in it may be another project's private copies.
+                found = list(self._subfolder(entry, in_toolkit=True))
+                if not found:
+                    self._leave(Path(entry.path))
+                yield from found
+            else:
                 yield from self._file(entry, in_toolkit=False, is_root=True)
-            elif not decoys.folder_reason(entry.name) and self._links.is_worth_following(entry):
-                yield from parts(path, self._root.claims)
 
     def _mirror(self, manifest: Path) -> Iterator[Part]:
         for part in _mirror(manifest, self._root.claims):

@@ -109,9 +109,8 @@ class Index:
         for library, exports in self._exports.items():
             having = exports.readings_with(name)
             for read in _by_agreeing_platforms(having, exports.read):
-                seen = [
-                    (where, row) for where, row in self._seen[library] if where in having & read
-                ]
+                found_in = having & read
+                seen = [(where, row) for where, row in self._seen[library] if where in found_in]
                 if seen:
                     yield self._answer(name, "symbol", library, seen, read)
 
@@ -121,7 +120,8 @@ class Index:
         """*read* are the records that could have shown it, if not all that have the entry."""
         entry = self._catalog.by_key.get(key)
         labels = sorted({where.label for where, _ in seen})
-        looked_at = {where.label for where in read or (where for where, _ in self._seen[key])}
+        records = read or {where for where, _ in self._seen[key]}
+        looked_at = {where.label for where in records}
         # A later version of its wheel may have dropped the whole library.
         others = [each for each in self._everything if not read or each[0] in read]
         majors = sorted({label.major for label in labels}, reverse=True)
