@@ -87,7 +87,9 @@ class History:
 def _suppliers(workspace: Workspace, symbols: set[str]) -> dict[str, str]:
     """Return the first toolkit library that ever had each symbol, where there is one."""
     suppliers: dict[str, str] = {}
-    for descriptor in workspace.catalog.descriptors if symbols else ():
+    if not symbols:  # which spares reading every library's
+        return suppliers
+    for descriptor in workspace.catalog.descriptors:
         if descriptor.in_toolkit:
             exports = workspace.known_symbols.get(descriptor.name, Exports())
             for symbol in symbols & exports.symbols():

@@ -64,9 +64,8 @@ def read(arguments: Sequence[str], catalog: Catalog) -> Found:
     empty += [archive.path for archive in archives if not archive.binaries]
     found = _gathered(loose, [*folders, *archives], empty)
     # A wheel of pure Python is in order. Anything else without a binary is the wrong path.
-    is_pure = any(package.metadata for package in found.packages) and not any(
-        each.is_damaged for each in found.skipped
-    )
+    is_a_wheel = any(package.metadata for package in found.packages)
+    is_pure = is_a_wheel and not any(each.is_damaged for each in found.skipped)
     if not (is_pure or any(package.binaries for package in found.packages)):
         examples = [f"Skipped: {each.path} ({each.reason})." for each in found.skipped[:3]]
         raise Error(f"{paths[0]} holds no binary to audit.", *examples, _WHAT_TO_PASS)

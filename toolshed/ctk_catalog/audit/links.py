@@ -118,9 +118,8 @@ def _unlinked(library: str, binary: Built, package: Package, history: History) -
     """Only ELF allows that. Any version will do, so the link has the name without one."""
     name = f"lib{library}.so"
     copies = []
-    for other in package.binaries if package.metadata else ():
-        if without_hash(other.name).startswith(name):
-            copies.append(other)
+    if package.metadata:
+        copies = [each for each in package.binaries if without_hash(each.name).startswith(name)]
     platform = binary.contents.platform
     return Link(name, "ctk", platform, history.libraries[library], copies, is_linked=False)
 

@@ -64,8 +64,7 @@ def identified(scan: Scan, catalog: Catalog) -> Scan:
 
 def without_private_copies(scan: Scan, catalog: Catalog) -> Scan:
     """Skip the toolkit's files in a separately packaged library. cuFFTMp has its own cufft.h."""
-    owners = [catalog.owner(binary.name) for binary in scan.binaries]
-    if {owner.packaged_with for owner in owners if owner} != {"other"}:
+    if catalog.packagings(scan.binaries) != {"other"}:
         return scan
     kept = []
     skipped = set(scan.skipped)

@@ -1,7 +1,7 @@
 """A catalog as plain data, whichever dialect it was written in."""
 
 import re
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass, field, replace
 from fnmatch import fnmatchcase
 from functools import cached_property
@@ -113,6 +113,10 @@ class Catalog:
         if row.kind == "header":
             return self._by_marker.get(row.name.lower())
         return self._by_kind_and_name.get((row.kind, name_in(row.kind, row.name, row.system)))
+
+    def packagings(self, rows: Iterable[Binary | ArtifactFile]) -> set[str]:
+        """Return the `packaged_with` of each entry that one of the rows belongs to."""
+        return {entry.packaged_with for entry in map(self.entry_of, rows) if entry}
 
     def library_of(self, artifact: Artifact) -> str:
         """Return the name of the library that an artifact goes with, or else no text."""

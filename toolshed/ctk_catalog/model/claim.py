@@ -38,7 +38,7 @@ _OTHER_PRODUCT = re.compile(
     r"|debian|ubuntu|rhel|sles|suse|fedora|centos|rocky|l4t)[-_ v]*\Z",
     re.IGNORECASE,
 )
-_VERSION = re.compile(r"([1-9][0-9])\.([0-9]{1,2})(?:\.([0-9]+))?")
+_VERSION = re.compile(r"([1-9][0-9])\.([0-9]{1,2})")
 _DEB_FILE = re.compile(r"(?P<name>[^_]+)_(?P<version>[^_]+)_\w+\.deb")
 _DEB_SERIES = re.compile(r"(?:cuda-|lib(?:cu|nv|np)).*-([1-9][0-9])-([0-9]{1,2})")
 _DEB_MAJOR = re.compile(r"(?:-cuda-|\+cuda)([1-9][0-9])(?![0-9])")

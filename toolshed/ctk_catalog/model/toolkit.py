@@ -24,8 +24,10 @@ class Toolkit:
 
     def lets_pip_take(self, package: Package) -> bool:
         """Tell whether a package is of a range's major, and later than its lower bound."""
+        if package.project not in self.ranged:
+            return False
         major = package.version.partition(".")[0]
-        for pin in self.pins_of(package.project) if package.project in self.ranged else ():
+        for pin in self.pins_of(package.project):
             is_later = natural(package.version) > natural(pin.version)
             if is_later and pin.version.startswith(f"{major}."):
                 return True

@@ -63,8 +63,7 @@ def with_artifact(
 
 def _is_of_the_toolkit(catalog: Catalog, filing: Filing) -> bool:
     """Where the release is not known, the package's name or the libraries beside it may tell."""
-    owners = [catalog.owner(binary.name) for binary in filing.scan.binaries]
-    packagings = {owner.packaged_with for owner in owners if owner}
+    packagings = catalog.packagings(filing.scan.binaries)
     if packagings == {"other"}:
         return False
     package = package_named(filing.scan.source)

@@ -100,11 +100,11 @@ class _Clerk:
         )
 
     def _file(self, scan: Scan) -> Filing:
-        owners = [self.catalog.entry_of(row) for row in scan.rows]
-        if {owner.packaged_with for owner in owners if owner} == {"other"}:
+        if self.catalog.packagings(scan.rows) == {"other"}:
             return _as_separately_packaged(scan)
         rows = []
-        for row, owner in zip(scan.rows, owners, strict=True):
+        for row in scan.rows:
+            owner = self.catalog.entry_of(row)
             if owner is None or not owner.is_separate:
                 rows.append(row._replace(source=scan.package_name or row.source))
         claims = [*scan.claims, *claim.proofs(rows)]

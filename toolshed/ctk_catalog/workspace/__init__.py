@@ -112,7 +112,7 @@ class Workspace:
         return self._read_records()
 
     def excerpt(self, libraries: Container[str]) -> Evidence:
-        """Return the evidence with only those libraries' rows, in a quarter of the time."""
+        """Return the evidence with only those libraries' rows, which is quicker to read."""
 
         @cache
         def is_wanted(name: str) -> bool:
