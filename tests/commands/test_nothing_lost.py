@@ -227,3 +227,10 @@ def test_files_that_were_checked_out_with_crlf_keep_it(catalog, tmp_path):
     run("update", tree(tmp_path / "13.1.1", "libcudart.so.13"))
     run("forget", "13.1.1")
     assert support.read_bytes() == before
+
+
+def test_damaged_record_of_another_wheel_hides_nothing(catalog, tmp_path):
+    folder = tmp_path / "target"
+    shutil.unpack_archive(wheel(RUNTIME), folder, "zip")
+    put(folder / "other-1.dist-info/RECORD", b'"' + b"a,,\n" * 60_000)
+    assert "libcudart.so.13" in run("scan", folder).stdout

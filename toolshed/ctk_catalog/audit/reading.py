@@ -6,7 +6,7 @@ import threading
 from collections.abc import Iterator
 from pathlib import Path
 
-from ..extract import containers, jobs, layout, limits
+from ..extract import containers, jobs, layout, limits, wheels
 from ..extract.binaries import anyones
 from ..extract.binaries.contents import Contents, Import
 from ..extract.containers import refusals
@@ -152,8 +152,7 @@ class Folder(Input):
         return packages
 
     def _recorded_paths(self, dist_info: str) -> Iterator[str]:
-        for line in self._text(dist_info, "RECORD").splitlines():
-            path = line.rsplit(",", 2)[0].strip('"').replace("\\", "/")
+        for path in wheels.recorded_paths(self._text(dist_info, "RECORD")):
             yield posixpath.normpath(f"{dist_info}/../{path}")
 
     def _text(self, dist_info: str, name: str) -> str:

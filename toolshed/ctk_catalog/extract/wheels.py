@@ -38,6 +38,15 @@ def tags(description: str) -> str:
     return " ".join(_fields(description, "Tag"))
 
 
+def recorded_paths(record: str) -> list[str]:
+    """Return the paths in the text of a RECORD file. The csv module fails on a stray quote."""
+    paths = []
+    for line in filter(None, record.splitlines()):
+        path = line.rsplit(",", 2)[0]
+        paths.append(path.strip('"').replace("\\", "/"))
+    return paths
+
+
 def toolkit(metadata: str) -> Toolkit | None:
     """Return the pins in the metadata, if it is that of the cuda-toolkit distribution."""
     if not _IS_TOOLKIT.search(metadata):

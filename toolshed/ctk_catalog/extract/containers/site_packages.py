@@ -1,6 +1,5 @@
 """Installed wheels. Only NVIDIA's are read, each as a bundle of its own."""
 
-import csv
 from collections import defaultdict
 from collections.abc import Iterator
 from pathlib import Path
@@ -80,7 +79,7 @@ def _owners(folder: Path) -> dict[str, str]:
 
 
 def _recorded_paths(record: Path) -> list[str]:
-    return [row[0] for row in csv.reader(decode(record.read_bytes()).splitlines()) if row]
+    return wheels.recorded_paths(decode(record.read_bytes()))
 
 
 def _is_site_packages(folder: Path) -> bool:
