@@ -267,6 +267,35 @@ def test_final_release_names_what_only_its_pre_release_had_and_retire_removes_it
     assert list(recorded()) == ["13.6.0-linux-x86_64", "13.6.0-windows-x86_64"]
 
 
+def only_in_pre_releases(final):
+    rows = json.loads(run("update", "--json", final).stdout)["only_in_pre_release"]
+    return [(row["release"], row["value"]) for row in rows]
+
+
+def test_name_that_two_pre_releases_share_is_named_for_each(catalog, tmp_path):
+    run("update", tree(tmp_path / "13.5.0", "cupti64_13.dll"))
+    for name in ("13.6.0rc1", "13.6.0rc2"):
+        run("update", tree(tmp_path / name, "cupti64_13.dll", "cupti64_2027.0.0.dll"))
+    assert only_in_pre_releases(tree(tmp_path / "13.6.0", "cupti64_14.dll")) == [
+        ("13.6.0rc1", "cupti64_2027.0.0.dll"),
+        ("13.6.0rc2", "cupti64_2027.0.0.dll"),
+    ]
+
+
+def test_library_with_no_descriptor_that_only_a_pre_release_had_is_named(catalog, tmp_path):
+    both = ("libcublas.so.13", "libkept.so.1")
+    only = ("libcublasLt.so.13", "libtrial.so.1")
+    run("update", tree(tmp_path / "13.6.0rc1", *both, *only, "libcheckpoint.so"))
+    final = tree(tmp_path / "13.6.0", *both)
+    assert only_in_pre_releases(final) == [("13.6.0rc1", name) for name in only]
+
+
+def test_pre_release_is_not_judged_by_an_unread_platform_or_against_a_later_one(catalog, tmp_path):
+    run("update", tree(tmp_path / "13.6.0rc1", "libcublas.so.13", "cupti64_2027.0.0.dll"))
+    run("update", tree(tmp_path / "13.7.0rc1", "libcublas.so.13"))
+    assert only_in_pre_releases(tree(tmp_path / "13.6.0", "libcudart.so.13")) == []
+
+
 def test_undated_names_and_folders_do_not_displace_a_newer_majors(real_workspace, tmp_path):
     run("retire", "12")
     run("update", wheel(RUNTIME_12), wheel("nvidia-cuda-runtime-cu11==11.8.89"))

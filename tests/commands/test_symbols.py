@@ -118,6 +118,15 @@ def test_committed_symbols_stay_small():
     assert 0 < sum(map(len, snapshot(REPO / "catalog/symbols").values())) < 3_000_000
 
 
+def test_final_release_names_the_symbols_that_its_pre_release_had(catalog, tmp_path):
+    run("update", exporting(tmp_path / "13.5.0", "old"))
+    run("update", exporting(tmp_path / "13.6.0rc1", "old", "kept", "trial"))
+    final = exporting(tmp_path / "13.6.0", "old", "kept")
+    report = json.loads(run("update", "--json", final).stdout)
+    assert [row["removed_symbols"] for row in report["symbols"]] == [[]]
+    assert [row["removed_symbols"] for row in report["pre_release_symbols"]] == [["trial"]]
+
+
 LABELS = map(Label.from_stored, ["12.0.0", "12.9.1", "13.6.0rc1", "13.6.0", "13.10.0"])
 KEYS = [RecordKey(label, platform) for label in LABELS for platform in Platform]
 

@@ -7,13 +7,12 @@ from functools import cached_property
 
 from ..model.evidence import Evidence, Sighting
 from ..model.exports import Exports
-from ..model.facts import gather
 from ..model.platform import Platform
 from ..model.release import Release
 from ..model.scan import Missing, Scan
 from ..plan.filing import Filing
 from ..plan.merge import Plan
-from . import decisions, facts, inputs, symbols
+from . import decisions, facts, inputs, pre_release, symbols
 from .compare import compare
 from .sections import Row, Section, markdown, terminal
 
@@ -144,7 +143,9 @@ class Bump:
                 yield difference.unscanned
         for release in self._evidence.releases():
             if release.pre and release.final in self.releases:
-                yield self._only_in(release)
+                yield pre_release.only_in(self.plan.catalog, self._evidence, release)
+                since = self._symbols(dict.fromkeys(Platform, release), release.final)
+                yield replace(since, key="pre_release_symbols")
 
     def _symbols(self, previous: Mapping[Platform, Release], new: Release) -> Section:
         """Compare the libraries that this run read, so that no other's symbols are loaded."""
@@ -156,25 +157,6 @@ class Bump:
                 stored = self.earlier_exports.get(library, Exports())
                 exports[library] = self.plan.exports.get(library, stored)
         return symbols.changes(exports, previous, new, _MOST_SYMBOLS_NAMED)
-
-    def _only_in(self, pre_release: Release) -> Section:
-        """List what only a pre-release had, on the platforms where its final has been read."""
-        scanned = self._evidence.scanned()
-        own: list[Sighting] = []
-        others: list[Sighting] = []
-        for record in scanned:
-            if record.label != pre_release:
-                others += record.sightings()
-            elif scanned.get(pre_release.final, record.platform):
-                own += record.sightings()
-        shown_by_others = gather(self.plan.catalog, others)
-        own_facts = gather(self.plan.catalog, own).values()
-        only = [fact for fact in own_facts if fact.key not in shown_by_others]
-        section = facts.section("only_in_pre_release", f"Only in {pre_release}", only)
-        note = f"`ctk-catalog retire {pre_release}` removes those that no person wrote."
-        if not self.plan.catalog.dialect.has_workspace:
-            note = "Remove them by hand, if the catalog has them."
-        return replace(section, note=note, is_decision=True)
 
     def _missing(self) -> Iterator[Section]:
         wheels = [each for each in self.missing if each.pin.is_of_a_wheel]

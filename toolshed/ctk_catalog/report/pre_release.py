@@ -1,0 +1,49 @@
+"""What a pre-release had that did not reach its final release."""
+
+from dataclasses import replace
+
+from ..model.binary import Binary
+from ..model.catalog import Catalog, Descriptor
+from ..model.evidence import Evidence, Sighting
+from ..model.facts import Fact, gather
+from ..model.release import Label, Release
+from ..plan.add import library_name
+from . import facts
+from .sections import Section
+
+
+def only_in(catalog: Catalog, evidence: Evidence, pre_release: Release) -> Section:
+    """List what only a pre-release had, on the platforms where its final has been read."""
+    scanned = evidence.scanned()
+    own: list[Sighting] = []
+    others: list[Sighting] = []
+    for record in scanned:
+        # Two candidates that share a name must not vouch for each other.
+        if not _leads_up_to(record.label, pre_release.final):
+            others += record.sightings()
+        elif record.label == pre_release and scanned.get(pre_release.final, record.platform):
+            own += record.sightings()
+    shown_by_others = {fact.key for fact in _facts(catalog, others)}
+    only = [fact for fact in _facts(catalog, own) if fact.key not in shown_by_others]
+    section = facts.section("only_in_pre_release", f"Only in {pre_release}", only)
+    note = f"`ctk-catalog retire {pre_release}` removes those that no person wrote."
+    if not catalog.dialect.has_workspace:
+        note = "Remove them by hand, if the catalog has them."
+    return replace(section, note=note, is_decision=True)
+
+
+def _leads_up_to(label: Label, final: Release) -> bool:
+    return isinstance(label, Release) and label.pre is not None and label.final == final
+
+
+def _facts(catalog: Catalog, sightings: list[Sighting]) -> list[Fact]:
+    """Return what the files show of their descriptors, and the names that have no descriptor."""
+    found = gather(catalog, sightings)
+    for label, row in sightings:
+        if not isinstance(row, Binary) or catalog.owner(row.name):
+            continue
+        if not catalog.reason_left_out(row.name):
+            field = Descriptor.NAME_FIELDS[row.system]
+            fact = Fact(library_name(row.name).lower(), field, row.name, row, label, label)
+            found.setdefault(fact.key, fact)
+    return list(found.values())
