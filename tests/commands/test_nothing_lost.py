@@ -1,5 +1,6 @@
 """No output replaces something of value, and no input is passed over in silence."""
 
+import json
 import os
 import shutil
 import signal
@@ -78,6 +79,24 @@ def test_all_in_a_folder_of_downloads_is_read_or_named_with_a_reason(catalog, tm
         "setup.exe",
     ]
     assert "not read: " in run("update", folder).stdout
+
+
+def test_hidden_file_or_folder_among_downloads_is_named_once(catalog, tmp_path):
+    folder = copied(tmp_path / "downloads", LISTINGS / "plain.txt")
+    put(folder / ".old/bare.txt", LISTINGS / "bare-ba.txt")
+    put(folder / ".bare.txt", LISTINGS / "bare-ba.txt")
+    put(folder / "._a.whl", b"\0\5\x16\7")  # as macOS leaves beside a file
+    put(linux_tree(folder / "13.1.1") / ".uninstall_manifest", b"its own")
+    not_read = json.loads(run("update", "--json", folder).stdout)["not_read"]
+    assert sorted(row["path"] for row in not_read) == ["._a.whl", ".bare.txt", ".old"]
+    assert all("it is hidden" in row["why"] for row in not_read)
+
+
+def test_hidden_listing_beside_an_unzipped_wheel_is_named(catalog, tmp_path):
+    shutil.unpack_archive(wheel(RUNTIME), tmp_path / "13.1.1", "zip")
+    put(tmp_path / "13.1.1/.bare.txt", LISTINGS / "bare-ba.txt")
+    not_read = json.loads(run("update", "--json", tmp_path / "13.1.1").stdout)["not_read"]
+    assert [row["path"] for row in not_read] == [".bare.txt"]
 
 
 @pytest.mark.parametrize("name", ["bad-cut-short.txt", "cut.tar.gz"])

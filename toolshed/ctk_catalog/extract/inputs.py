@@ -123,10 +123,10 @@ def _read(
         reasons = [each.reason for scan in scans for each in scan.skipped if each.may_be_an_input]
         return [*scans, _not_read(part, "it holds no toolkit library")] if not reasons else scans
     scans = [_with_names(scan, part) for scan in scans]
-    if part.other_files:
+    if part.left:
         scans = scans or [Scan(part.path.name, path=str(part.path))]
-        others = [Skipped(path, part.why_left, may_be_an_input=True) for path in part.other_files]
-        scans[0] = replace(scans[0], skipped=tuple(sorted({*scans[0].skipped, *others})))
+        by_path = {each.path: each for each in (*scans[0].skipped, *part.left)}
+        scans[0] = replace(scans[0], skipped=tuple(sorted(by_path.values())))
     return scans
 
 

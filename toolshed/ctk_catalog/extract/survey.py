@@ -9,6 +9,7 @@ from pathlib import Path
 from ..model import claim, names
 from ..model.claim import Claim, Kind
 from ..model.package import package_named
+from ..model.scan import Skipped
 from . import containers, decoys, limits, mirror
 from .containers import folder as folders
 from .containers import site_packages, tree
@@ -26,6 +27,10 @@ _LISTING_NAME = re.compile(r".*\.(txt|lst|list|log)|cuda[-_][0-9].*", re.IGNOREC
 _INSTALLED = re.compile(r"bin|lib|lib64|include|targets", re.IGNORECASE)
 _COMPONENT = re.compile(r"cuda_(cudart|nvrtc|nvcc|cupti)|lib(cu|nv|np)[a-z]+")
 
+_NO_INPUT = "it is not a library, an archive or a listing"
+_NOT_OWNED = "no wheel beside it owns it; if it is an input, pass it by itself"
+_HIDDEN = "it is hidden; if it is or holds a download or a listing, pass it by itself"
+
 
 @dataclass
 class Part:
@@ -37,9 +42,8 @@ class Part:
     is_tentative: bool = False
     # For a folder: the paths in it that are parts of their own.
     separate: set[str] = field(default_factory=set)
-    # For a folder: the files that are nothing that can be read, below it.
-    other_files: list[str] = field(default_factory=list)
-    why_left: str = "it is not a library, an archive or a listing"
+    # For a folder: what lies below it and is not read as an input, with the reason.
+    left: list[Skipped] = field(default_factory=list)
     manifest: mirror.Manifest | None = None  # if it is one
     # For an archive in a mirror: what each manifest says of it, which stands in for *claims*.
     listings: list[mirror.Listing] = field(default_factory=list)
@@ -88,6 +92,7 @@ class _Survey:
     def __init__(self, root: Part) -> None:
         self._root = root
         self._links = tree.Links(root.path)
+        self._why_left = _NO_INPUT
 
     def walk(self, folder: Path, in_toolkit: bool) -> Iterator[Part]:
         entries = _entries(folder)
@@ -100,8 +105,9 @@ class _Survey:
             if self._root.separate and str(Path(entry.path)) in self._root.separate:
                 continue
             if entry.name.startswith(".") and not folders.is_environment(Path(entry.path)):
-                continue
-            if os.path.isdir(entry):
+                if not in_toolkit:
+                    self._leave(Path(entry.path))
+            elif os.path.isdir(entry):
                 yield from self._subfolder(entry, in_toolkit)
             elif not names.is_library_file(entry.name):
                 yield from self._file(entry, in_toolkit, is_root)
@@ -110,12 +116,14 @@ class _Survey:
         """Yield the inputs that lie in an environment, or beside a wheel that was unzipped."""
         root = self._root.path
         owned = site_packages.owned_beside_strangers(root)
-        self._root.why_left = "no wheel beside it owns it; if it is an input, pass it by itself"
+        self._why_left = _NOT_OWNED
         for entry in _entries(root):
             if owned is None:
                 yield from self._file(entry, in_toolkit=True, is_root=True)
-            elif entry.name in owned or entry.name.startswith("."):
+            elif entry.name in owned:
                 continue
+            elif entry.name.startswith("."):
+                self._leave(Path(entry.path))
             elif os.path.isdir(entry):
                 # Loose libraries in it may be another project's private copies.
                 found = list(self._subfolder(entry, in_toolkit=True))
@@ -174,8 +182,10 @@ class _Survey:
         yield Part(path, _claims(entry.name, self._root.claims), is_tentative)
 
     def _leave(self, path: Path) -> None:
-        self._root.other_files.append(path.relative_to(self._root.path).as_posix())
-        limits.check_count(len(self._root.other_files))
+        why = _HIDDEN if path.name.startswith(".") else self._why_left
+        relative = path.relative_to(self._root.path).as_posix()
+        self._root.left.append(Skipped(relative, why, may_be_an_input=True))
+        limits.check_count(len(self._root.left))
 
 
 def _entries(folder: Path) -> list[os.DirEntry[str]]:
