@@ -9,6 +9,7 @@ import sys
 
 from ._choice import Chooser, majors_in_use, pinned_major
 from ._places import (
+    PATH_VARIABLE,
     THE_PROCESS,
     THE_SYSTEM,
     confining_root,
@@ -188,6 +189,10 @@ class _Request:
             return None
         warnings = native.prepare(candidate.library, candidate.name, candidate.path)
         warnings += candidate.warnings
+        if any(place.found_via == PATH_VARIABLE for place in search.tried):
+            from ._strays import overlooked
+
+            warnings += overlooked(search, candidate)
         reasons = [why] if why else []
         for failure in search.failures:
             path = failure.candidate.full_path()

@@ -4,7 +4,7 @@ import os
 
 import pytest
 
-from loader.machine import WINDOWS, cut_short, linux_only, preloading
+from loader.machine import WINDOWS, cut_short, linux_only, make_foreign, preloading
 
 
 @pytest.mark.parametrize("library", ["xrt", "xblas", "xrtc"])
@@ -221,6 +221,58 @@ def test_chosen_folder_that_is_none_is_warned_of_once(machine):
     machine.env["CTK_LOADER_PATH"] = "no such"
     (warning,) = machine.load("xsparse", warns=True).warnings
     assert "CTK_LOADER_PATH lists no such, which is not a folder" in warning
+
+
+@pytest.mark.parametrize(
+    ("spoil", "cause"),
+    [
+        (make_foreign, "is built for another architecture"),
+        pytest.param(
+            lambda path: path.unlink() or path.symlink_to("gone"),
+            "is a link to gone, which does not exist",
+            marks=linux_only,
+        ),
+        pytest.param(lambda path: path.rename(f"{path}.0.1"), "lacks its link", marks=linux_only),
+    ],
+)
+def test_own_build_that_cannot_be_used_gives_way_with_a_warning(machine, spoil, cause):
+    wheel = machine.wheels("xrt12")
+    own = machine.put("xrt12", "build")
+    spoil(own)
+    machine.env["CTK_LOADER_PATH"] = own.parent
+    loaded = machine.load("xrt", warns=True)
+    (warning,) = loaded.warnings
+    assert loaded.path == wheel
+    assert str(own) in warning
+    assert cause in warning
+
+
+@linux_only
+def test_own_build_gets_one_warning_however_many_links_it_has(machine):
+    machine.wheels("xrt12")
+    own = make_foreign(machine.put("xrt12", "build"))
+    own.with_suffix("").symlink_to(own.name)
+    machine.env["CTK_LOADER_PATH"] = own.parent
+    (warning,) = machine.load("xrt", warns=True).warnings
+    assert f"since {own} is built" in warning
+
+
+@linux_only
+def test_own_build_that_fails_to_load_is_not_warned_of_twice(machine):
+    wheel = machine.wheels("xrt12")
+    machine.env["CTK_LOADER_PATH"] = machine.put("xsparse12", "build", name=wheel.name).parent
+    (warning,) = machine.load("xrt", warns=True).warnings
+    assert "cannot be loaded" in warning
+
+
+def test_unusable_file_is_no_matter_outside_the_chosen_folders_or_beside_the_copy_used(machine):
+    make_foreign(machine.wheels("xrt13", site="earlier"))
+    wheel = machine.wheels("xrt12")
+    machine.env["CTK_LOADER_PATH"] = make_foreign(machine.put("xjpeg13", "build")).parent
+    assert machine.load("xrt").path == wheel
+    make_foreign(machine.put("xrt13", "build"))
+    own = machine.put("xrt12", "build")
+    assert machine.load("xrt").path == own
 
 
 def test_chosen_folders_yield_to_a_pin_and_a_root(machine):
