@@ -1,8 +1,9 @@
-"""Decode what users saved, and keep names from an input as plain text wherever they are written."""
+"""Decode what users saved, keep names from an input as plain text, and word common remarks."""
 
 import json
 import re
 from collections.abc import Iterable
+from difflib import get_close_matches
 
 
 def decode(data: bytes) -> str:
@@ -43,6 +44,26 @@ def natural(text: str) -> list[int | str]:
     """Return a sort key under which 9 comes before 10."""
     parts = re.split(r"([0-9]{1,18})", text)  # the numbers land at the odd places
     return [int(part) if index % 2 else part for index, part in enumerate(parts)]
+
+
+def nearest(typed: str, known: Iterable[str], most: int = 1) -> list[str]:
+    """Return the *known* names that are most like *typed*, best first, whatever the letter case."""
+    by_lower_case = {name.lower(): name for name in sorted(known)}
+    return [by_lower_case[name] for name in get_close_matches(typed.lower(), by_lower_case, most)]
+
+
+def did_you_mean(typed: str, known: Iterable[str], otherwise: str = "") -> str:
+    """Return a sentence that suggests the nearest *known* name, or *otherwise* if none is near."""
+    names = nearest(typed, known)
+    return f"Did you mean {names[0]!r}?" if names else otherwise
+
+
+def taken_for(typed: str, *meanings: object) -> list[str]:
+    """Return the line that says what *typed* stood for, or no line if it spelt that out."""
+    spelt_out = ", ".join(map(str, meanings))
+    if typed.strip() == spelt_out:
+        return []
+    return [f"{typed.strip()} was taken for {spelt_out}."]
 
 
 def has_conflict_markers(data: bytes) -> bool:

@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 
+from ..text import taken_for
 from . import advice, build, capabilities, lists, report, spelling
 from .builders import Builders
 from .coverage import Coverage
@@ -57,5 +58,5 @@ def check(
         refusals,
         unserved=coverage.gaps if gpus else [],
         suggestions=advice.suggestions(coverage, typed.style, toolkits),
-        notes=spelling.notes(typed) + report.taken_for(release, toolkit),
+        notes=spelling.notes(typed) + taken_for(release, toolkit.release),
     )

@@ -78,14 +78,6 @@ def recorded(found: Mapping[Release, Sequence[str]], changed_files: int) -> list
     return [*columns(rows), f"Evidence files changed: {changed_files}."]
 
 
-def taken_for(text: str, toolkit: Toolkit) -> list[str]:
-    """Return a sentence that says which release *text* stood for, unless it spelt that out."""
-    typed = text.strip()
-    if typed == str(toolkit.release):
-        return []
-    return [f"{typed} was taken for {toolkit.release}."]
-
-
 def paragraphs(table: list[str], notes: Sequence[str]) -> list[str]:
     """Return the lines of *table*, and after an empty line those of *notes*, if there are any."""
     return [*table, "", *notes] if notes else table

@@ -5,16 +5,11 @@ from pathlib import Path
 import click
 
 from . import options
-from .command import Command
+from .command import Command, Group
 from .printing import after_writing, show, show_diff, show_json, warn
 
 
-@click.group()
-def arch() -> None:
-    """What each release can build, and which GPUs can run it."""
-
-
-@arch.command("list", cls=Command)
+@click.command("list", cls=Command)
 @click.argument("release", required=False)
 @options.catalog
 def list_targets(release: str | None, catalog: Path | None) -> None:
@@ -30,7 +25,7 @@ def list_targets(release: str | None, catalog: Path | None) -> None:
         show(report.one_release(toolkits.newest(release)))
 
 
-@arch.command(cls=Command)
+@click.command(cls=Command)
 @click.argument("words", metavar="-- LIST", nargs=-1, required=True)
 @click.option(
     "--release",
@@ -70,7 +65,7 @@ def check(
         raise SystemExit(1)
 
 
-@arch.command(cls=Command)
+@click.command(cls=Command)
 @click.argument("path", metavar="GRID.toml", type=click.Path(path_type=Path))
 @click.option(
     "--check",
@@ -121,7 +116,7 @@ def matrix(
         raise SystemExit(1)
 
 
-@arch.command(cls=Command)
+@click.command(cls=Command)
 @click.argument("releases", metavar="[RELEASE]...", nargs=-1)
 @click.option(
     "--from",
@@ -155,3 +150,8 @@ def record(
         raise SystemExit(1)
     with after_writing():
         show(report.recorded(answers.targets, len(changes)))
+
+
+@click.group(cls=Group, sections={"Commands": [list_targets, check, matrix, record]})
+def arch() -> None:
+    """Show what each release can build, and which GPUs can run it."""

@@ -46,6 +46,27 @@ def warn(lines: Iterable[str]) -> None:
 
 
 @contextmanager
+def showing_log() -> Iterator[None]:
+    """Print on stderr what the package logs, at every level, until the block ends."""
+    import logging  # here, so that --help and completion do not wait for it
+
+    class Handler(logging.Handler):
+        def emit(self, record: logging.LogRecord) -> None:
+            show([record.getMessage()], err=True)
+
+    logger = logging.getLogger("ctk_catalog")
+    handler = Handler()
+    level = logger.level
+    logger.addHandler(handler)
+    logger.setLevel(logging.DEBUG)
+    try:
+        yield
+    finally:
+        logger.setLevel(level)
+        logger.removeHandler(handler)
+
+
+@contextmanager
 def after_writing() -> Iterator[None]:
     """Keep a closed or full stdout from making a finished run seem to have failed."""
     try:

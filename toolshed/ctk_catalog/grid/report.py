@@ -3,8 +3,8 @@
 from collections.abc import Sequence
 
 from ..arch.gpus import gpu_list
-from ..arch.report import paragraphs, taken_for
-from ..text import columns
+from ..arch.report import paragraphs
+from ..text import columns, taken_for
 from .matrix import Cell
 from .model import DEFAULT_PLATFORM
 
@@ -31,5 +31,5 @@ def _taken_for(cells: Sequence[Cell]) -> list[str]:
     """Return a sentence for each release that a row did not spell out."""
     lines = []
     for cell in cells:
-        lines += taken_for(cell.row.table.text("cuda"), cell.archs.coverage.toolkit)
+        lines += taken_for(cell.row.table.text("cuda"), cell.archs.coverage.toolkit.release)
     return list(dict.fromkeys(lines))

@@ -1,6 +1,5 @@
 """Read hand-written TOML strictly: every mistake is an error that says where it is."""
 
-import difflib
 import io
 import re
 import tomllib
@@ -11,7 +10,7 @@ from pathlib import Path
 from typing import Any, TypeVar
 
 from ..errors import Error
-from ..text import decode
+from ..text import decode, did_you_mean
 
 MAX_BYTES = 256 * 1024
 # tomllib needs memory in the square of a dotted key's length: 400 MB for a key of 20 kB.
@@ -121,10 +120,7 @@ def _is_text(item: object) -> bool:
 
 def advice_for(name: str, known: Collection[str], plural: str) -> str:
     """Return a sentence that names the nearest of *known* to a mistyped *name*, or all of them."""
-    close = difflib.get_close_matches(name.lower(), known, 1)
-    if close:
-        return f"Did you mean {close[0]!r}?"
-    return f"The {plural} are {', '.join(known)}."
+    return did_you_mean(name, known, otherwise=f"The {plural} are {', '.join(known)}.")
 
 
 def _faulty_line(text: str, error: Exception) -> list[str]:
