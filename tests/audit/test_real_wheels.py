@@ -7,7 +7,7 @@ import zipfile
 import pefile
 import pytest
 
-from ctk_catalog.extract.binaries import anyones
+from ctk_catalog.extract.binaries.detect import read_contents
 from support.audits import Audited
 from support.binaries import full_pins
 from support.downloads import wheel
@@ -43,7 +43,8 @@ def one_by_one(path, files, folder):
 
 def imports_of(path):
     with path.open("rb") as file:
-        return set(anyones.read(file, path.name, symbols=False).imports)
+        imports = read_contents(file, path.name, symbols=False).imports
+    return {(each.name, each.library) for each in imports if not each.is_weak}
 
 
 def by_readelf(path):

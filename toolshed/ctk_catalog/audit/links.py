@@ -96,7 +96,9 @@ def of(binary: Built, package: Package, history: History) -> list[Link]:
             )
     of_the_toolkit = [link for link in links.values() if link.is_of_the_toolkit]
     unlinked: dict[str, Link] = {}
-    for symbol, library in binary.contents.imports:
+    for symbol, library, is_weak in binary.contents.imports:
+        if is_weak:
+            continue
         if library is None:
             # An import without a version tag goes to the first library that ever had it.
             having = [each for each in of_the_toolkit if each.history.exports.readings_with(symbol)]

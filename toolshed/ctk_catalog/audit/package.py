@@ -17,7 +17,7 @@ _LIKE_NVIDIAS = re.compile(r"_*(cu|nv|npp)")
 
 def untagged_cuda_names(contents: Contents) -> list[str]:
     """Return the imports that name no library, and that a toolkit library may well supply."""
-    untagged = [symbol for symbol, library in contents.imports if library is None]
+    untagged = [each.name for each in contents.imports if not (each.library or each.is_weak)]
     return list(filter(_LIKE_NVIDIAS.match, untagged))
 
 

@@ -7,8 +7,8 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from ..extract import containers, jobs, layout, limits, wheels
-from ..extract.binaries import anyones
 from ..extract.binaries.contents import Contents, Import
+from ..extract.binaries.detect import read_contents
 from ..extract.containers import refusals
 from ..extract.containers.member import Member
 from ..extract.faults import Skip, UnknownFormat, Unreadable, naming
@@ -36,7 +36,7 @@ def contents_of(member: Member, catalog: Catalog, is_alone: bool = False) -> Con
     )
     with member.open() as file:
         try:
-            contents = anyones.read(file, member.name, symbols=is_catalogued(member.name))
+            contents = read_contents(file, member.name, symbols=is_catalogued(member.name))
         except UnknownFormat as error:
             fix = "It is damaged, or else made by a CUDA that needs a newer ctk-catalog."
             raise Unreadable(f"{subject}: {error}.", fix) from error

@@ -50,7 +50,19 @@ def read(file: IO[bytes], symbols: bool) -> Contents:
         needed=tuple(elf.names("DT_NEEDED")),
         imports=tuple(_imports(table, _libraries_by_row(elf, count))),
         exports=table.exports() if symbols else frozenset(),
+        soname=next(iter(elf.names("DT_SONAME")), None),
+        rpath=_search_path(elf, "DT_RPATH") or (),
+        runpath=_search_path(elf, "DT_RUNPATH"),
     )
+
+
+def _search_path(elf: ElfFile, tag: str) -> tuple[str, ...] | None:
+    """Return the folders of a DT_RPATH or DT_RUNPATH, or None if the file has no such entry."""
+    offsets = elf.values(tag)
+    if not offsets:
+        return None
+    path = elf.strings[offsets[-1] :].partition(b"\0")[0].decode(errors="replace")
+    return tuple(path.split(":")) if path else ()
 
 
 def _read_on_the_way(elf: ElfFile, fatbins: fatbin.Reader) -> None:
@@ -80,13 +92,13 @@ def _symbol_count(elf: ElfFile) -> int:
 def _imports(table: SymbolTable, libraries: list[str | None]) -> list[Import]:
     imports = []
     total = 0
-    for row, offset, is_defined in table.strong_symbols():
+    for row, offset, is_defined, is_weak in table.public_symbols():
         # A program has its own copy of a library's variable, which keeps that library's tag.
         if libraries[row] or not is_defined:
             name = name_at(table.strings, offset)
             total += len(name)
             limits.check_table("list of imports", total)  # names may overlap in the table
-            imports.append(Import(name, libraries[row]))
+            imports.append(Import(name, libraries[row], is_weak and not is_defined))
             limits.check_entries("imports", len(imports))
     return imports
 

@@ -43,11 +43,11 @@ class SymbolTable:
     def exports(self) -> Symbols:
         return c_symbols(self.strings, self._exported, len(self.rows))
 
-    def strong_symbols(self) -> Iterator[tuple[int, int, bool]]:
-        """Yield the row of each global symbol, where its name starts, and if it is defined here."""
+    def public_symbols(self) -> Iterator[tuple[int, int, bool, bool]]:
+        """Yield each public symbol's row, where its name starts, if it is defined, and if weak."""
         for row, (name, info, _, section, _) in enumerate(_SYMBOL.iter_unpack(self.rows)):
-            if info >> 4 == _GLOBAL:
-                yield row, name, section != _UNDEFINED
+            if info >> 4 in _GLOBAL_OR_WEAK:
+                yield row, name, section != _UNDEFINED, info >> 4 != _GLOBAL
 
     def _exported(self) -> Iterator[int]:
         """Yield where the name of each symbol starts that another binary can link to."""

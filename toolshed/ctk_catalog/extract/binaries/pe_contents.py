@@ -38,6 +38,7 @@ def read(file: IO[bytes], symbols: bool) -> Contents:
             needed=tuple(reader.needed),
             imports=tuple(reader.imports),
             exports=exports,
+            delay_loaded=tuple(reader.delay_loaded),
         )
 
 
@@ -49,6 +50,7 @@ def _place(section: pefile.SectionStructure) -> range:
 class _ImportReader:
     def __init__(self, dll: pefile.PE) -> None:
         self.needed: list[str] = []
+        self.delay_loaded: list[str] = []
         self.imports: list[Import] = []
         self._dll = dll
         self._length_of_names = 0
@@ -59,6 +61,7 @@ class _ImportReader:
             self._read_library(name, thunks or addresses)
         for name, thunks in self._directory("DELAY_IMPORT", _DELAY_DESCRIPTOR):
             self._read_library(name, thunks)
+            self.delay_loaded.append(self.needed[-1])
 
     def _read_library(self, name: int, thunks: int) -> None:
         library = self._name(name)

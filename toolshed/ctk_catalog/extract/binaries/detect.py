@@ -1,4 +1,4 @@
-"""Tell anyone's binary by its content, whatever its name, and read it for an audit."""
+"""Detect an ELF or PE file by its first bytes, whatever its name, and read its contents."""
 
 import re
 from typing import IO
@@ -20,7 +20,7 @@ _NOT_READ = {
 }
 
 
-def read(file: IO[bytes], name: str, symbols: bool) -> Contents | None:
+def read_contents(file: IO[bytes], name: str, symbols: bool) -> Contents | None:
     """Return what a binary holds, or None for a file that neither is one nor is named like one.
 
     Raise Skip for what is not read. Without *symbols*, its exports are left out.
@@ -46,6 +46,6 @@ def read(file: IO[bytes], name: str, symbols: bool) -> Contents | None:
 
 
 def _has_pe_header(file: IO[bytes], start: bytes) -> bool:
-    """Any text or data may begin with the two letters."""
+    """Tell whether a PE header follows, since any text or data may begin with `MZ`."""
     file.seek(int.from_bytes(start[_PLACE_OF_PE_HEADER], "little"))
     return file.read(4) == b"PE\0\0"
