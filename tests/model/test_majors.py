@@ -1,0 +1,41 @@
+import pytest
+
+from ctk_catalog.model.majors import majors_of_name
+
+CUBLAS = {"libcublas.so.11": {11}, "libcublas.so.12": {12}}
+CUFFT = {"libcufft.so.10": {11}, "libcufft.so.11": {12}, "libcufft.so.12": {13}}
+CUSOLVER = {"libcusolver.so.11": {11, 12}, "libcusolver.so.12": {13}}
+NVRTC = {"nvrtc64_112_0.dll": {11}, "nvrtc64_120_0.dll": {12}}
+CUPTI = {"libcupti.so.11.8": {11}, "libcupti.so.12": {12}}
+
+
+@pytest.mark.parametrize(
+    ("name", "recorded", "expected"),
+    [
+        ("libcublas.so.10", CUBLAS, "CUDA 10"),
+        ("libcublas.so.14", CUBLAS, "CUDA 14"),
+        ("libcupti.so.11.7", CUPTI, "CUDA 11"),
+        ("NVRTC64_92.DLL", NVRTC, "CUDA 9"),
+        ("libcufft.so.10", CUFFT, "CUDA 11 or older"),
+        ("libcufft.so.11", CUFFT, "CUDA 12"),
+        ("libcufft.so.12", CUFFT, "CUDA 13 or newer"),
+        ("libcusolver.so.11", CUSOLVER, "CUDA 12 or older"),
+        ("libcusolver.so.10", CUSOLVER, "CUDA 11 or older"),
+        ("libcufft.so.12", {"libcufft.so.12": {12}, "libcufft.so.13": {14}}, "CUDA 12 or older"),
+    ],
+)
+def test_name_is_ruled_out_only_where_another_was_seen(name, recorded, expected):
+    assert str(majors_of_name(name, recorded)) == expected
+
+
+@pytest.mark.parametrize(
+    ("name", "recorded"),
+    [
+        ("libcufft.so.13", CUFFT),
+        ("libcublas.so", CUBLAS),
+        ("libcublas.so.12", {}),
+        ("libcublas.so.12", {"libcublas.so.12": {12}}),
+    ],
+)
+def test_no_major_is_ruled_out_without_evidence(name, recorded):
+    assert all(majors_of_name(name, recorded).has(major) for major in range(9, 16))
