@@ -24,11 +24,15 @@ class DescriptorSpec:
     companions_linux: tuple[str, ...] = ()
     ctk_root_canary_anchor_libnames: tuple[str, ...] = ()
     system_dirs_linux: tuple[str, ...] = ()
+    system_dirs_windows: tuple[str, ...] = ()
+    bundled_dirs_windows: tuple[str, ...] = ()
     toolkit_programs_linux: tuple[str, ...] = ()
     toolkit_roots_linux: tuple[str, ...] = ()
     cuda_version_function: str = ""
     requires_add_dll_directory: bool = False
     requires_rtld_deepbind: bool = False
+    pathfinder_names: tuple[str, ...] = ()
+    conda_package: str = ""
 
 
 DESCRIPTOR_CATALOG: tuple[DescriptorSpec, ...] = (
@@ -43,6 +47,7 @@ DESCRIPTOR_CATALOG: tuple[DescriptorSpec, ...] = (
         # The last places in which any library is looked for. Arch Linux and Gentoo use /opt/cuda.
         toolkit_programs_linux=("nvcc",),
         toolkit_roots_linux=("/usr/local/cuda", "/opt/cuda", "/usr/local/cuda-*"),
+        conda_package="cuda-cudart",
     ),
     DescriptorSpec(
         name="nvrtc",
@@ -54,6 +59,7 @@ DESCRIPTOR_CATALOG: tuple[DescriptorSpec, ...] = (
         # nvrtc opens its builtins by bare name at the first compile, and some wheels give it no RUNPATH.
         companions_linux=("libnvrtc-builtins.so.*",),
         requires_add_dll_directory=True,
+        conda_package="cuda-nvrtc",
     ),
     DescriptorSpec(
         name="nvJitLink",
@@ -62,6 +68,7 @@ DESCRIPTOR_CATALOG: tuple[DescriptorSpec, ...] = (
         windows_dlls=("nvJitLink_130_0.dll", "nvJitLink_120_0.dll"),
         site_packages_linux=("nvidia/cu13/lib", "nvidia/nvjitlink/lib"),
         site_packages_windows=("nvidia/cu13/bin/arm64", "nvidia/cu13/bin/x86_64", "nvidia/nvjitlink/bin"),
+        conda_package="libnvjitlink",
     ),
     DescriptorSpec(
         name="nvfatbin",
@@ -70,6 +77,7 @@ DESCRIPTOR_CATALOG: tuple[DescriptorSpec, ...] = (
         windows_dlls=("nvfatbin_130_0.dll", "nvfatbin_120_0.dll"),
         site_packages_linux=("nvidia/cu13/lib", "nvidia/nvfatbin/lib"),
         site_packages_windows=("nvidia/cu13/bin/arm64", "nvidia/cu13/bin/x86_64", "nvidia/nvfatbin/bin"),
+        conda_package="libnvfatbin",
     ),
     DescriptorSpec(
         name="nvvm",
@@ -81,6 +89,7 @@ DESCRIPTOR_CATALOG: tuple[DescriptorSpec, ...] = (
         anchor_rel_dirs_linux=("nvvm/lib64",),
         anchor_rel_dirs_windows=("nvvm/bin/x64", "nvvm/bin"),
         ctk_root_canary_anchor_libnames=("cudart",),
+        conda_package="cuda-nvvm-impl",
     ),
     DescriptorSpec(
         name="cublas",
@@ -90,6 +99,7 @@ DESCRIPTOR_CATALOG: tuple[DescriptorSpec, ...] = (
         site_packages_linux=("nvidia/cu13/lib", "nvidia/cublas/lib"),
         site_packages_windows=("nvidia/cu13/bin/arm64", "nvidia/cu13/bin/x86_64", "nvidia/cublas/bin"),
         dependencies=("cublasLt",),
+        conda_package="libcublas",
     ),
     DescriptorSpec(
         name="cublasLt",
@@ -98,6 +108,7 @@ DESCRIPTOR_CATALOG: tuple[DescriptorSpec, ...] = (
         windows_dlls=("cublasLt64_13.dll", "cublasLt64_12.dll"),
         site_packages_linux=("nvidia/cu13/lib", "nvidia/cublas/lib"),
         site_packages_windows=("nvidia/cu13/bin/arm64", "nvidia/cu13/bin/x86_64", "nvidia/cublas/bin"),
+        conda_package="libcublas",
     ),
     DescriptorSpec(
         name="nvblas",
@@ -107,6 +118,7 @@ DESCRIPTOR_CATALOG: tuple[DescriptorSpec, ...] = (
         site_packages_linux=("nvidia/cu13/lib", "nvidia/cublas/lib"),
         site_packages_windows=("nvidia/cu13/bin/arm64", "nvidia/cu13/bin/x86_64", "nvidia/cublas/bin"),
         dependencies=("cublas",),
+        conda_package="libcublas",
     ),
     DescriptorSpec(
         name="cufft",
@@ -116,6 +128,7 @@ DESCRIPTOR_CATALOG: tuple[DescriptorSpec, ...] = (
         site_packages_linux=("nvidia/cu13/lib", "nvidia/cufft/lib"),
         site_packages_windows=("nvidia/cu13/bin/arm64", "nvidia/cu13/bin/x86_64", "nvidia/cufft/bin"),
         requires_add_dll_directory=True,
+        conda_package="libcufft",
     ),
     DescriptorSpec(
         name="cufftw",
@@ -125,6 +138,7 @@ DESCRIPTOR_CATALOG: tuple[DescriptorSpec, ...] = (
         site_packages_linux=("nvidia/cu13/lib", "nvidia/cufft/lib"),
         site_packages_windows=("nvidia/cu13/bin/arm64", "nvidia/cu13/bin/x86_64", "nvidia/cufft/bin"),
         dependencies=("cufft",),
+        conda_package="libcufft",
     ),
     DescriptorSpec(
         name="curand",
@@ -135,6 +149,7 @@ DESCRIPTOR_CATALOG: tuple[DescriptorSpec, ...] = (
         site_packages_linux=("nvidia/cu13/lib", "nvidia/curand/lib"),
         site_packages_windows=("nvidia/cu13/bin/arm64", "nvidia/cu13/bin/x86_64", "nvidia/curand/bin"),
         dependencies=("cudart",),
+        conda_package="libcurand",
     ),
     DescriptorSpec(
         name="cusolver",
@@ -144,6 +159,7 @@ DESCRIPTOR_CATALOG: tuple[DescriptorSpec, ...] = (
         site_packages_linux=("nvidia/cu13/lib", "nvidia/cusolver/lib"),
         site_packages_windows=("nvidia/cu13/bin/arm64", "nvidia/cu13/bin/x86_64", "nvidia/cusolver/bin"),
         dependencies=("cublas", "cublasLt", "cusparse", "nvJitLink"),
+        conda_package="libcusolver",
     ),
     DescriptorSpec(
         name="cusolverMg",
@@ -153,6 +169,7 @@ DESCRIPTOR_CATALOG: tuple[DescriptorSpec, ...] = (
         site_packages_linux=("nvidia/cu13/lib", "nvidia/cusolver/lib"),
         site_packages_windows=("nvidia/cu13/bin/arm64", "nvidia/cu13/bin/x86_64", "nvidia/cusolver/bin"),
         dependencies=("cublas", "cublasLt", "cusparse", "nvJitLink"),
+        conda_package="libcusolver",
     ),
     DescriptorSpec(
         name="cusparse",
@@ -162,6 +179,7 @@ DESCRIPTOR_CATALOG: tuple[DescriptorSpec, ...] = (
         site_packages_linux=("nvidia/cu13/lib", "nvidia/cusparse/lib"),
         site_packages_windows=("nvidia/cu13/bin/arm64", "nvidia/cu13/bin/x86_64", "nvidia/cusparse/bin"),
         dependencies=("nvJitLink",),
+        conda_package="libcusparse",
     ),
     # The NPP wheel of 13.5.1 could not be had. Its DLL names, with 133_0, are those that cuda-pathfinder 1.10.2 lists.
     DescriptorSpec(
@@ -171,6 +189,7 @@ DESCRIPTOR_CATALOG: tuple[DescriptorSpec, ...] = (
         windows_dlls=("nppc64_133_0.dll", "nppc64_132_0.dll", "nppc64_13.dll", "nppc64_12.dll"),
         site_packages_linux=("nvidia/cu13/lib", "nvidia/npp/lib"),
         site_packages_windows=("nvidia/cu13/bin/arm64", "nvidia/cu13/bin/x86_64", "nvidia/npp/bin"),
+        conda_package="libnpp",
     ),
     DescriptorSpec(
         name="nppial",
@@ -180,6 +199,7 @@ DESCRIPTOR_CATALOG: tuple[DescriptorSpec, ...] = (
         site_packages_linux=("nvidia/cu13/lib", "nvidia/npp/lib"),
         site_packages_windows=("nvidia/cu13/bin/arm64", "nvidia/cu13/bin/x86_64", "nvidia/npp/bin"),
         dependencies=("nppc",),
+        conda_package="libnpp",
     ),
     DescriptorSpec(
         name="nppicc",
@@ -189,6 +209,7 @@ DESCRIPTOR_CATALOG: tuple[DescriptorSpec, ...] = (
         site_packages_linux=("nvidia/cu13/lib", "nvidia/npp/lib"),
         site_packages_windows=("nvidia/cu13/bin/arm64", "nvidia/cu13/bin/x86_64", "nvidia/npp/bin"),
         dependencies=("nppc",),
+        conda_package="libnpp",
     ),
     DescriptorSpec(
         name="nppidei",
@@ -198,6 +219,7 @@ DESCRIPTOR_CATALOG: tuple[DescriptorSpec, ...] = (
         site_packages_linux=("nvidia/cu13/lib", "nvidia/npp/lib"),
         site_packages_windows=("nvidia/cu13/bin/arm64", "nvidia/cu13/bin/x86_64", "nvidia/npp/bin"),
         dependencies=("nppc",),
+        conda_package="libnpp",
     ),
     DescriptorSpec(
         name="nppif",
@@ -207,6 +229,7 @@ DESCRIPTOR_CATALOG: tuple[DescriptorSpec, ...] = (
         site_packages_linux=("nvidia/cu13/lib", "nvidia/npp/lib"),
         site_packages_windows=("nvidia/cu13/bin/arm64", "nvidia/cu13/bin/x86_64", "nvidia/npp/bin"),
         dependencies=("nppc",),
+        conda_package="libnpp",
     ),
     DescriptorSpec(
         name="nppig",
@@ -216,6 +239,7 @@ DESCRIPTOR_CATALOG: tuple[DescriptorSpec, ...] = (
         site_packages_linux=("nvidia/cu13/lib", "nvidia/npp/lib"),
         site_packages_windows=("nvidia/cu13/bin/arm64", "nvidia/cu13/bin/x86_64", "nvidia/npp/bin"),
         dependencies=("nppc",),
+        conda_package="libnpp",
     ),
     DescriptorSpec(
         name="nppim",
@@ -225,6 +249,7 @@ DESCRIPTOR_CATALOG: tuple[DescriptorSpec, ...] = (
         site_packages_linux=("nvidia/cu13/lib", "nvidia/npp/lib"),
         site_packages_windows=("nvidia/cu13/bin/arm64", "nvidia/cu13/bin/x86_64", "nvidia/npp/bin"),
         dependencies=("nppc",),
+        conda_package="libnpp",
     ),
     DescriptorSpec(
         name="nppist",
@@ -234,6 +259,7 @@ DESCRIPTOR_CATALOG: tuple[DescriptorSpec, ...] = (
         site_packages_linux=("nvidia/cu13/lib", "nvidia/npp/lib"),
         site_packages_windows=("nvidia/cu13/bin/arm64", "nvidia/cu13/bin/x86_64", "nvidia/npp/bin"),
         dependencies=("nppc",),
+        conda_package="libnpp",
     ),
     DescriptorSpec(
         name="nppisu",
@@ -243,6 +269,7 @@ DESCRIPTOR_CATALOG: tuple[DescriptorSpec, ...] = (
         site_packages_linux=("nvidia/cu13/lib", "nvidia/npp/lib"),
         site_packages_windows=("nvidia/cu13/bin/arm64", "nvidia/cu13/bin/x86_64", "nvidia/npp/bin"),
         dependencies=("nppc",),
+        conda_package="libnpp",
     ),
     DescriptorSpec(
         name="nppitc",
@@ -252,6 +279,7 @@ DESCRIPTOR_CATALOG: tuple[DescriptorSpec, ...] = (
         site_packages_linux=("nvidia/cu13/lib", "nvidia/npp/lib"),
         site_packages_windows=("nvidia/cu13/bin/arm64", "nvidia/cu13/bin/x86_64", "nvidia/npp/bin"),
         dependencies=("nppc",),
+        conda_package="libnpp",
     ),
     DescriptorSpec(
         name="npps",
@@ -261,6 +289,7 @@ DESCRIPTOR_CATALOG: tuple[DescriptorSpec, ...] = (
         site_packages_linux=("nvidia/cu13/lib", "nvidia/npp/lib"),
         site_packages_windows=("nvidia/cu13/bin/arm64", "nvidia/cu13/bin/x86_64", "nvidia/npp/bin"),
         dependencies=("nppc",),
+        conda_package="libnpp",
     ),
     DescriptorSpec(
         name="nvjpeg",
@@ -269,12 +298,14 @@ DESCRIPTOR_CATALOG: tuple[DescriptorSpec, ...] = (
         windows_dlls=("nvjpeg64_13.dll", "nvjpeg64_12.dll"),
         site_packages_linux=("nvidia/cu13/lib", "nvidia/nvjpeg/lib"),
         site_packages_windows=("nvidia/cu13/bin/arm64", "nvidia/cu13/bin/x86_64", "nvidia/nvjpeg/bin"),
+        conda_package="libnvjpeg",
     ),
     DescriptorSpec(
         name="cufile",
         packaged_with="ctk",
         linux_sonames=("libcufile.so.0",),
         site_packages_linux=("nvidia/cu13/lib", "nvidia/cufile/lib"),
+        conda_package="libcufile",
     ),
     DescriptorSpec(
         name="cupti",
@@ -320,6 +351,7 @@ DESCRIPTOR_CATALOG: tuple[DescriptorSpec, ...] = (
         anchor_rel_dirs_linux=("extras/CUPTI/lib64", "lib64", "lib"),
         anchor_rel_dirs_windows=("extras/CUPTI/lib/x64", "extras/CUPTI/lib/arm64", "extras/CUPTI/lib64", "bin"),
         ctk_root_canary_anchor_libnames=("cudart",),
+        conda_package="cuda-cupti",
     ),
     DescriptorSpec(
         name="cudla",
@@ -343,7 +375,12 @@ DESCRIPTOR_CATALOG: tuple[DescriptorSpec, ...] = (
         root_env_vars=("CUDNN_PATH",),
         # The library is a thin front that opens its parts by bare name, and so do copies of it in other packages.
         companions_linux=("libcudnn_*.so.*",),
+        system_dirs_windows=("${ProgramFiles}/NVIDIA/CUDNN/v9.*/bin/**",),
+        # PyTorch loads its own by full path, and the parts of two cuDNNs break each other.
+        bundled_dirs_windows=("torch/lib",),
         requires_add_dll_directory=True,
+        pathfinder_names=("libcudnn.so.9", "cudnn64_9.dll"),
+        conda_package="cudnn",
     ),
     DescriptorSpec(
         name="nccl",
@@ -352,12 +389,14 @@ DESCRIPTOR_CATALOG: tuple[DescriptorSpec, ...] = (
         site_packages_linux=("nvidia/nccl/lib",),
         anchor_rel_dirs_linux=("lib64", "lib", "build/lib"),
         root_env_vars=("NCCL_HOME",),
+        conda_package="nccl",
     ),
     DescriptorSpec(
         name="nvshmem_host",
         packaged_with="other",
         linux_sonames=("libnvshmem_host.so.3",),
         site_packages_linux=("nvidia/nvshmem/lib",),
+        conda_package="libnvshmem3",
     ),
     DescriptorSpec(
         name="cublasmp",
@@ -399,6 +438,7 @@ DESCRIPTOR_CATALOG: tuple[DescriptorSpec, ...] = (
         site_packages_linux=("nvidia/cu13/lib", "nvidia/cu12/lib"),
         site_packages_windows=("nvidia/cu13/bin", "nvidia/cu12/bin"),
         dependencies=("cublas", "nvrtc"),
+        conda_package="libcudss",
     ),
     DescriptorSpec(
         name="cusparseLt",
@@ -413,6 +453,7 @@ DESCRIPTOR_CATALOG: tuple[DescriptorSpec, ...] = (
             "nvidia/cusparselt/bin",
             "cusparselt/bin",
         ),
+        conda_package="cusparselt",
     ),
     DescriptorSpec(
         name="cutensor",
@@ -422,6 +463,8 @@ DESCRIPTOR_CATALOG: tuple[DescriptorSpec, ...] = (
         site_packages_linux=("cutensor/lib",),
         site_packages_windows=("cutensor/bin",),
         dependencies=("cublasLt", "cuda"),
+        pathfinder_names=("libcutensor.so.2", "cutensor.dll"),
+        conda_package="cutensor",
     ),
     DescriptorSpec(
         name="cutensorMg",
@@ -431,6 +474,8 @@ DESCRIPTOR_CATALOG: tuple[DescriptorSpec, ...] = (
         site_packages_linux=("cutensor/lib",),
         site_packages_windows=("cutensor/bin",),
         dependencies=("cutensor",),
+        pathfinder_names=("libcutensorMg.so.2", "cutensorMg.dll"),
+        conda_package="cutensor",
     ),
     DescriptorSpec(
         name="cutensorMp",
@@ -445,6 +490,7 @@ DESCRIPTOR_CATALOG: tuple[DescriptorSpec, ...] = (
         linux_sonames=("libcustatevec.so.1",),
         site_packages_linux=("cuquantum/lib",),
         dependencies=("cublas", "cublasLt"),
+        conda_package="custatevec",
     ),
     DescriptorSpec(
         name="cutensornet",
@@ -452,6 +498,7 @@ DESCRIPTOR_CATALOG: tuple[DescriptorSpec, ...] = (
         linux_sonames=("libcutensornet.so.2",),
         site_packages_linux=("cuquantum/lib",),
         dependencies=("cublas", "cusolver", "cutensor"),
+        conda_package="cutensornet",
     ),
     DescriptorSpec(
         name="cudensitymat",
@@ -522,6 +569,7 @@ class ArtifactSpec:
     system_dirs_windows: tuple[str, ...] = ()
     registry_keys_windows: tuple[str, ...] = ()
     library: str = ""  # empty means the library of the same name, if there is one
+    conda_package: str = ""
 
 
 # A set of headers is known by one of them. The names are those that cuda-pathfinder 1.10.2 takes, and three more.
@@ -535,6 +583,7 @@ ARTIFACT_CATALOG: tuple[ArtifactSpec, ...] = (
         windows_files=("cuda_runtime.h",),
         site_packages_linux=("nvidia/cu13/include", "nvidia/cuda_runtime/include"),
         site_packages_windows=("nvidia/cu13/include", "nvidia/cuda_runtime/include"),
+        conda_package="cuda-cudart-dev",
     ),
     ArtifactSpec(
         name="cccl",
@@ -546,6 +595,7 @@ ARTIFACT_CATALOG: tuple[ArtifactSpec, ...] = (
         site_packages_windows=("nvidia/cu13/cccl/include/cccl", "nvidia/cu13/include/cccl", "nvidia/cuda_cccl/include"),
         anchor_rel_dirs_linux=("include/cccl", "include"),
         anchor_rel_dirs_windows=("include/targets/x64/cccl", "include/targets/x64", "include/cccl", "include"),
+        conda_package="cuda-cccl",
     ),
     ArtifactSpec(
         name="nvcc",
@@ -555,6 +605,7 @@ ARTIFACT_CATALOG: tuple[ArtifactSpec, ...] = (
         windows_files=("fatbinary_section.h",),
         site_packages_linux=("nvidia/cu13/include", "nvidia/cuda_nvcc/include"),
         site_packages_windows=("nvidia/cu13/include", "nvidia/cuda_nvcc/include"),
+        conda_package="cuda-nvcc",
     ),
     ArtifactSpec(
         name="nvrtc",
@@ -564,6 +615,7 @@ ARTIFACT_CATALOG: tuple[ArtifactSpec, ...] = (
         windows_files=("nvrtc.h",),
         site_packages_linux=("nvidia/cu13/include", "nvidia/cuda_nvrtc/include"),
         site_packages_windows=("nvidia/cu13/include", "nvidia/cuda_nvrtc/include"),
+        conda_package="cuda-nvrtc-dev",
     ),
     ArtifactSpec(
         name="nvjitlink",
@@ -573,6 +625,7 @@ ARTIFACT_CATALOG: tuple[ArtifactSpec, ...] = (
         windows_files=("nvJitLink.h",),
         site_packages_linux=("nvidia/cu13/include", "nvidia/nvjitlink/include"),
         site_packages_windows=("nvidia/cu13/include", "nvidia/nvjitlink/include"),
+        conda_package="libnvjitlink-dev",
     ),
     ArtifactSpec(
         name="nvfatbin",
@@ -582,6 +635,7 @@ ARTIFACT_CATALOG: tuple[ArtifactSpec, ...] = (
         windows_files=("nvFatbin.h",),
         site_packages_linux=("nvidia/cu13/include", "nvidia/nvfatbin/include"),
         site_packages_windows=("nvidia/cu13/include", "nvidia/nvfatbin/include"),
+        conda_package="libnvfatbin-dev",
     ),
     ArtifactSpec(
         name="nvvm",
@@ -593,6 +647,7 @@ ARTIFACT_CATALOG: tuple[ArtifactSpec, ...] = (
         site_packages_windows=("nvidia/cu13/include", "nvidia/cuda_nvcc/nvvm/include"),
         anchor_rel_dirs_linux=("nvvm/include", "include"),
         anchor_rel_dirs_windows=("nvvm/include", "include"),
+        conda_package="cuda-nvvm-impl",
     ),
     ArtifactSpec(
         name="cublas",
@@ -602,6 +657,7 @@ ARTIFACT_CATALOG: tuple[ArtifactSpec, ...] = (
         windows_files=("cublas.h",),
         site_packages_linux=("nvidia/cu13/include", "nvidia/cublas/include"),
         site_packages_windows=("nvidia/cu13/include", "nvidia/cublas/include"),
+        conda_package="libcublas-dev",
     ),
     ArtifactSpec(
         name="cufft",
@@ -611,6 +667,7 @@ ARTIFACT_CATALOG: tuple[ArtifactSpec, ...] = (
         windows_files=("cufft.h",),
         site_packages_linux=("nvidia/cu13/include", "nvidia/cufft/include"),
         site_packages_windows=("nvidia/cu13/include", "nvidia/cufft/include"),
+        conda_package="libcufft-dev",
     ),
     ArtifactSpec(
         name="curand",
@@ -620,6 +677,7 @@ ARTIFACT_CATALOG: tuple[ArtifactSpec, ...] = (
         windows_files=("curand.h",),
         site_packages_linux=("nvidia/cu13/include", "nvidia/curand/include"),
         site_packages_windows=("nvidia/cu13/include", "nvidia/curand/include"),
+        conda_package="libcurand-dev",
     ),
     ArtifactSpec(
         name="cusolver",
@@ -629,6 +687,7 @@ ARTIFACT_CATALOG: tuple[ArtifactSpec, ...] = (
         windows_files=("cusolverDn.h",),
         site_packages_linux=("nvidia/cu13/include", "nvidia/cusolver/include"),
         site_packages_windows=("nvidia/cu13/include", "nvidia/cusolver/include"),
+        conda_package="libcusolver-dev",
     ),
     ArtifactSpec(
         name="cusparse",
@@ -638,6 +697,7 @@ ARTIFACT_CATALOG: tuple[ArtifactSpec, ...] = (
         windows_files=("cusparse.h",),
         site_packages_linux=("nvidia/cu13/include", "nvidia/cusparse/include"),
         site_packages_windows=("nvidia/cu13/include", "nvidia/cusparse/include"),
+        conda_package="libcusparse-dev",
     ),
     ArtifactSpec(
         name="npp",
@@ -648,6 +708,7 @@ ARTIFACT_CATALOG: tuple[ArtifactSpec, ...] = (
         site_packages_linux=("nvidia/cu13/include", "nvidia/npp/include"),
         site_packages_windows=("nvidia/cu13/include", "nvidia/npp/include"),
         library="nppc",
+        conda_package="libnpp-dev",
     ),
     ArtifactSpec(
         name="nvjpeg",
@@ -657,6 +718,7 @@ ARTIFACT_CATALOG: tuple[ArtifactSpec, ...] = (
         windows_files=("nvjpeg.h",),
         site_packages_linux=("nvidia/cu13/include", "nvidia/nvjpeg/include"),
         site_packages_windows=("nvidia/cu13/include", "nvidia/nvjpeg/include"),
+        conda_package="libnvjpeg-dev",
     ),
     ArtifactSpec(
         name="profiler",
@@ -666,6 +728,7 @@ ARTIFACT_CATALOG: tuple[ArtifactSpec, ...] = (
         windows_files=("cuda_profiler_api.h",),
         site_packages_linux=("nvidia/cu13/include", "nvidia/cuda_profiler_api/include"),
         site_packages_windows=("nvidia/cu13/include", "nvidia/cuda_profiler_api/include"),
+        conda_package="cuda-profiler-api",
     ),
     ArtifactSpec(
         name="nvml",
@@ -675,6 +738,7 @@ ARTIFACT_CATALOG: tuple[ArtifactSpec, ...] = (
         windows_files=("nvml.h",),
         site_packages_linux=("nvidia/cu13/include", "nvidia/nvml_dev/include"),
         site_packages_windows=("nvidia/cu13/include", "nvidia/nvml_dev/include"),
+        conda_package="cuda-nvml-dev",
     ),
     ArtifactSpec(
         name="cupti",
@@ -686,6 +750,7 @@ ARTIFACT_CATALOG: tuple[ArtifactSpec, ...] = (
         site_packages_windows=("nvidia/cu13/include", "nvidia/cuda_cupti/include"),
         anchor_rel_dirs_linux=("extras/CUPTI/include", "include"),
         anchor_rel_dirs_windows=("extras/CUPTI/include", "include"),
+        conda_package="cuda-cupti-dev",
     ),
     ArtifactSpec(
         name="cufile",
@@ -693,6 +758,7 @@ ARTIFACT_CATALOG: tuple[ArtifactSpec, ...] = (
         kind="header",
         linux_files=("cufile.h",),
         site_packages_linux=("nvidia/cu13/include", "nvidia/cufile/include"),
+        conda_package="libcufile-dev",
     ),
     ArtifactSpec(
         name="cudla",
@@ -716,6 +782,7 @@ ARTIFACT_CATALOG: tuple[ArtifactSpec, ...] = (
             "${ProgramFiles}/NVIDIA/CUDNN/v9.*/include",
             "${ProgramFiles}/NVIDIA/CUDNN/v9.*/include/*",  # a folder for each CUDA, like 12.8
         ),
+        conda_package="cudnn",
     ),
     ArtifactSpec(
         name="nccl",
@@ -726,6 +793,7 @@ ARTIFACT_CATALOG: tuple[ArtifactSpec, ...] = (
         anchor_rel_dirs_linux=("include", "build/include"),
         root_env_vars=("NCCL_HOME",),
         system_dirs_linux=("/usr/include", "/usr/local/include"),
+        conda_package="nccl",
     ),
     ArtifactSpec(
         name="nvshmem",
@@ -735,6 +803,7 @@ ARTIFACT_CATALOG: tuple[ArtifactSpec, ...] = (
         site_packages_linux=("nvidia/nvshmem/include",),
         system_dirs_linux=("/usr/include/nvshmem_*",),
         library="nvshmem_host",
+        conda_package="libnvshmem-dev",
     ),
     ArtifactSpec(
         name="cusolverMp",
@@ -760,6 +829,7 @@ ARTIFACT_CATALOG: tuple[ArtifactSpec, ...] = (
         windows_files=("cudss.h",),
         site_packages_linux=("nvidia/cu13/include", "nvidia/cu12/include"),
         site_packages_windows=("nvidia/cu13/include", "nvidia/cu12/include"),
+        conda_package="libcudss-dev",
     ),
     ArtifactSpec(
         name="cusparseLt",
@@ -769,6 +839,7 @@ ARTIFACT_CATALOG: tuple[ArtifactSpec, ...] = (
         windows_files=("cusparseLt.h",),
         site_packages_linux=("nvidia/cu13/include", "nvidia/cusparselt/include", "cusparselt/include"),
         site_packages_windows=("nvidia/cu13/include", "nvidia/cusparselt/include", "cusparselt/include"),
+        conda_package="cusparselt",
     ),
     ArtifactSpec(
         name="cutensor",
@@ -778,6 +849,7 @@ ARTIFACT_CATALOG: tuple[ArtifactSpec, ...] = (
         windows_files=("cutensor.h",),
         site_packages_linux=("cutensor/include",),
         site_packages_windows=("cutensor/include",),
+        conda_package="cutensor",
     ),
     ArtifactSpec(
         name="custatevec",
@@ -785,6 +857,7 @@ ARTIFACT_CATALOG: tuple[ArtifactSpec, ...] = (
         kind="header",
         linux_files=("custatevec.h",),
         site_packages_linux=("cuquantum/include",),
+        conda_package="custatevec",
     ),
     ArtifactSpec(
         name="cutensornet",
@@ -792,6 +865,7 @@ ARTIFACT_CATALOG: tuple[ArtifactSpec, ...] = (
         kind="header",
         linux_files=("cutensornet.h",),
         site_packages_linux=("cuquantum/include",),
+        conda_package="cutensornet",
     ),
     ArtifactSpec(
         name="cudensitymat",
@@ -843,6 +917,7 @@ ARTIFACT_CATALOG: tuple[ArtifactSpec, ...] = (
         windows_files=("nvcc.exe",),
         site_packages_linux=("nvidia/cu13/bin", "nvidia/cuda_nvcc/bin"),
         site_packages_windows=("nvidia/cu13/bin", "nvidia/cuda_nvcc/bin"),
+        conda_package="cuda-nvcc",
     ),
     ArtifactSpec(
         name="ptxas",
@@ -852,6 +927,7 @@ ARTIFACT_CATALOG: tuple[ArtifactSpec, ...] = (
         windows_files=("ptxas.exe",),
         site_packages_linux=("nvidia/cu13/bin", "nvidia/cuda_nvcc/bin"),
         site_packages_windows=("nvidia/cu13/bin", "nvidia/cuda_nvcc/bin"),
+        conda_package="cuda-nvcc-tools",
     ),
     ArtifactSpec(
         name="nvdisasm",
@@ -861,6 +937,7 @@ ARTIFACT_CATALOG: tuple[ArtifactSpec, ...] = (
         windows_files=("nvdisasm.exe",),
         site_packages_linux=("nvidia/cu13/bin", "nvidia/cuda_nvcc/bin"),
         site_packages_windows=("nvidia/cu13/bin", "nvidia/cuda_nvcc/bin"),
+        conda_package="cuda-nvdisasm",
     ),
     ArtifactSpec(
         name="cuobjdump",
@@ -870,6 +947,7 @@ ARTIFACT_CATALOG: tuple[ArtifactSpec, ...] = (
         windows_files=("cuobjdump.exe",),
         site_packages_linux=("nvidia/cu13/bin", "nvidia/cuda_nvcc/bin"),
         site_packages_windows=("nvidia/cu13/bin", "nvidia/cuda_nvcc/bin"),
+        conda_package="cuda-cuobjdump",
     ),
     ArtifactSpec(
         name="nvprune",
@@ -879,6 +957,7 @@ ARTIFACT_CATALOG: tuple[ArtifactSpec, ...] = (
         windows_files=("nvprune.exe",),
         site_packages_linux=("nvidia/cuda_nvcc/bin",),
         site_packages_windows=("nvidia/cuda_nvcc/bin",),
+        conda_package="cuda-nvprune",
     ),
     ArtifactSpec(
         name="fatbinary",
@@ -888,6 +967,7 @@ ARTIFACT_CATALOG: tuple[ArtifactSpec, ...] = (
         windows_files=("fatbinary.exe",),
         site_packages_linux=("nvidia/cu13/bin", "nvidia/cuda_nvcc/bin"),
         site_packages_windows=("nvidia/cu13/bin", "nvidia/cuda_nvcc/bin"),
+        conda_package="cuda-nvcc-tools",
     ),
     ArtifactSpec(
         name="bin2c",
@@ -897,6 +977,7 @@ ARTIFACT_CATALOG: tuple[ArtifactSpec, ...] = (
         windows_files=("bin2c.exe",),
         site_packages_linux=("nvidia/cu13/bin", "nvidia/cuda_nvcc/bin"),
         site_packages_windows=("nvidia/cu13/bin", "nvidia/cuda_nvcc/bin"),
+        conda_package="cuda-nvcc-tools",
     ),
     ArtifactSpec(
         name="nvlink",
@@ -906,6 +987,7 @@ ARTIFACT_CATALOG: tuple[ArtifactSpec, ...] = (
         windows_files=("nvlink.exe",),
         site_packages_linux=("nvidia/cu13/bin", "nvidia/cuda_nvcc/bin"),
         site_packages_windows=("nvidia/cu13/bin", "nvidia/cuda_nvcc/bin"),
+        conda_package="cuda-nvcc-tools",
     ),
     ArtifactSpec(
         name="cuda-gdb",
@@ -915,6 +997,7 @@ ARTIFACT_CATALOG: tuple[ArtifactSpec, ...] = (
         windows_files=("cuda-gdb.exe",),
         site_packages_linux=("nvidia/cuda_nvcc/bin",),
         site_packages_windows=("nvidia/cuda_nvcc/bin",),
+        conda_package="cuda-gdb",
     ),
     ArtifactSpec(
         name="cuda-gdbserver",
@@ -924,6 +1007,7 @@ ARTIFACT_CATALOG: tuple[ArtifactSpec, ...] = (
         windows_files=("cuda-gdbserver.exe",),
         site_packages_linux=("nvidia/cuda_nvcc/bin",),
         site_packages_windows=("nvidia/cuda_nvcc/bin",),
+        conda_package="cuda-gdb",
     ),
     ArtifactSpec(
         name="compute-sanitizer",
@@ -934,6 +1018,7 @@ ARTIFACT_CATALOG: tuple[ArtifactSpec, ...] = (
         site_packages_linux=("nvidia/cu13/bin", "nvidia/cuda_sanitizer_api/bin", "nvidia/cuda_nvcc/bin"),
         site_packages_windows=("nvidia/cu13/bin", "nvidia/cuda_sanitizer_api/bin", "nvidia/cuda_nvcc/bin"),
         anchor_rel_dirs_windows=("bin", "compute-sanitizer"),
+        conda_package="cuda-sanitizer-api",
     ),
     ArtifactSpec(
         name="nvprof",
@@ -993,6 +1078,7 @@ ARTIFACT_CATALOG: tuple[ArtifactSpec, ...] = (
         windows_files=("cudadevrt.lib",),
         site_packages_linux=("nvidia/cu13/lib", "nvidia/cuda_runtime/lib"),
         site_packages_windows=("nvidia/cu13/lib/x64", "nvidia/cu13/lib/arm64", "nvidia/cuda_runtime/lib/x64"),
+        conda_package="cuda-cudart-dev",
     ),
     ArtifactSpec(
         name="cudart_static",
@@ -1002,6 +1088,7 @@ ARTIFACT_CATALOG: tuple[ArtifactSpec, ...] = (
         windows_files=("cudart_static.lib",),
         site_packages_linux=("nvidia/cu13/lib", "nvidia/cuda_runtime/lib"),
         site_packages_windows=("nvidia/cu13/lib/x64", "nvidia/cu13/lib/arm64", "nvidia/cuda_runtime/lib/x64"),
+        conda_package="cuda-cudart-static",
     ),
     ArtifactSpec(
         name="cufft_static",
@@ -1009,6 +1096,7 @@ ARTIFACT_CATALOG: tuple[ArtifactSpec, ...] = (
         kind="static_lib",
         linux_files=("libcufft_static.a",),
         library="cufft",
+        conda_package="libcufft-static",
     ),
     # Bitcode
     ArtifactSpec(
@@ -1023,6 +1111,7 @@ ARTIFACT_CATALOG: tuple[ArtifactSpec, ...] = (
         anchor_rel_dirs_windows=("nvvm/libdevice",),
         system_dirs_linux=("/usr/lib/nvidia-cuda-toolkit/libdevice",),  # Debian's and Ubuntu's
         library="nvvm",
+        conda_package="cuda-nvvm-tools",
     ),
     ArtifactSpec(
         name="nccl_device",

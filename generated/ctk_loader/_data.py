@@ -769,6 +769,7 @@ WINDOWS: tuple[Library, ...] = (
         anchors=("bin/x64", "bin/arm64", "bin"),
         dependencies=("cublasLt", "nvrtc"),
         root_env_vars=("CUDNN_PATH",),
+        system_folders=("${ProgramFiles}/NVIDIA/CUDNN/v9.*/bin/**",),
         add_dll_directory=True,
     ),
     Library(

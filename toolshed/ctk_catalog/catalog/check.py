@@ -13,6 +13,7 @@ from .fault import Fault, is_relative
 
 _ARM64_FOLDER_FIELDS = ("site_packages_windows_arm64", "anchor_rel_dirs_windows_arm64")
 _FOLDER_FIELDS = (*WHEEL_FOLDER_FIELDS.values(), *ANCHOR_FIELDS.values(), *_ARM64_FOLDER_FIELDS)
+_FOLDER_FIELDS += ("bundled_dirs_windows",)
 _SYSTEM_FOLDER_FIELDS = ("system_dirs_linux", "toolkit_roots_linux")
 _LINK_FIELDS = ("dependencies", "optional_dependencies", "ctk_root_canary_anchor_libnames")
 

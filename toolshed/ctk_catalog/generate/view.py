@@ -27,6 +27,7 @@ class OnSystem:
     anchors: tuple[str, ...]
     companions: tuple[str, ...]
     system_folders: tuple[str, ...]
+    bundled_folders: tuple[str, ...]
     toolkit_programs: tuple[str, ...]
     toolkit_roots: tuple[str, ...]
     add_dll_directory: bool
@@ -60,6 +61,8 @@ class Library:
     root_env_vars: tuple[str, ...]
     canaries: tuple[str, ...]
     version_function: str
+    pathfinder_names: tuple[str, ...]
+    conda_package: str
     linux: OnSystem
     windows: OnSystem
     history: History  # of its file names
@@ -84,6 +87,7 @@ class ArtifactView:
     packaged_with: str
     root_env_vars: tuple[str, ...]
     library: str  # the shared library that it goes with, if any
+    conda_package: str
     linux: ArtifactOnSystem
     windows: ArtifactOnSystem
     history: History  # of its paths
@@ -189,6 +193,8 @@ def _library(descriptor: Descriptor, seen: _Seen, platforms: dict[Platform, Scan
         root_env_vars=descriptor.root_env_vars,
         canaries=descriptor.ctk_root_canary_anchor_libnames,
         version_function=descriptor.cuda_version_function,
+        pathfinder_names=descriptor.pathfinder_names,
+        conda_package=descriptor.conda_package,
         linux=_on_system(descriptor, System.LINUX, seen),
         windows=_on_system(descriptor, System.WINDOWS, seen),
         history=seen.history(descriptor, platforms),
@@ -207,7 +213,8 @@ def _on_system(descriptor: Descriptor, system: System, seen: _Seen) -> OnSystem:
         projects=seen.projects(descriptor, system),
         anchors=() if descriptor.in_driver else descriptor.values(ANCHOR_FIELDS[system]),
         companions=descriptor.companions_linux if system is System.LINUX else (),
-        system_folders=descriptor.system_dirs_linux if system is System.LINUX else (),
+        system_folders=descriptor.values(f"system_dirs_{system}"),
+        bundled_folders=descriptor.bundled_dirs_windows if system is System.WINDOWS else (),
         toolkit_programs=descriptor.toolkit_programs_linux if system is System.LINUX else (),
         toolkit_roots=descriptor.toolkit_roots_linux if system is System.LINUX else (),
         add_dll_directory=system is System.WINDOWS and descriptor.requires_add_dll_directory,
@@ -234,6 +241,7 @@ def _artifact(
         packaged_with=artifact.packaged_with,
         root_env_vars=artifact.root_env_vars,
         library=catalog.library_of(artifact),
+        conda_package=artifact.conda_package,
         linux=on[System.LINUX],
         windows=on[System.WINDOWS],
         history=seen.history(artifact, platforms),

@@ -61,6 +61,7 @@ class Artifact(Entry):
     system_dirs_windows: tuple[str, ...] = ()
     registry_keys_windows: tuple[str, ...] = ()
     library: str = ""
+    conda_package: str = ""
 
     @property
     def key(self) -> str:

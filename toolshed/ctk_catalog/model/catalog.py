@@ -48,11 +48,15 @@ class Descriptor(Entry):
     companions_linux: tuple[str, ...] = ()
     ctk_root_canary_anchor_libnames: tuple[str, ...] = ()
     system_dirs_linux: tuple[str, ...] = ()
+    system_dirs_windows: tuple[str, ...] = ()
+    bundled_dirs_windows: tuple[str, ...] = ()
     toolkit_programs_linux: tuple[str, ...] = ()
     toolkit_roots_linux: tuple[str, ...] = ()
     cuda_version_function: str = ""
     requires_add_dll_directory: bool = False
     requires_rtld_deepbind: bool = False
+    pathfinder_names: tuple[str, ...] = ()
+    conda_package: str = ""
     # These are cuda-pathfinder's only. All our dependencies are optional, and no field of ours is
     # per processor. Where it has these, the Windows folders above are those of x86-64.
     optional_dependencies: tuple[str, ...] = ()
