@@ -339,16 +339,18 @@ def test_series_before_some_other_word_is_no_release(catalog, tmp_path, folder):
 
 @pytest.mark.parametrize("form", ["wheel", "listing", "redist"])
 def test_renamed_package_is_judged_by_the_name_that_it_had(real_workspace, tmp_path, form):
+    top = "libnvfatbin-windows-x86_64-13.1.115-archive"
     if form == "wheel":
         path = put(tmp_path / "renamed.whl", wheel(FATBIN_13_1))
     else:
-        files = {"libnvfatbin-windows-x86_64-13.1.115-archive/bin/nvfatbin_130_0.dll": real_dll()}
+        files = {f"{top}/bin/nvfatbin_130_0.dll": real_dll()}
         path = packed(tmp_path / "renamed.zip", files)
     if form == "listing":
         archive = wheel(FATBIN_13_1, "windows-x86_64")
         text = subprocess.check_output([program("7zz", "7z"), "l", archive])
         path = put(tmp_path / "renamed.txt", text)
-    assert filed(path) == {path.name: ["13.1.1", "13.1.2"]}
+    names = {"wheel": wheel(FATBIN_13_1).name, "redist": f"{top}.zip"}
+    assert filed(path) == {names.get(form, path.name): ["13.1.1", "13.1.2"]}
     assert "came with 13.1.1" in refused("--release", "13.0.0", path)
 
 

@@ -44,7 +44,7 @@ def test_renamed_package_still_tells_its_series(catalog, tmp_path):
     renamed = put(tmp_path / "download", conda_package(packages.NVFATBIN))
     error = run("update", renamed, "--release", "13.0.2", code=2).stderr
     assert "its dependency on cuda-version >=13.1,<13.2.0a0 says 13.1" in error
-    assert filed(renamed, "--release", "13.1.1") == {"download": ["13.1.1"]}
+    assert filed(renamed, "--release", "13.1.1") == {f"{NVFATBIN}.conda": ["13.1.1"]}
 
 
 @pytest.mark.parametrize(

@@ -8,6 +8,7 @@ from typing import IO, Any
 
 from ..model import claim
 from ..model.claim import Claim
+from ..model.package import conda_package
 from ..model.scan import Skipped
 from ..text import decode
 from . import decoys, limits, makers
@@ -17,6 +18,7 @@ from .faults import Unreadable
 INDEX = "info/index.json"
 
 _CUDA_DEPENDENCY = re.compile(r"(cuda-version|cudatoolkit)(?![\w.-])\s*(\S*).*")
+_FULL_NAME = re.compile(r"[\w.-]+-[\w.+!]+-[\w.+]+", re.ASCII)
 _OTHER_ARCH = re.compile(r"ppc64|s390x|armv[67]|-32\b")
 
 
@@ -24,6 +26,7 @@ _OTHER_ARCH = re.compile(r"ppc64|s390x|armv[67]|-32\b")
 class CondaRecord:
     name: str
     version: str
+    build: str
     subdir: str  # the platform, like linux-64; or noarch, and then the name may end in one
     licence: str
     depends: list[str]
@@ -38,6 +41,7 @@ class CondaRecord:
             record = cls(
                 name=_text(fields["name"]),
                 version=_text(fields["version"]),
+                build=_text(fields.get("build") or ""),
                 subdir=_text(fields.get("subdir") or ""),
                 licence=_text(fields.get("license") or ""),
                 depends=[_text(each) for each in fields.get("depends") or ()],
@@ -56,10 +60,17 @@ class CondaRecord:
             return decoys.OTHER_ARCH
         return decoys.package_reason(self.name)
 
-    def bundle(self, source: str, members: Iterable[Member], is_installed: bool = False) -> Bundle:
-        """Return the package's files with what it claims, or else the reason to skip it."""
+    def bundle(
+        self, given: str, suffix: str, members: Iterable[Member], is_installed: bool = False
+    ) -> Bundle:
+        """Return the package's files with what it claims, or else the reason to skip it.
+
+        *given* is the name of its file or folder, and *suffix* is how that name should end.
+        """
         if reason := self.reason_to_skip():
-            return Bundle.skipping(source, reason, members)
+            return Bundle.skipping(given, reason, members)
+        stem = f"{self.name}-{self.version}-{self.build}"
+        source = stem + suffix if _FULL_NAME.fullmatch(stem) else given
         partner = f"{self.name}_{self.subdir}"
         notes = []
         is_of_links = self.subdir.startswith("linux") and any(
@@ -73,6 +84,7 @@ class CondaRecord:
             source,
             (member for member in members if not member.path.startswith("info/")),
             archive_name=f"{self.subdir}/{self.name}",
+            package=conda_package(self.name, self.version),
             claims=tuple(self._claims()),
             is_installed=is_installed,
             skipped=tuple(notes),

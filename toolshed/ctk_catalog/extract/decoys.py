@@ -11,6 +11,7 @@ from ..model.scan import Skipped
 
 THIRTY_TWO_BIT = "32-bit"
 OTHER_ARCH = "neither x86-64 nor Arm64"
+COMPANION = "a companion of another library"
 
 _Rules = dict[str, re.Pattern[str]]
 
@@ -46,8 +47,8 @@ _FILES = _rules(
             r"lib(cuda|cudadebugger|nvcudla|nvcuvid|nvidia-.*)\.so.*"
             r"|(nvcuda.*|nvml|nvvm[0-9]+|.*_hybrid64)\.dll|nvidia-linux-.*\.run"
         ),
-        "a companion of another library": r".*(\.alt\.|-builtins).*",
         THIRTY_TWO_BIT: r"[^_]*32(_[0-9._]+)?\.dll",
+        COMPANION: r".*(\.alt\.|-builtins).*",
     }
 )
 _DEB_SERIES = re.compile(r"-[0-9]+-[0-9]+\Z")

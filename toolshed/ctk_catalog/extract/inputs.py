@@ -1,5 +1,6 @@
 """From the paths on a command line to scans, each with all that is claimed of its release."""
 
+import os
 import re
 from collections.abc import Callable, Sequence
 from dataclasses import replace
@@ -42,6 +43,7 @@ def extract(
     """
     parts_of: dict[Path, list[Part]] = {}
     parts: dict[Path, Part] = {}
+    arguments_of: dict[Path, list[Path]] = {}
     scans = []
     for argument in dict.fromkeys(arguments):
         if argument == STANDARD_INPUT:
@@ -54,6 +56,7 @@ def extract(
             with naming(path):
                 parts_of[path] = list(survey.parts(path))
             for part in parts_of[path]:
+                arguments_of.setdefault(part.path, []).append(path)
                 known = parts.setdefault(part.path, part)
                 known.listings += [each for each in part.listings if each not in known.listings]
     contents = _read_all(list(parts.values()), partial(_read, catalog, symbols))
@@ -65,13 +68,38 @@ def extract(
         # Some of a release's components hold nothing that the catalog knows.
         if not any(scan.rows for scan in found) and not any(map(_is_a_package, own_parts)):
             raise _no_library(path, found)
-    for found in contents.values():
-        scans += [scan for scan in found if scan.rows or scan.skipped or scan.toolkit]
+    for path, found in contents.items():
+        # Where several arguments lead to one input, the outermost counts, in whatever order.
+        given = min(arguments_of[path], key=lambda each: len(each.parts))
+        for scan in found:
+            if scan.rows or scan.skipped or scan.toolkit:
+                scans.append(replace(scan, given_as=_storable(given), within=_below(given, path)))
     if parts_of and not any(scan.rows for scan in scans):
         raise _no_library(next(iter(parts_of)), scans)
     if stated:
         return [replace(scan, claims=(stated, *scan.claims)) for scan in scans]
     return scans
+
+
+def _storable(argument: Path) -> str:
+    """Return an argument as a relative path that tells nothing of the user's machine."""
+    path = Path(os.path.abspath(argument))
+    here, home = Path.cwd(), Path(os.path.expanduser("~"))
+    for each in (path, path.parent.resolve() / path.name):
+        # Seen from above the home folder, a relative path would name the user too.
+        if each.is_relative_to(here) and (
+            here.is_relative_to(home) or not each.is_relative_to(home)
+        ):
+            return each.relative_to(here).as_posix()
+    below = path.relative_to(home if path.is_relative_to(home) else path.anchor)
+    return "/".join(below.parts[-2:]) or "."
+
+
+def _below(argument: Path, path: Path) -> str:
+    """Return the path of an input below its argument. A manifest's archives lie beside it."""
+    if path == argument:
+        return ""
+    return path.relative_to(argument if argument.is_dir() else argument.parent).as_posix()
 
 
 def _read_pipe(pipe: Path | None, catalog: Catalog) -> list[Scan]:
@@ -122,7 +150,8 @@ def _read(
     if not part.path.is_dir() and not any(scan.rows or scan.toolkit for scan in scans):
         reasons = [each.reason for scan in scans for each in scan.skipped if each.may_be_an_input]
         return [*scans, _not_read(part, "it holds no toolkit library")] if not reasons else scans
-    scans = [_with_names(scan, part) for scan in scans]
+    lists_several = part.path.is_file() and len({scan.source for scan in scans}) > 1
+    scans = [_with_names(scan, part, lists_several) for scan in scans]
     if part.left:
         scans = scans or [Scan(part.path.name, path=str(part.path))]
         by_path = {each.path: each for each in (*scans[0].skipped, *part.left)}
@@ -130,12 +159,13 @@ def _read(
     return scans
 
 
-def _with_names(scan: Scan, part: Part) -> Scan:
+def _with_names(scan: Scan, part: Part, is_one_of_several: bool) -> Scan:
     """Add the claims of the part's names, unless it is a listing of several releases."""
     if part.listings:
         return replace(scan, listed_by=tuple(each.claims for each in part.listings))
-    is_renamed = scan.source != part.path.name and part.path.is_file()
-    return scan if is_renamed else replace(scan, claims=(*part.claims, *scan.claims))
+    if is_one_of_several:
+        return scan
+    return replace(scan, claims=(*part.claims, *scan.claims))
 
 
 def _not_read(part: Part, reason: str) -> Scan:

@@ -94,7 +94,10 @@ def _on_record(wheel: _Wheel, release: Release, known: Evidence) -> Scan | None:
         return None
     binaries = tuple(row for row in rows if isinstance(row, Binary))
     others = tuple(row for row in rows if isinstance(row, ArtifactFile))
-    return Scan(rows[0].source, binaries, artifacts=others, fetched_for=(release,))
+    source = rows[0].source
+    return Scan(
+        source, binaries, package=wheel_named(source), artifacts=others, fetched_for=(release,)
+    )
 
 
 def _fetch(wheel: _Wheel, catalog: Catalog, advance: jobs.Advance) -> Scan | str:

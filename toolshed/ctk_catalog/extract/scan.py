@@ -1,18 +1,22 @@
 """Make a Scan of any container's members: drop the decoys and read the rest."""
 
 import json
+import os
+import re
 from collections.abc import Container, Iterable
+from contextlib import suppress
+from dataclasses import replace
 from pathlib import Path
 
 from ..model import claim, names
 from ..model.binary import Binary
 from ..model.claim import Claim, Kind
-from ..model.package import Package, package_named, redist_named
+from ..model.package import package_named, redist_named
 from ..model.platform import System
 from ..model.scan import MALFORMED_NAME, OtherFiles, Scan, Skipped
 from ..model.symbols import Symbols
 from ..text import decode
-from . import binaries, containers, decoys, layout, wheels
+from . import binaries, containers, decoys, layout
 from .binaries.header import Header
 from .containers import piped, refusals
 from .containers.member import Bundle, Member
@@ -20,6 +24,7 @@ from .faults import Skip, Unreadable, naming
 from .jobs import Advance, unwatched
 from .limits import MAX_METADATA_BYTES
 
+_COMPANION_NAME = re.compile(r"[\w.+-]{1,255}", re.ASCII)
 _NESTED_ARCHIVE = "it is an archive inside an input; pass it by itself"
 
 # Each library's header, by its path in the container. One that is only listed has none.
@@ -47,15 +52,10 @@ def piped_scans(pipe: Path | None) -> list[Scan]:
 
 def _scan(bundle: Bundle, input_path: str, symbols: bool) -> Scan:
     headers: _Headers = {}
+    companions: _Headers = {}
     skipped = {each.path: each for each in bundle.skipped}
     other_files = []
     claims = list(bundle.claims)
-    toolkit = wheels.toolkit(bundle.wheel_metadata)
-    if toolkit:
-        claims.append(Claim(toolkit.release.as_prefix, Kind.METADATA, "cuda-toolkit's metadata"))
-    package = wheels.package(bundle.wheel_metadata)
-    if package and package != package_named(bundle.source):
-        claims += claim.of_wheel(package)
     for member in bundle.members:
         if member.name == "version.json" and not decoys.find(member.path):
             claims += _claims_of_version_file(member)
@@ -66,6 +66,9 @@ def _scan(bundle: Bundle, input_path: str, symbols: bool) -> Scan:
             continue
         if decoy := decoys.find(member.path):
             skipped[decoy.path] = decoy
+            if decoy.reason == decoys.COMPANION and is_library:
+                with suppress(Skip):  # it is listed as skipped already
+                    companions[member.path] = _read_companion(member)
         elif not is_library:
             skipped[member.path] = Skipped(member.path, _NESTED_ARCHIVE, may_be_an_input=True)
         else:
@@ -76,36 +79,60 @@ def _scan(bundle: Bundle, input_path: str, symbols: bool) -> Scan:
     dlls = [path for path in (*headers, *skipped) if names.is_dll(path)]
     for path, top_folder in decoys.outside_components(dlls).items():
         headers.pop(path, None)
+        companions.pop(path, None)
         skipped.pop(path, None)
         skipped[top_folder.path] = top_folder
+    bundle = _with_package(bundle, [*headers, *other_files], is_folder=os.path.isdir(input_path))
+    if bundle.toolkit:
+        release = bundle.toolkit.release
+        claims.append(Claim(release.as_prefix, Kind.METADATA, "cuda-toolkit's metadata"))
     copies = _binaries(headers, bundle)
     # A copy that is dropped below may be the one whose name has the runtime's full version.
-    claims += claim.proofs(each for each in copies if claim.runtime_major(each.name))
+    claims += claim.proofs(
+        [each for each in copies if claim.runtime_major(each.name)], bundle.package
+    )
     kept = _without_copies(copies)
     return Scan(
         source=bundle.source,
         binaries=kept,
+        companions=_without_copies(_binaries(companions, bundle)),
         skipped=tuple(sorted(skipped.values())),
         path=input_path,
         claims=tuple(claims),
-        package_name=_package_name(bundle, package, [*headers, *other_files]),
-        toolkit=toolkit,
+        package=bundle.package,
+        toolkit=bundle.toolkit,
         other_files=OtherFiles(tuple(other_files), bundle.layout, bundle.archive_name),
         is_installed=bundle.is_installed,
         symbols=_symbols(kept, copies),
     )
 
 
-def _package_name(bundle: Bundle, wheel: Package | None, paths: list[str]) -> str:
-    """Return the name of a renamed wheel, of a listed package, or of a redist archive's folder."""
-    if package_named(bundle.source):
-        return ""
-    if wheel:
-        return f"{wheel.project.replace('-', '_')}-{wheel.version}.dist-info"
-    if package_named(bundle.archive_name):
-        return bundle.archive_name
+def _with_package(bundle: Bundle, paths: list[str], is_folder: bool) -> Bundle:
+    """Return the bundle with its package, where no metadata has stated one.
+
+    A redist archive is told by its top folder. Only then does a name count.
+    """
+    if bundle.package:
+        return bundle
     top_folders = {path.partition("/")[0] for path in paths}
-    return top_folders.pop() if len(top_folders) == 1 and redist_named(*top_folders) else ""
+    top = top_folders.pop() if len(top_folders) == 1 else ""
+    package = redist_named(top) if top.endswith("-archive") else None
+    if package is None:
+        named = package_named(bundle.archive_name) or package_named(bundle.source)
+        return replace(bundle, package=named)
+    is_named_so = re.fullmatch(rf"{re.escape(top)}\.(zip|tar(\.\w+)?)", bundle.source)
+    if is_named_so or is_folder or bundle.is_listing:
+        return replace(bundle, package=package)
+    suffix = ".zip" if "-windows-" in top else ".tar.xz"
+    return replace(bundle, package=package, source=top + suffix)
+
+
+def _read_companion(member: Member) -> Header | None:
+    header = _header(member, names.system_of(member.name), symbols=False)
+    name = header.soname if header and header.soname else member.name
+    if not (_COMPANION_NAME.fullmatch(name) and names.is_library_file(name)):
+        raise Skip(MALFORMED_NAME)
+    return header
 
 
 def _read_library(member: Member, symbols: bool) -> Header | None:

@@ -5,7 +5,7 @@ from collections import defaultdict
 from typing import TYPE_CHECKING
 
 from ..errors import Error
-from ..model.package import Package, Pin, wheel_named
+from ..model.package import Package, Pin, wheel_named, wheel_package
 from ..model.platform import Platform
 from ..model.release import Release
 from ..model.toolkit import Toolkit
@@ -13,29 +13,63 @@ from .faults import Unreadable
 
 if TYPE_CHECKING:
     from packaging.markers import Marker
+    from packaging.metadata import RawMetadata
 
-_BY_NVIDIA = re.compile(
-    r"^(name: *nvidia|(author|maintainer)(-email)?:.*nvidia)", re.IGNORECASE | re.MULTILINE
-)
-_IS_TOOLKIT = re.compile(r"^name: *cuda[-_]toolkit\s*$", re.IGNORECASE | re.MULTILINE)
-
-
-def is_nvidias(metadata: str) -> bool:
-    """Other projects' wheels carry private copies, whose folders are no places to search."""
-    headers = metadata.partition("\n\n")[0]
-    return bool(_BY_NVIDIA.search(headers) or _IS_TOOLKIT.search(headers))
+# packaging takes any text for a platform, even the " (1)" that a browser adds to a second copy.
+_PLATFORM_TAGS = re.compile(r".*-(\.?(any|win32|\w+_(x86_64|aarch64|ppc64le|amd64|arm64)))+\.whl")
+_NAME_PART = re.compile(r"[\w.+!]+", re.ASCII)
 
 
-def package(metadata: str) -> Package | None:
+def parse_metadata(text: str) -> "RawMetadata":
+    """Return the fields of a METADATA file. One that is not well formed is left out."""
+    from packaging.metadata import parse_email
+
+    return parse_email(text)[0]
+
+
+def package(metadata: "RawMetadata") -> Package | None:
     """Return the project and the version that the metadata states."""
-    headers = metadata.partition("\n\n")[0]
-    name, version = "".join(_fields(headers, "Name")), "".join(_fields(headers, "Version"))
-    return wheel_named(f"{name.replace('-', '_')}-{version}.dist-info") if name else None
+    found = wheel_package(metadata.get("name", "").strip(), metadata.get("version", "").strip())
+    return (
+        found
+        if _NAME_PART.fullmatch(found.version) and _NAME_PART.fullmatch(_escaped(found))
+        else None
+    )
 
 
-def tags(description: str) -> str:
-    """Return the platform tags in the text of a .dist-info/WHEEL file."""
-    return " ".join(_fields(description, "Tag"))
+def is_nvidias(metadata: "RawMetadata") -> bool:
+    """Tell whether a wheel is NVIDIA's. Others carry private copies, which are not to be found."""
+    people = [
+        metadata.get(field, "")
+        for field in ("author", "author_email", "maintainer", "maintainer_email")
+    ]
+    is_named_so = metadata.get("name", "").lower().startswith("nvidia") or _is_toolkit(metadata)
+    return is_named_so or "nvidia" in str(people).lower()
+
+
+def tags(description: str) -> list[str]:
+    """Return the tags in the text of a .dist-info/WHEEL file, like py3-none-win_amd64."""
+    from packaging.metadata import parse_email
+
+    return [tag.strip() for tag in parse_email(description)[1].get("tag", [])]
+
+
+def file_name(given: str, package: Package | None, tags: list[str]) -> str:
+    """Return the name that a wheel should have, which is *given* unless it was renamed."""
+    if package is None or (wheel_named(given) == package and _PLATFORM_TAGS.fullmatch(given)):
+        return given
+    triples = [tag.split("-") for tag in tags if re.fullmatch(r"[\w.]+-[\w.]+-[\w.]+", tag)]
+    columns = zip(*triples or [["py3", "none", "any"]], strict=True)
+    compressed = "-".join(".".join(sorted(set(column))) for column in columns)
+    return f"{_escaped(package)}-{package.version}-{compressed}.whl"
+
+
+def _escaped(package: Package) -> str:
+    return package.project.replace("-", "_")
+
+
+def _is_toolkit(metadata: "RawMetadata") -> bool:
+    return re.fullmatch(r"cuda[-_.]toolkit\s*", metadata.get("name", ""), re.I) is not None
 
 
 def recorded_paths(record: str) -> list[str]:
@@ -47,21 +81,21 @@ def recorded_paths(record: str) -> list[str]:
     return paths
 
 
-def toolkit(metadata: str) -> Toolkit | None:
+def toolkit(metadata: "RawMetadata") -> Toolkit | None:
     """Return the pins in the metadata, if it is that of the cuda-toolkit distribution."""
-    if not _IS_TOOLKIT.search(metadata):
+    if not _is_toolkit(metadata):
         return None
     from packaging.requirements import InvalidRequirement, Requirement
 
     try:
-        version = "".join(_fields(metadata, "Version"))
+        version = metadata.get("version", "")
         release = Release.parse(version.partition(".post")[0])
-        requirements = [Requirement(line) for line in _fields(metadata, "Requires-Dist")]
+        requirements = [Requirement(line) for line in metadata.get("requires_dist", [])]
     except Error as error:
         raise Unreadable("has cuda-toolkit metadata that names no release.") from error
     except InvalidRequirement as error:
         raise Unreadable("has cuda-toolkit metadata whose pins do not parse.") from error
-    extras = ["", *_fields(metadata, "Provides-Extra")]
+    extras = ["", *metadata.get("provides_extra", [])]
     pins: dict[Platform, set[Pin]] = defaultdict(set)
     ranged = set()
     for requirement in requirements:
@@ -83,7 +117,3 @@ def _applies(marker: "Marker | None", platform: Platform, extras: list[str]) -> 
     if marker is None:
         return True
     return any(marker.evaluate({**platform.marker_environment, "extra": each}) for each in extras)
-
-
-def _fields(metadata: str, name: str) -> list[str]:
-    return [value.strip() for value in re.findall(rf"^{name}:(.*)", metadata, re.MULTILINE)]

@@ -169,19 +169,13 @@ def _shared_numbers(versions: str) -> tuple[int, ...]:
     return lowest if lowest == highest else lowest[:1]
 
 
-def proofs(binaries: Iterable[Row]) -> list[Claim]:
-    """Return what libraries prove of their release. Most prove nothing, whatever their digits."""
+def proofs(rows: Iterable[Row], package: Package | None) -> list[Claim]:
+    """Return what the files of one input prove. Most prove nothing, whatever their digits."""
     claims: dict[Prefix, Claim] = {}
-    for binary in binaries:
-        for prefix, by in _proven_by(binary):
+    for row in rows:
+        for prefix, by in _proven_by(row, package):
             claims.setdefault(prefix, Claim(prefix, Kind.LIBRARY, by))
     return list(claims.values())
-
-
-def of_wheel(package: Package) -> list[Claim]:
-    """Return what a wheel's own project and version prove, whatever its file is called."""
-    proven = [*_series_of_runtime(package), *_major_of_project(package)]
-    return [Claim(prefix, Kind.LIBRARY, by) for prefix, by in proven]
 
 
 def runtime_major(name: str) -> int | None:
@@ -190,8 +184,7 @@ def runtime_major(name: str) -> int | None:
     return int(match[1] or match[2]) if match else None
 
 
-def _proven_by(binary: Row) -> Iterator[tuple[Prefix, str]]:
-    package = package_named(binary.source)
+def _proven_by(binary: Row, package: Package | None) -> Iterator[tuple[Prefix, str]]:
     if major := runtime_major(binary.name):
         yield Prefix((major,)), binary.name
         if match := _RUNTIME_FILE.fullmatch(binary.file):

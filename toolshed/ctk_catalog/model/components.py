@@ -8,7 +8,7 @@ from typing import NamedTuple
 from ..text import natural
 from . import names
 from .evidence import Evidence, Row
-from .package import package_named
+from .package import Package, package_named
 from .release import Release
 
 _FILE_VERSION = re.compile(r".*\.so\.([0-9]+(?:\.[0-9]+){2,})")
@@ -22,9 +22,9 @@ class LowerBound(NamedTuple):
     older_in: Release  # a release before that, which still had only older versions
 
 
-def version_of(row: Row) -> str | None:
+def version_of(row: Row, package: Package | None) -> str | None:
     """Return the version of a library's component. It is the same in every wrapper."""
-    if package := package_named(row.source):
+    if package:
         return package.version
     match = _FILE_VERSION.fullmatch(row.file)
     return match[1] if match else None
@@ -34,34 +34,34 @@ class Components:
     def __init__(self, evidence: Evidence) -> None:
         self._evidence = evidence
 
-    def releases_with(self, row: Row) -> set[Release]:
+    def releases_with(self, row: Row, package: Package | None) -> set[Release]:
         """Return the recorded releases that have this very version of the library's component."""
-        version = version_of(row)
+        version = version_of(row, package)
         found: set[Release] = set()
         if version is None:
             return found
         for source, releases in self._sources[_component(row)].items():
             # Looking for the text first spares parsing the name of every wheel on record.
-            package = package_named(source) if version in source else None
-            if package and package.version == version:
+            known = package_named(source) if version in source else None
+            if known and known.version == version:
                 found |= releases
         return found
 
-    def lower_bound(self, row: Row, claimed: Release) -> LowerBound | None:
+    def lower_bound(self, row: Row, package: Package | None, claimed: Release) -> LowerBound | None:
         """Return the proof that the library is newer than *claimed*, if the evidence has one.
 
         A match alone is no proof, since a release that was never read may have had it too.
         """
-        version = version_of(row)
-        others = self.releases_with(row) - {claimed}
+        version = version_of(row, package)
+        others = self.releases_with(row, package) - {claimed}
         if version is None or not others or min(others) < claimed:
             return None
         first_seen = min(others)
         versions: dict[Release, list[str]] = defaultdict(list)
         for source, releases in self._sources[_component(row)].items():
-            if package := package_named(source):
+            if known := package_named(source):
                 for release in releases:
-                    versions[release].append(package.version)
+                    versions[release].append(known.version)
         for release in sorted(versions):
             has_only_older = all(natural(each) < natural(version) for each in versions[release])
             if claimed <= release < first_seen and has_only_older:

@@ -1,6 +1,7 @@
 """The packages that components come in, and the pins by which a release names them."""
 
 import re
+from enum import StrEnum
 from functools import cache
 from typing import NamedTuple
 
@@ -11,15 +12,47 @@ _CONDA = re.compile(
     r"(?P<project>[\w.-]+?)-(?P<version>[0-9][0-9.]*)-"
     r"(?:\w+\.(?:conda|tar\.bz2|json)|\w*h[0-9a-f]{7}_[0-9]+)"
 )
-_DEB = re.compile(
-    r"(?P<project>[a-z][a-z0-9.+-]*?)(?:-[0-9]+-[0-9]+)?_(?P<version>[0-9.]+).*_\w+\.deb"
-)
+_DEB = re.compile(r"(?P<project>[a-z][a-z0-9.+-]*)_(?P<version>[0-9][^_]*)_\w+\.deb")
+_DEB_SERIES = re.compile(r"-[0-9]+-[0-9]+\Z")
+_DEB_UPSTREAM = re.compile(r"(?:[0-9]+(?::|%3a))?([0-9.]*)")
 _WRAPPER_WORDS = re.compile(r"\A(nvidia-)?(cuda-|lib)?|-(cu[0-9]+|linux-\w+|win-\w+)\Z")
 
 
+class PackageFormat(StrEnum):
+    WHEEL = "wheel"
+    CONDA = "conda"
+    DEB = "deb"
+    REDIST = "redist"
+
+
 class Package(NamedTuple):
+    """One version of a project, in one format."""
+
     project: str  # in lower case and with hyphens, like nvidia-cublas-cu12
     version: str
+    format: PackageFormat
+
+
+def wheel_package(name: str, version: str) -> Package:
+    """Return the package of a wheel, spelt as pip compares it."""
+    from packaging.utils import canonicalize_name, canonicalize_version
+
+    normalized = canonicalize_version(version, strip_trailing_zero=False)
+    return Package(canonicalize_name(name), normalized, PackageFormat.WHEEL)
+
+
+def conda_package(name: str, version: str) -> Package | None:
+    """Return the package of a conda record. `cudatoolkit` is a whole toolkit, and no component."""
+    if name == "cudatoolkit":
+        return None
+    return Package(name.lower().replace("_", "-"), version, PackageFormat.CONDA)
+
+
+def deb_package(name: str, version: str) -> Package:
+    """Return the package of a deb, without the series in its name and the packager's revision."""
+    upstream = _DEB_UPSTREAM.match(version)
+    assert upstream is not None
+    return Package(_DEB_SERIES.sub("", name), upstream[1], PackageFormat.DEB)
 
 
 @cache
@@ -27,33 +60,36 @@ def wheel_named(name: str) -> Package | None:
     """Return the package that a wheel's file or an installed .dist-info folder is named for."""
     if not name.endswith((".whl", ".dist-info")):
         return None
-    from packaging.utils import canonicalize_name, parse_wheel_filename
+    from packaging.utils import parse_wheel_filename
 
     try:
         if name.endswith(".dist-info"):
             project, version = name.removesuffix(".dist-info").split("-")
-            return Package(canonicalize_name(project), version)
+            return wheel_package(project, version)
         project, parsed_version, _, _ = parse_wheel_filename(name)
     except ValueError:
         return None
-    return Package(project, str(parsed_version))
+    return Package(project, str(parsed_version), PackageFormat.WHEEL)
 
 
 def redist_named(name: str) -> Package | None:
     """Return the package that a redist archive, or the folder in it, is named for."""
-    return package_named(name) if _REDIST.fullmatch(name) else None
+    match = _REDIST.fullmatch(name)
+    if match is None:
+        return None
+    project = match["project"].lower().replace("_", "-")
+    return Package(project, match["version"], PackageFormat.REDIST)
 
 
 @cache
 def package_named(name: str) -> Package | None:
-    """Return the package that a wheel, redist archive, conda package or deb is named for."""
-    if name.startswith("cudatoolkit-"):
-        return None  # it is a whole toolkit, whose version is no component's
-    if wheel := wheel_named(name):
-        return wheel
-    for pattern in (_REDIST, _CONDA, _DEB):
-        if match := pattern.fullmatch(name):
-            return Package(match["project"].lower().replace("_", "-"), match["version"])
+    """Return the package that a file or folder is named for, where no metadata can tell."""
+    if package := wheel_named(name) or redist_named(name):
+        return package
+    if match := _CONDA.fullmatch(name):
+        return conda_package(match["project"], match["version"])
+    if match := _DEB.fullmatch(name):
+        return deb_package(match["project"], match["version"])
     return None
 
 

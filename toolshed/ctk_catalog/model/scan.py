@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, NamedTuple
 
 from .artifact import ArtifactFile
 from .binary import Binary, Layout
-from .package import Pin
+from .package import Package, Pin
 from .platform import Platform
 from .release import Release
 from .symbols import Symbols
@@ -47,16 +47,18 @@ class OtherFiles(NamedTuple):
 
 @dataclass(frozen=True)
 class Scan:
-    source: str  # the input's name, without its folder
+    # The input's name, without its folder. A package has the name that its metadata gives it.
+    source: str
     binaries: tuple[Binary, ...] = ()
     skipped: tuple[Skipped, ...] = ()
-    path: str = (
-        ""  # as the user gave it; empty for a pipe, or a wheel that was downloaded and is gone
-    )
+    # As the user gave it. It is empty for a pipe, or a wheel that was downloaded and is gone.
+    path: str = ""
+    # The argument that led to it, as a relative path that is fit to be stored. Empty with *path*.
+    given_as: str = ""
+    within: str = ""  # its own path below that argument
     # What its names and its metadata say of its release, and what its libraries prove.
     claims: tuple["Claim", ...] = ()
-    # A name that tells its package's project and version, where *source* no longer does.
-    package_name: str = ""
+    package: Package | None = None  # the one that it is, or lists
     toolkit: Toolkit | None = None  # if it is the cuda-toolkit distribution
     # The releases for which --pypi fetched it.
     fetched_for: tuple[Release, ...] = ()
@@ -66,6 +68,8 @@ class Scan:
     listed_by: tuple[tuple["Claim", ...], ...] = ()
     missing: tuple["Missing", ...] = ()  # for a manifest: the archives that its mirror lacks
     artifacts: tuple[ArtifactFile, ...] = ()
+    # Files that a library opens itself, such as libnvrtc-builtins. They are never its names.
+    companions: tuple[Binary, ...] = ()
     other_files: OtherFiles = field(default_factory=OtherFiles)
     # The exports of each library that was read. One that was only listed has no entry.
     symbols: Mapping[Binary, Symbols] = field(default_factory=dict, compare=False, repr=False)

@@ -8,10 +8,11 @@ class Symbols(Set[str]):
     """A set of names, which iterates in sorted order.
 
     A scan may see 100,000 names and need none, so *decode* is called when they are first asked for.
-    It must not fail.
+    It must not fail. Two sets with the same *fingerprint* have the same names.
     """
 
-    def __init__(self, decode: Callable[[], Iterable[str]]) -> None:
+    def __init__(self, decode: Callable[[], Iterable[str]], fingerprint: str) -> None:
+        self.fingerprint = fingerprint
         self._decode = decode
 
     @classmethod

@@ -9,7 +9,6 @@ from ..model.artifact import FILE_FIELDS, KINDS, Artifact
 from ..model.binary import Layout
 from ..model.catalog import Catalog
 from ..model.entry import ANCHOR_FIELDS
-from ..model.package import package_named
 from ..model.platform import System
 from .filing import Filing
 
@@ -66,7 +65,7 @@ def _is_of_the_toolkit(catalog: Catalog, filing: Filing) -> bool:
     packagings = catalog.packagings(filing.scan.binaries)
     if packagings == {"other"}:
         return False
-    package = package_named(filing.scan.source)
+    package = filing.scan.package
     is_named_so = package is not None and package.project.startswith(("nvidia-cuda-", "cuda-"))
     return bool(filing.releases) or is_named_so or "ctk" in packagings
 

@@ -10,6 +10,7 @@ from ..model.catalog import Catalog
 from ..model.claim import Claim, Kind
 from ..model.components import Components
 from ..model.evidence import Evidence, Record, Row
+from ..model.package import Package, package_named
 from ..model.release import Release
 
 
@@ -33,7 +34,7 @@ def stated_release(claims: Sequence[Claim]) -> Claim | None:
 
 
 def first_contradiction(
-    claims: Sequence[Claim], rows: Sequence[Row], components: Components
+    claims: Sequence[Claim], rows: Sequence[Row], package: Package | None, components: Components
 ) -> str:
     """Return a sentence that names two claims which cannot both hold, or else nothing."""
     firm = sorted((each for each in claims if each.kind is not Kind.HINT), key=lambda c: c.kind)
@@ -48,7 +49,7 @@ def first_contradiction(
     if not claim.could_be_a_release(release):
         return f"{stated}, which is a component's version and no release"
     for row in rows:
-        if bound := components.lower_bound(row, release):
+        if bound := components.lower_bound(row, package, release):
             return (
                 f"{stated}, but the evidence says that {row.name} of version {bound.version} "
                 f"came with {bound.first_seen}, after an older one in {bound.older_in}"
@@ -67,7 +68,10 @@ def in_evidence(catalog: Catalog, evidence: Evidence) -> Iterator[Contradiction]
             if is_release:
                 rows = [row for row in rows if not _is_separate(catalog, row)]
                 claims += claim.in_name(source, "its name")
-            cause = first_contradiction([*claims, *claim.proofs(rows)], rows, components)
+            package = package_named(source)
+            cause = first_contradiction(
+                [*claims, *claim.proofs(rows, package)], rows, package, components
+            )
             if cause:
                 yield Contradiction(record, source, cause)
 

@@ -11,7 +11,7 @@ from ..model.catalog import Catalog
 from ..model.claim import Claim, Kind
 from ..model.components import Components
 from ..model.evidence import Evidence, Row, Sighting
-from ..model.package import package_named, wheel_named
+from ..model.package import Package, PackageFormat
 from ..model.release import BuiltFor, Label, Prefix, Release
 from ..model.scan import Scan
 from ..model.toolkit import Toolkit
@@ -106,12 +106,12 @@ class _Clerk:
         for row in scan.rows:
             owner = self.catalog.entry_of(row)
             if owner is None or not owner.is_separate:
-                rows.append(row._replace(source=scan.package_name or row.source))
-        claims = [*scan.claims, *claim.proofs(rows)]
+                rows.append(row)
+        claims = [*scan.claims, *claim.proofs(rows, scan.package)]
         if scan.fetched_for:
             return self._as_fetched(scan, claims)
         stated = stated_release(claims)
-        contradiction = first_contradiction(claims, rows, self.components)
+        contradiction = first_contradiction(claims, rows, scan.package, self.components)
         if contradiction and not self._may_be_left_out(scan, stated):
             if not self.trust:
                 raise _refusal(scan, contradiction)
@@ -131,12 +131,12 @@ class _Clerk:
             return False
         if scan.toolkit:  # an environment may hold another major, but one release of each
             return scan.is_installed and scan.toolkit.release.major != _release_of(stated).major
-        wheel = wheel_named(scan.source)
+        wheel = _wheel(scan)
         for toolkit in self.toolkits:
             if wheel and toolkit.release == _release_of(stated) and toolkit.lets_pip_take(wheel):
                 return True
         # A package of which the catalog knows nothing may well be a separately packaged one.
-        is_stranger = package_named(scan.source) is not None and not any(
+        is_stranger = scan.package is not None and not any(
             self.catalog.entry_of(row) or self.catalog.reason_left_out(row.name)
             for row in scan.rows
         )
@@ -147,7 +147,7 @@ class _Clerk:
 
         pip installs a newer one wherever the pin is a range.
         """
-        package = wheel_named(scan.source)
+        package = _wheel(scan)
         is_stated = stated_release(scan.claims) is not None
         if package is None or self.trust or self._pinning(scan) & set(releases):
             return ""
@@ -158,14 +158,14 @@ class _Clerk:
         return ""
 
     def _pinning(self, scan: Scan) -> set[Release]:
-        package = wheel_named(scan.source)
+        package = _wheel(scan)
         return {each.release for each in self.toolkits if package and each.has_pinned(package)}
 
     def _as_fetched(self, scan: Scan, claims: list[Claim]) -> Filing:
         for release in scan.fetched_for:
             pin = Claim(release.as_prefix, Kind.METADATA, "the pin of cuda-toolkit")
             # A pin outranks the evidence's lower bounds, so only the wheel itself can object.
-            contradiction = first_contradiction([pin, *claims], [], self.components)
+            contradiction = first_contradiction([pin, *claims], [], None, self.components)
             if contradiction and not self.trust:
                 raise _refusal(scan, contradiction)
             if contradiction:
@@ -178,7 +178,7 @@ class _Clerk:
         if pinning := _allowed(self._pinning(scan), firm):
             return Filing(scan, pinning, "pinned by cuda-toolkit")
         for hint in claims:
-            if hint.kind is Kind.HINT and self._bear_out(hint, firm, rows):
+            if hint.kind is Kind.HINT and self._bear_out(scan, hint, firm, rows):
                 reason = f"a number in {hint.by}, with which the contents agree"
                 return Filing(scan, (_release_of(hint),), reason)
         if known := _allowed(self._releases_on_record(scan, rows), firm):
@@ -188,10 +188,10 @@ class _Clerk:
         closest = max(firm, key=lambda each: len(each.prefix.numbers))
         return Filing(scan, (), f"{closest}, but nothing tells which release")
 
-    def _bear_out(self, hint: Claim, firm: list[Claim], rows: list[Row]) -> bool:
+    def _bear_out(self, scan: Scan, hint: Claim, firm: list[Claim], rows: list[Row]) -> bool:
         """Tell whether the contents agree with a hint. Having nothing to say is no agreement."""
         as_a_name = replace(hint, kind=Kind.NAME)
-        if first_contradiction([as_a_name, *firm], rows, self.components):
+        if first_contradiction([as_a_name, *firm], rows, scan.package, self.components):
             return False
         if any(each.is_from_contents for each in firm):
             return True
@@ -201,15 +201,21 @@ class _Clerk:
     def _releases_on_record(self, scan: Scan, rows: list[Row]) -> set[Release]:
         """Return the releases that are known to have shipped all these libraries, as they are."""
         # A package is one component, so any of its files dates them all.
-        if scan.package_name or package_named(scan.source):
-            return set().union(*map(self.components.releases_with, rows))
-        matches = [self.components.releases_with(row) for row in rows if isinstance(row, Binary)]
+        if scan.package:
+            return set().union(*(self.components.releases_with(row, scan.package) for row in rows))
+        matches = [
+            self.components.releases_with(row, None) for row in rows if isinstance(row, Binary)
+        ]
         return set.intersection(*matches) if matches else set()
+
+
+def _wheel(scan: Scan) -> Package | None:
+    return scan.package if scan.package and scan.package.format is PackageFormat.WHEEL else None
 
 
 def _as_separately_packaged(scan: Scan) -> Filing:
     majors = [int(major) for major in _BUILT_FOR.findall(scan.source)]
-    if package_named(scan.source):
+    if scan.package:
         majors += [each.prefix.numbers[0] for each in scan.claims if each.kind is Kind.METADATA]
     if not majors:
         return Filing(scan, (), "packaged separately, for a major that its name does not tell")

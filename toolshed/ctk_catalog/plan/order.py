@@ -10,6 +10,7 @@ from ..model import claim
 from ..model.catalog import NAME_FIELDS, Catalog
 from ..model.entry import WHEEL_FOLDER_FIELDS
 from ..model.facts import Fact, Key
+from ..model.package import package_named
 from ..model.release import BuiltFor, Label, Release
 from ..text import natural
 
@@ -50,7 +51,8 @@ def _major(value: str, fact: Fact | None) -> int | None:
         return fact.first.major if isinstance(fact.first, Release) else None
     if fact.field in NAME_FIELDS.values():
         return None
-    return next((proof.prefix.numbers[0] for proof in claim.proofs([fact.proof])), None)
+    proofs = claim.proofs([fact.proof], package_named(fact.proof.source))
+    return next((proof.prefix.numbers[0] for proof in proofs), None)
 
 
 def _have_comparable_numbers(one: str, other: str) -> bool:

@@ -41,7 +41,7 @@ class SymbolTable:
         return cls(rows, elf.strings)
 
     def exports(self) -> Symbols:
-        return c_symbols(self.strings, self._exported, len(self.rows))
+        return c_symbols(self.strings, self._exported, self.rows)
 
     def public_symbols(self) -> Iterator[tuple[int, int, bool, bool]]:
         """Yield each public symbol's row, where its name starts, if it is defined, and if weak."""

@@ -1,5 +1,6 @@
 """From offsets in a table of strings, where ELF and PE both keep their names, to the C symbols."""
 
+import hashlib
 import re
 from collections.abc import Callable, Iterable, Iterator
 
@@ -13,17 +14,25 @@ _C_NAME = re.compile(rb"(?!_Z|\?)[^\0]{1,%d}" % LONGEST_NAME)
 _LARGEST_KEPT = 2**18
 
 
-def c_symbols(strings: bytes, offsets: Callable[[], Iterable[int]], table_size: int) -> Symbols:
-    """Return the C names at those offsets, which come from a table of *table_size* bytes."""
-    if table_size + len(strings) <= _LARGEST_KEPT:
-        return Symbols(lambda: _c_names(strings, offsets()))
+def c_symbols(strings: bytes, offsets: Callable[[], Iterable[int]], table: bytes) -> Symbols:
+    """Return the C names at those offsets, which were taken from *table* alone."""
+    fingerprint = _fingerprint(table, strings)
+    if len(table) + len(strings) <= _LARGEST_KEPT:
+        return Symbols(lambda: _c_names(strings, offsets()), fingerprint)
     names = []
     total = 0
     for name in _c_names(strings, offsets()):
         names.append(name)
         total += len(name)
         limits.check_table("list of exports", total)  # names may overlap in the table
-    return Symbols(lambda: names)
+    return Symbols(lambda: names, fingerprint)
+
+
+def _fingerprint(table: bytes, strings: bytes) -> str:
+    digest = hashlib.sha256(len(table).to_bytes(8))
+    digest.update(table)
+    digest.update(strings)
+    return digest.hexdigest()[:32]
 
 
 def name_at(strings: bytes, offset: int) -> str:

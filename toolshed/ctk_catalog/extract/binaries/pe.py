@@ -95,12 +95,12 @@ def exports(dll: pefile.PE) -> Symbols:
     """pefile's own reader takes in the whole section, and gives up after 8,192 names."""
     addresses = _addresses_of_names(dll)
     if not addresses:
-        return Symbols(tuple)
+        return c_symbols(b"", tuple, b"")
     first, last = min(addresses), max(addresses)
     strings = dll.get_data(first, last - first + LONGEST_NAME)
     if strings.find(b"\0", last - first) < 0:
         raise Unreadable("the name of an export lies outside the file")
-    return c_symbols(strings, lambda: (each - first for each in addresses), addresses.nbytes)
+    return c_symbols(strings, lambda: (each - first for each in addresses), addresses.tobytes())
 
 
 def _addresses_of_names(dll: pefile.PE) -> memoryview:

@@ -38,7 +38,7 @@ def _zip_form(file: InputFile) -> Iterator[Bundle]:
         record = _record(file, ".conda", is_surely_a_package=True)
         if record is None:
             raise Unreadable(f"is a conda package with no {INDEX}.", DOWNLOAD_AGAIN)
-        yield record.bundle(file.name, _zip_members(archive, payload))
+        yield record.bundle(file.name, ".conda", _zip_members(archive, payload))
 
 
 def _bzip2_form(file: InputFile) -> Iterator[Bundle]:
@@ -46,7 +46,7 @@ def _bzip2_form(file: InputFile) -> Iterator[Bundle]:
     if record is None:
         yield from tar.bundles(file)
     else:
-        yield record.bundle(file.name, tar.members(file.window))
+        yield record.bundle(file.name, ".tar.bz2", tar.members(file.window))
 
 
 def _component(archive: zipfile.ZipFile, prefix: str) -> zipfile.ZipInfo | None:

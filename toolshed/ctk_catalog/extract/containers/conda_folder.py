@@ -37,7 +37,7 @@ def package(folder: Path, name: str) -> Bundle:
         record = CondaRecord.read(file, INDEX)
     # Its links lead into other packages, so they are broken until it is installed.
     members = (each for each in tree.members(folder) if not (folder / each.path).is_symlink())
-    return record.bundle(name, members)
+    return record.bundle(name, "", members)
 
 
 def environment(root: Path, input_name: str) -> Iterator[Bundle]:
@@ -49,7 +49,8 @@ def environment(root: Path, input_name: str) -> Iterator[Bundle]:
             record = CondaRecord.read(file, f"{_RECORDS}/{path.name}")
         reason = record.reason_to_skip()
         if reason is None:
-            yield record.bundle(path.name, _members(root, record, links), is_installed=True)
+            members = _members(root, record, links)
+            yield record.bundle(path.name, ".json", members, is_installed=True)
         elif any(names.is_library_file(each.rpartition("/")[2]) for each in record.files):
             skipped.append(Skipped(path.stem, reason))
     for folder in site_packages.of_environment(root):

@@ -9,6 +9,7 @@ from typing import NamedTuple
 
 from ...model import claim
 from ...model.claim import Claim
+from ...model.package import deb_package
 from ...text import decode
 from .. import decoys, limits, makers
 from ..faults import DOWNLOAD_AGAIN, Unreadable
@@ -19,6 +20,7 @@ from .member import Bundle
 _FIRST_HEADER = 8
 _HEADER_SIZE = 60
 _HEADER = re.compile(rb"(?P<name>.{16}).{32}(?P<size>[0-9]+) *`\n", re.DOTALL)
+_FILE_NAME = re.compile(r"[a-z0-9.+-]+_[\w.+~-]+_\w+\.deb", re.ASCII)
 _ARCHES = ("amd64", "arm64", "all", "")
 # Debian builds all its CUDA packages from one source, whose version is the release.
 _DEBIAN_SOURCE = re.compile(r"nvidia-cuda-toolkit(?: \((?P<version>.*)\))?")
@@ -38,10 +40,14 @@ def bundles(file: InputFile) -> Iterator[Bundle]:
     if reason := _reason_to_skip(control):
         yield Bundle.skipping(file.name, reason, members)
         return
+    name, version, arch = (_field(control, key) for key in ("Package", "Version", "Architecture"))
+    # dpkg leaves the epoch out of a file's name.
+    proper_name = f"{name}_{version.rpartition(':')[2]}_{arch}.deb"
     yield Bundle(
-        file.name,
+        proper_name if _FILE_NAME.fullmatch(proper_name) else file.name,
         members,
-        archive_name=f"{_field(control, 'Architecture')}.deb",
+        archive_name=f"{arch}.deb",
+        package=deb_package(name, version) if version else None,
         claims=tuple(_claims(control)),
     )
 

@@ -86,7 +86,9 @@ def listed(source: str, archive_name: str, paths: list[str]) -> Bundle:
     is_wheel = archive_name.endswith(".whl") or any(path.startswith("nvidia/") for path in paths)
     layout = Layout.WHEEL if is_wheel else Layout.TOOLKIT
     claims = claim.in_name(archive_name, f"the name {archive_name}")
-    return Bundle(source, map(Member, paths), layout, archive_name, claims=tuple(claims))
+    return Bundle(
+        source, map(Member, paths), layout, archive_name, claims=tuple(claims), is_listing=True
+    )
 
 
 def _sections(text: str) -> list[_Section]:

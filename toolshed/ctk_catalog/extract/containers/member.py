@@ -6,7 +6,9 @@ from dataclasses import dataclass
 from typing import IO, TYPE_CHECKING, NamedTuple
 
 from ...model.binary import Layout
+from ...model.package import Package
 from ...model.scan import Skipped
+from ...model.toolkit import Toolkit
 
 if TYPE_CHECKING:
     from ...model.claim import Claim
@@ -45,8 +47,10 @@ class Bundle:
     layout: Layout = Layout.TOOLKIT
     # The name of the archive that was listed, or a package's own words for its platform.
     archive_name: str = ""
-    wheel_metadata: str = ""
+    package: Package | None = None  # as its metadata states it
+    toolkit: Toolkit | None = None  # if it is the cuda-toolkit distribution
     claims: tuple["Claim", ...] = ()  # what the container itself says of the release
+    is_listing: bool = False  # it only names the members of an archive that is elsewhere
     is_installed: bool = False  # as one package of an environment
     skipped: tuple[Skipped, ...] = ()
     set_aside: Iterable[Member] = ()  # those of a package that is no part of a toolkit

@@ -3,12 +3,16 @@
 from collections import defaultdict
 from collections.abc import Iterator
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from ...model.binary import Layout
 from ...text import decode
 from .. import wheels
 from . import tree
 from .member import Bundle, Member
+
+if TYPE_CHECKING:
+    from packaging.metadata import RawMetadata
 
 _USUAL_NAMES = ("site-packages", "dist-packages")
 
@@ -48,13 +52,17 @@ def of_environment(root: Path) -> list[Path]:
 
 def bundles(folder: Path, input_name: str) -> Iterator[Bundle]:
     """Yield each wheel's files, and under *input_name* those in nvidia/ that no wheel owns."""
-    for metadata in folder.glob("cuda_toolkit-*.dist-info/METADATA"):
-        text = decode(metadata.read_bytes())
-        yield Bundle(metadata.parent.name, wheel_metadata=text, is_installed=True)
+    for description in folder.glob("cuda_toolkit-*.dist-info"):
+        metadata = _metadata(description)
+        package, toolkit = wheels.package(metadata), wheels.toolkit(metadata)
+        yield Bundle(description.name, package=package, toolkit=toolkit, is_installed=True)
     for owner, members in _members_by_owner(folder).items():
-        description = folder / owner / "WHEEL"
-        tags = wheels.tags(decode(description.read_bytes())) if description.is_file() else ""
-        yield Bundle(owner or input_name, members, Layout.WHEEL, tags, is_installed=bool(owner))
+        if not owner:
+            yield Bundle(input_name, members, Layout.WHEEL)
+            continue
+        tags = " ".join(wheels.tags(_text(folder / owner / "WHEEL")))
+        package = wheels.package(_metadata(folder / owner))
+        yield Bundle(owner, members, Layout.WHEEL, tags, package, is_installed=True)
 
 
 def _members_by_owner(folder: Path) -> dict[str, list[Member]]:
@@ -72,10 +80,17 @@ def _owners(folder: Path) -> dict[str, str]:
     """Return the name of the .dist-info folder that owns each of NVIDIA's files."""
     owners = {}
     for record in sorted(folder.glob("*.dist-info/RECORD")):
-        metadata = record.with_name("METADATA")
-        if metadata.is_file() and wheels.is_nvidias(decode(metadata.read_bytes())):
+        if wheels.is_nvidias(_metadata(record.parent)):
             owners.update(dict.fromkeys(_recorded_paths(record), record.parent.name))
     return owners
+
+
+def _metadata(description: Path) -> "RawMetadata":
+    return wheels.parse_metadata(_text(description / "METADATA"))
+
+
+def _text(path: Path) -> str:
+    return decode(path.read_bytes()) if path.is_file() else ""
 
 
 def _recorded_paths(record: Path) -> list[str]:

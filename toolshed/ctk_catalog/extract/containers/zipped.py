@@ -11,7 +11,6 @@ from functools import partial
 from typing import IO
 
 from ...model.binary import Layout
-from ...model.package import wheel_named
 from ...text import decode
 from .. import limits, wheels
 from ..faults import DOWNLOAD_AGAIN, Skip, Unreadable
@@ -34,17 +33,19 @@ _DAMAGE = (
 
 def bundles(file: InputFile) -> Iterator[Bundle]:
     with opened(file) as archive:
-        metadata = _dist_info(archive, "METADATA")
-        if metadata is None:
+        text = _dist_info(archive, "METADATA")
+        if text is None:
             layout = Layout.WHEEL if file.name.endswith(".whl") else Layout.TOOLKIT
             yield Bundle(file.name, _members(file, archive), layout)
-        elif wheels.is_nvidias(metadata):
-            tags = wheels.tags(_dist_info(archive, "WHEEL") or "")
-            # pip goes by the name of a wheel, so its own tags matter only if it has lost that.
-            platform_words = "" if wheel_named(file.name) else tags
-            yield Bundle(file.name, _members(file, archive), Layout.WHEEL, platform_words, metadata)
-        else:
+            return
+        metadata = wheels.parse_metadata(text)
+        if not wheels.is_nvidias(metadata):
             yield Bundle.skipping(file.name, "another project's wheel", _members(file, archive))
+            return
+        package = wheels.package(metadata)
+        name = wheels.file_name(file.name, package, wheels.tags(_dist_info(archive, "WHEEL") or ""))
+        toolkit = wheels.toolkit(metadata)
+        yield Bundle(name, _members(file, archive), Layout.WHEEL, package=package, toolkit=toolkit)
 
 
 @contextmanager
