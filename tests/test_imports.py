@@ -24,6 +24,7 @@ LAYERS = [
     "grid",
     "audit",
     "verify",
+    "targets",
     "operations",
     "cli",
     "__main__",
@@ -53,7 +54,7 @@ def test_imports_flow_one_way_and_the_runtime_needs_only_the_standard_library():
             assert LAYERS.index(second) <= LAYERS.index(layer), f"{layer} imports {module}"
         elif layer == "runtime":
             assert top in sys.stdlib_module_names, module
-        assert top != "libcst" or layer == "catalog"
+        assert top != "libcst" or layer in ("catalog", "targets")
 
 
 def test_help_loads_no_heavy_library():

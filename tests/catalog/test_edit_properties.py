@@ -62,7 +62,9 @@ def catalogs(draw):
 def updated(source, shipped):
     catalog = read(source, "catalog.py")
     evidence = Evidence(record(f"{version}.0.0", binary(soname(version))) for version in shipped)
-    return edit(source, catalog, merge(catalog, evidence).catalog, "catalog.py")
+    return edit(
+        source, catalog, merge(catalog, evidence, list(evidence.sightings())).catalog, "catalog.py"
+    )
 
 
 def sonames(source):

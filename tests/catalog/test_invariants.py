@@ -6,7 +6,8 @@ import pytest
 from ctk_catalog.catalog import check, check_artifacts
 from ctk_catalog.catalog.read import read
 from ctk_catalog.errors import Error
-from ctk_catalog.operations import changes, soundness
+from ctk_catalog.targets import target_of
+from ctk_catalog.targets.own import generated
 from ctk_catalog.workspace import Workspace, evidence_files
 from support.binaries import tree
 from support.downloads import REPO
@@ -82,13 +83,12 @@ def test_real_catalog_keeps(invariant, real):
 
 def test_real_catalog_has_all_that_the_evidence_shows(real):
     assert real.evidence
-    assert list(soundness.evidence_is_in_the_catalog(real.catalog, real.evidence)) == []
+    assert list(target_of(real).gaps(real.catalog, real.evidence)) == []
 
 
 def test_real_generated_folder_is_fresh(real):
     assert [
-        change.path
-        for change in changes.to_generated(real.catalog, real.evidence, REPO / "generated")
+        change.path for change in generated.changes(real.catalog, real.evidence, REPO / "generated")
     ] == []
 
 

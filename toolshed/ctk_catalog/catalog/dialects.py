@@ -4,28 +4,8 @@ import ast
 from collections.abc import Collection
 from dataclasses import replace
 
-from ..model.dialect import OWN, Dialect, SideFile
+from ..model.dialect import OWN, Dialect
 from ..model.platform import Arch
-
-_SIDE_FILES = (
-    SideFile("header", "_headers/header_descriptor_catalog.py", ("HEADER_DESCRIPTOR_CATALOG",)),
-    # Up to 1.4.2, one header is spread over several tables.
-    SideFile(
-        "header",
-        "_headers/supported_nvidia_headers.py",
-        ("SUPPORTED_SITE_PACKAGE_HEADER_DIRS_CTK", "SUPPORTED_SITE_PACKAGE_HEADER_DIRS_NON_CTK"),
-        takes_new_entries=False,
-    ),
-    SideFile("program", "_binaries/supported_nvidia_binaries.py", ("SITE_PACKAGES_BINDIRS",)),
-    # An entry needs conda's folders as well, which no input of ours tells.
-    SideFile(
-        "static_lib",
-        "_static_libs/find_static_lib.py",
-        ("_SUPPORTED_STATIC_LIBS_INFO", "_STATIC_LIBS_INFO"),
-        takes_new_entries=False,
-    ),
-    SideFile("bitcode", "_static_libs/find_bitcode_lib.py", ("_SUPPORTED_BITCODE_LIBS_INFO",)),
-)
 
 # Up to 1.6.0.
 PATHFINDER_FLAT = Dialect(
@@ -33,11 +13,7 @@ PATHFINDER_FLAT = Dialect(
     allows_expressions=True,
     has_file_stems=False,
     allows_numbered_stems=True,
-    side_files=_SIDE_FILES,
     is_always_newest_first=False,
-    requires_dependencies=True,
-    has_workspace=False,
-    advice_for_new_library="Add those that it is to load.",
 )
 
 # From 1.6.1 to 1.9.1. The direction of its tuples changed in 1.8.0, and not in all of them at once.

@@ -6,6 +6,7 @@ import dataclasses
 import difflib
 import warnings
 from functools import lru_cache
+from pathlib import Path
 from typing import Any, NamedTuple
 
 from ..errors import Error
@@ -34,6 +35,12 @@ class _Found(NamedTuple):
     node: ast.expr | None
     # Where an expression stands in the way to a nested field, `node` is that expression.
     rest_of_path: tuple[str, ...] = ()
+
+
+def source_of(path: Path) -> bytes:
+    """Return the bytes of a catalog or of a file beside it, or just too many for `parse`."""
+    with path.open("rb") as stream:
+        return stream.read(MAX_BYTES + 1)
 
 
 @lru_cache(maxsize=4)  # a run reads it before a scan and again under the lock

@@ -141,7 +141,7 @@ def record(
     from ..workspace import Workspace
 
     workspace = Workspace.open(catalog)
-    workspace.require_own("arch record")
+    workspace.require_evidence("arch record")
     answers = ask(workspace, releases, source)
     changes = save(workspace, answers.targets, write=not check)
     warn(answers.warnings)

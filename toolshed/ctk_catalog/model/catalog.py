@@ -12,7 +12,7 @@ from .artifact import KINDS, Artifact, ArtifactFile, name_in
 from .binary import Binary
 from .dialect import OWN, Dialect
 from .entry import WHEEL_FOLDER_FIELDS, Entry
-from .platform import System
+from .platform import Arch, Platform, System
 from .side_table import SideTable
 
 NAME_FIELDS = {System.LINUX: "linux_sonames", System.WINDOWS: "windows_dlls"}
@@ -95,6 +95,29 @@ class Catalog:
     @cached_property
     def by_name(self) -> dict[str, Descriptor]:
         return {descriptor.name: descriptor for descriptor in self.descriptors}
+
+    @property
+    def is_own(self) -> bool:
+        """Whether it is in our dialect, and not in one of cuda-pathfinder's."""
+        return self.dialect is OWN
+
+    @property
+    def windows_arches(self) -> Mapping[Arch, str]:
+        """What it calls each processor. Empty unless it has Windows folders apart for each."""
+        return self.dialect.windows_arches
+
+    @property
+    def is_always_newest_first(self) -> bool:
+        return self.dialect.is_always_newest_first
+
+    def field_on(self, platform: Platform, folder_field: str) -> str:
+        """Return the field that holds, for *platform*, what *folder_field* does for its system."""
+        is_apart = self.windows_arches and platform is Platform.WINDOWS_AARCH64
+        return f"{folder_field}_arm64" if is_apart else folder_field
+
+    def spelling_of(self, field_name: str) -> str:
+        """Return a field as the file spells it, such as `windows.dlls`."""
+        return ".".join(self.dialect.keyword_path(field_name))
 
     def stems(self, descriptor: Descriptor, system: System) -> set[str]:
         """Return the stems that the library's files have on *system*."""

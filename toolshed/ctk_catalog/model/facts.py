@@ -71,7 +71,7 @@ def _grouped(catalog: Catalog, sightings: Iterable[Sighting]) -> Iterable[tuple[
     """Return each distinct row with its labels. This saves work: most repeat in every release."""
     groups: dict[object, tuple[Row, list[Label]]] = {}
     for label, row in sightings:
-        host = row.platform if catalog.dialect.windows_arches else row.system
+        host = row.platform if catalog.windows_arches else row.system
         identity = (row.name, row.layout, row.folder, row.needed, host)
         _, labels = groups.setdefault(identity, (row, []))
         if label:
@@ -87,11 +87,10 @@ def _shown_by(
     if owner is None or owner.in_driver:
         return
     shown = [(owner.NAME_FIELDS[row.system], _spelling(owner, row.name))]
-    dialect = catalog.dialect
     if row.layout is Layout.WHEEL and row.folder:
-        shown.append((dialect.on(row.platform, WHEEL_FOLDER_FIELDS[row.system]), row.folder))
-    if dialect.windows_arches and row.system is System.WINDOWS:
-        shown.append(("windows_arches", dialect.windows_arches[row.platform.arch]))
+        shown.append((catalog.field_on(row.platform, WHEEL_FOLDER_FIELDS[row.system]), row.folder))
+    if catalog.windows_arches and row.system is System.WINDOWS:
+        shown.append(("windows_arches", catalog.windows_arches[row.platform.arch]))
     for name in row.needed or ():
         linked = catalog.owner(name)
         if linked and linked is not owner:

@@ -5,36 +5,35 @@ from collections.abc import Mapping
 from pathlib import Path
 
 from ..catalog.read import read
-from ..catalog.side_read import read_side_tables
 from ..catalog.tables import ARTIFACTS
-from ..errors import Error
-from ..generate import BANNER, PACKAGE, generate
-from ..model.catalog import Catalog
+from ..errors import not_as_planned
 from ..model.evidence import Evidence
 from ..model.exports import Exports
 from ..plan.merge import Plan
+from ..targets import Target
 from ..workspace import Workspace, disk, evidence_files, symbol_files
 from ..workspace.disk import Change
 from . import soundness
 
 
-def for_plan(workspace: Workspace, plan: Plan) -> list[Change]:
+def for_plan(target: Target, plan: Plan) -> list[Change]:
     """Return the changes in the order to write them.
 
     The file that tells a second run what is left to do comes last, so that a killed command can
     simply be run again. For a removal that is the evidence, and otherwise the catalog.
     """
-    evidence = plan.evidence.dated()
-    soundness.refuse(soundness.faults(workspace.path, plan.catalog, evidence))
+    workspace = target.workspace
+    soundness.refuse(soundness.faults(target, plan.catalog, plan.evidence.dated()))
     catalog_changes = to_catalog(workspace, plan)
-    if not workspace.catalog.dialect.has_workspace:
-        return [*to_side_tables(workspace, plan.catalog), *catalog_changes]
-    evidence_changes = to_evidence(workspace, plan.evidence)
-    generated = to_generated(plan.catalog, evidence, workspace.generated_folder)
-    symbols = to_symbols(workspace, plan.exports)
+    others = target.other_changes(plan)
+    evidence_changes = []
+    if workspace.evidence_folder:
+        evidence_changes = to_symbols(workspace, plan.exports) + to_evidence(
+            workspace, plan.evidence
+        )
     if plan.is_removal:
-        return [*catalog_changes, *generated, *symbols, *evidence_changes]
-    return [*symbols, *evidence_changes, *generated, *catalog_changes]
+        return [*catalog_changes, *others, *evidence_changes]
+    return [*evidence_changes, *others, *catalog_changes]
 
 
 def to_symbols(workspace: Workspace, changed: Mapping[str, Exports]) -> list[Change]:
@@ -57,26 +56,6 @@ def to_evidence(workspace: Workspace, new: Evidence) -> list[Change]:
     return disk.compare(files)
 
 
-def to_generated(
-    catalog: Catalog, evidence: Evidence, folder: Path, package: str = PACKAGE
-) -> list[Change]:
-    """Return what makes *folder* fresh. No file of someone else's is replaced or deleted."""
-    files: dict[Path, bytes | None] = {}
-    for name, data in generate(catalog, evidence, package).items():
-        files[folder / name] = data
-    present = {*filter(Path.is_file, files), *package_files(folder, package)}
-    ours = set(filter(is_generated, present))
-    for path in sorted(present - ours):
-        # In the package, one banner vouches for the rest: a file that lost its own is only stale.
-        is_vouched_for = ours and path.parent != folder
-        if path in files and not is_vouched_for:
-            cause = f"{path} was not written by ctk-catalog, and would be replaced."
-            raise Error(cause, "Move it away first.")
-    for path in sorted(ours):
-        files.setdefault(path, None)
-    return disk.compare(files)
-
-
 def to_catalog(workspace: Workspace, plan: Plan) -> list[Change]:
     new = plan.catalog
     if new.entries == workspace.catalog.entries:
@@ -90,31 +69,8 @@ def to_catalog(workspace: Workspace, plan: Plan) -> list[Change]:
         old = read(source, path)
     source = edit(source, old, new, path, plan.is_undo)
     if read(source, path).entries != new.entries:
-        raise _not_as_planned(workspace.path)
+        raise not_as_planned(workspace.path)
     return [Change(workspace.path, workspace.source, source)]
-
-
-def to_side_tables(workspace: Workspace, new: Catalog) -> list[Change]:
-    changes = []
-    for file in new.dialect.side_files:
-        table = new.side_tables.get(file.kind)
-        old_source = workspace.side_sources.get(file.path)
-        if old_source and table and table != workspace.catalog.side_tables[file.kind]:
-            from ..catalog.side_edit import edit_side_table
-
-            source = edit_side_table(old_source, file, table)
-            edited = read_side_tables({file.path: source}, new.dialect, workspace.root)
-            if edited.get(file.kind) != table:
-                raise _not_as_planned(workspace.root / file.path)
-            changes.append(Change(workspace.root / file.path, old_source, source))
-    return changes
-
-
-def _not_as_planned(path: Path) -> Error:
-    return Error(
-        f"{path} would not read as planned after the edit, so nothing was written. "
-        "Please report this."
-    )
 
 
 def _with_artifact_table(source: bytes) -> bytes:
@@ -128,14 +84,3 @@ def _with_artifact_table(source: bytes) -> bytes:
     lines += [f"{ARTIFACTS.variable}: tuple[{ARTIFACTS.spec}, ...] = ()", ""]
     line_end = b"\r\n" if b"\r\n" in source else b"\n"
     return source.rstrip(b"\r\n") + line_end.join(line.encode() for line in lines)
-
-
-def package_files(folder: Path, package: str) -> list[Path]:
-    """Return the files that the generated package holds now, hidden ones aside."""
-    entries = folder.joinpath(*package.split(".")).glob("[!.]*")
-    return sorted(filter(Path.is_file, entries))
-
-
-def is_generated(path: Path) -> bool:
-    with path.open("rb") as file:
-        return BANNER.encode() in file.read(300)

@@ -3,10 +3,10 @@
 from pathlib import Path
 from typing import NamedTuple
 
-from ..generate import PACKAGE
+from ..targets import target_of
 from ..workspace import Workspace
 from ..workspace.disk import Change
-from . import changes, soundness
+from . import soundness
 
 
 class Findings(NamedTuple):
@@ -15,23 +15,16 @@ class Findings(NamedTuple):
     stale: list[Change]  # what `generate` would change
 
     def as_json(self) -> dict[str, object]:
-        stale = [change.path.relative_to(self.root).as_posix() for change in self.stale]
+        stale = [change.name(self.root) for change in self.stale]
         return {"sound": not self.faults, "faults": self.faults, "stale": stale}
 
 
 def check(path: Path | None) -> Findings:
     workspace = Workspace.open(path)
-    catalog, evidence = workspace.catalog, workspace.evidence
-    faults = soundness.faults(workspace.path, catalog, evidence)
-    can_generate = not faults and catalog.dialect.has_workspace
+    target = target_of(workspace)
+    faults = soundness.faults(target, target.catalog, workspace.evidence)
+    can_generate = not faults
     faults += soundness.evidence_faults(workspace)
     list(workspace.symbols.values())  # a file that a merge left damaged is refused here
-    if not can_generate:
-        return Findings(workspace.root, faults, [])
-    for file in changes.package_files(workspace.generated_folder, PACKAGE):
-        if not changes.is_generated(file):
-            faults.append(f"{file}: is not generated, so it must not be here.")
-    stale = changes.to_generated(catalog, evidence, workspace.generated_folder)
-    if stale:
-        faults.append("generated/ is stale. Run `ctk-catalog generate`.")
-    return Findings(workspace.root, faults, stale)
+    file_faults, stale = target.stale_files() if can_generate else ([], [])
+    return Findings(workspace.root, faults + file_faults, stale)

@@ -10,6 +10,7 @@ from ..generate.export.data import Data, data_of
 from ..generate.export.gaps import artifacts_left_out, gaps
 from ..generate.export.selection import Narrowing, Selection
 from ..generate.view import View
+from ..targets import target_of
 from ..workspace import Workspace, disk
 from . import soundness
 from .output_file import refuse_to_replace
@@ -64,7 +65,7 @@ class Export:
 def export(path: Path | None, template: Template, narrowing: Narrowing) -> Export:
     workspace = Workspace.open(path) if path else Workspace.for_lookup(None)
     workspace.require_own("export")
-    soundness.refuse(soundness.faults(workspace.path, workspace.catalog, workspace.evidence))
+    soundness.refuse(soundness.faults(target_of(workspace), workspace.catalog, workspace.evidence))
     view = View.of(workspace.catalog, workspace.evidence)
     selection = Selection.of(view, narrowing)
     data = data_of(view, selection)

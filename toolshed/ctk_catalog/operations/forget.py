@@ -15,10 +15,11 @@ from .transaction import Outcome, apply, exclusive, open_sound
 
 
 def forget(path: Path | None, source: str, release: str | None, check: bool) -> Outcome:
-    early = open_sound(path)
-    early.require_own("forget")
+    early = open_sound(path).workspace
+    early.require_evidence("forget")
     source = own_name(Path(source))  # the path that was given to the update will do as well
-    with exclusive(early, read_only=check) as workspace:
+    with exclusive(early, read_only=check) as target:
+        workspace = target.workspace
         records = workspace.records
         labels = matching(release, workspace.evidence.labels()) if release else records.labels()
         rows = remove.rows_of(records, source, labels)
@@ -26,10 +27,10 @@ def forget(path: Path | None, source: str, release: str | None, check: bool) -> 
         last_turn = max(row.turn for _, row in rows)
         taken_back = [(record, row) for record, row in rows if row.turn == last_turn]
         earlier = [(record, row) for record, row in rows if row.turn != last_turn]
-        removal = remove.forget(workspace.catalog, records, taken_back)
+        removal = remove.forget(target.catalog, records, taken_back)
         left = removal.plan.evidence
-        exports = symbols.remaining(workspace.catalog, left, workspace.symbols, taken_back)
-        planned = changes.for_plan(workspace, replace(removal.plan, exports=exports))
+        exports = symbols.remaining(target.catalog, left, workspace.symbols, taken_back)
+        planned = changes.for_plan(target, replace(removal.plan, exports=exports))
         apply(planned, check)
     sections = removals.sections(removal)
     summary = [*terminal(sections), f"{source} was recorded under {_labels(taken_back)}."]

@@ -4,8 +4,9 @@ from pathlib import Path
 
 from ..errors import Error
 from ..generate import PACKAGE
+from ..targets.own import generated
 from ..workspace import Workspace
-from . import changes, soundness
+from . import soundness
 from .transaction import Outcome, apply, exclusive
 
 
@@ -15,10 +16,11 @@ def generate(path: Path | None, out: Path | None, package: str, check: bool) -> 
     # Vendoring needs no workspace: the catalog that ships with the tool will do.
     early = Workspace.for_lookup(path) if out and not path else Workspace.open(path)
     early.require_own("generate")
-    with exclusive(early, read_only=check or out is not None) as workspace:
+    with exclusive(early, read_only=check or out is not None) as target:
+        workspace = target.workspace
         catalog, evidence = workspace.catalog, workspace.evidence
-        soundness.refuse(soundness.faults(workspace.path, catalog, evidence))
+        soundness.refuse(soundness.faults(target, catalog, evidence))
         folder = out.resolve() if out else workspace.generated_folder
-        planned = changes.to_generated(catalog, evidence, folder, package)
+        planned = generated.changes(catalog, evidence, folder, package)
         apply(planned, check)
     return Outcome(folder if out else workspace.root, planned)

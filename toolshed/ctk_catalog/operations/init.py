@@ -3,8 +3,8 @@
 from pathlib import Path
 
 from ..errors import Error
+from ..targets.own import generated
 from ..workspace import CATALOG, Workspace, disk
-from . import changes
 from .transaction import Outcome
 
 
@@ -28,7 +28,7 @@ def init(folder: Path) -> Outcome:
         if change.old is not None:
             cause = f"{change.path} already exists, and would be replaced."
             raise Error(cause, "Start in an empty folder.")
-    generated = changes.to_generated(shipped.catalog, shipped.evidence, root / "generated")
-    planned = [*generated, *copies]
+    loader = generated.changes(shipped.catalog, shipped.evidence, root / "generated")
+    planned = [*loader, *copies]
     disk.write(planned)
     return Outcome(root, planned)

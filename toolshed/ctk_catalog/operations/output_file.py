@@ -54,8 +54,8 @@ def _what_it_is(target: Path, workspace: Workspace, inputs: Iterable[Path]) -> s
         return "part of a workspace"
     if real.name == CATALOG.name:
         return "a catalog"
-    if workspace.catalog.dialect.has_workspace:
-        for folder in (workspace.releases_folder, workspace.generated_folder):
+    if workspace.evidence_folder:
+        for folder in (workspace.evidence_folder, workspace.generated_folder):
             if real.is_relative_to(folder.resolve()):
                 return "part of the workspace"
     if not target.exists():

@@ -12,13 +12,14 @@ from .transaction import Outcome, apply, exclusive, open_sound
 
 
 def retire(path: Path | None, which: str, check: bool) -> Outcome:
-    early = open_sound(path)
-    early.require_own("retire")
-    with exclusive(early, read_only=check) as workspace:
+    early = open_sound(path).workspace
+    early.require_evidence("retire")
+    with exclusive(early, read_only=check) as target:
+        workspace = target.workspace
         retired = matching(which, workspace.evidence.labels())
-        removal = remove.retire(workspace.catalog, workspace.records, retired)
+        removal = remove.retire(target.catalog, workspace.records, retired)
         exports = symbols.without_retired(removal.plan.evidence, workspace.symbols)
-        planned = changes.for_plan(workspace, replace(removal.plan, exports=exports))
+        planned = changes.for_plan(target, replace(removal.plan, exports=exports))
         apply(planned, check)
     sections = [*removals.sections(removal), removals.unproven(removal)]
     summary = list(terminal(sections))

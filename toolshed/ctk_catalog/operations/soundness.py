@@ -1,41 +1,28 @@
 """What keeps a workspace from being sound, as lines for the user."""
 
 import shlex
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable
 from pathlib import Path
 
-from ..catalog import check
 from ..catalog.fault import Fault
 from ..errors import Error
 from ..model.catalog import Catalog
 from ..model.evidence import Evidence
-from ..model.facts import gather
 from ..plan.contradictions import in_evidence
-from ..plan.merge import lacking
+from ..targets import Target
 from ..workspace import Workspace
 
 _MOST_FAULTS_SHOWN = 10
 
 
-def catalog_faults(path: Path, catalog: Catalog) -> list[str]:
-    return _lines(path, check.faults(catalog))
+def catalog_faults(target: Target, catalog: Catalog) -> list[str]:
+    return _lines(target.workspace.path, target.catalog_faults(catalog))
 
 
-def faults(path: Path, catalog: Catalog, evidence: Evidence) -> list[str]:
+def faults(target: Target, catalog: Catalog, evidence: Evidence) -> list[str]:
     """Return the catalog's own faults, or else what it lacks of its evidence."""
-    found = catalog_faults(path, catalog)
-    if found or not catalog.dialect.has_workspace:
-        return found
-    return _lines(path, evidence_is_in_the_catalog(catalog, evidence))
-
-
-def evidence_is_in_the_catalog(catalog: Catalog, evidence: Evidence) -> Iterator[Fault]:
-    for fact in lacking(catalog, gather(catalog, evidence.sightings())):
-        yield Fault(
-            catalog.by_key[fact.library],
-            f"{fact.field} lacks {fact.value}, which the evidence of {fact.first} shows; "
-            "`update-catalog --from-evidence` restores it",
-        )
+    found = catalog_faults(target, catalog)
+    return found or _lines(target.workspace.path, target.gaps(catalog, evidence))
 
 
 def evidence_faults(workspace: Workspace) -> list[str]:

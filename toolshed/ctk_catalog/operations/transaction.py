@@ -7,6 +7,7 @@ from pathlib import Path
 
 from ..generate import PACKAGE
 from ..report.sections import Section, as_json
+from ..targets import Target, target_of
 from ..workspace import Workspace, disk
 from ..workspace.disk import Change
 from ..workspace.lock import locked
@@ -25,23 +26,23 @@ class Outcome:
 
     @property
     def files(self) -> list[str]:
-        return sorted(change.path.relative_to(self.root).as_posix() for change in self.changes)
+        return sorted(change.name(self.root) for change in self.changes)
 
     def as_json(self, has_written: bool) -> dict[str, object]:
         facts = {"files": self.files, "written": has_written, "warnings": list(self.warnings)}
         return {**facts, **as_json(self.sections)}
 
 
-def open_sound(path: Path | None) -> Workspace:
+def open_sound(path: Path | None) -> Target:
     """Read a workspace, and refuse it if its catalog breaks an invariant."""
-    workspace = Workspace.open(path)
-    soundness.refuse(soundness.catalog_faults(workspace.path, workspace.catalog))
-    return workspace
+    target = target_of(Workspace.open(path))
+    soundness.refuse(soundness.catalog_faults(target, target.catalog))
+    return target
 
 
 @contextmanager
-def exclusive(early: Workspace, read_only: bool) -> Iterator[Workspace]:
-    """Keep other runs out, and give the workspace as it is now.
+def exclusive(early: Workspace, read_only: bool) -> Iterator[Target]:
+    """Keep other runs out, and give the target as it is now.
 
     A person or another run may have changed it since *early* was read.
     """

@@ -11,7 +11,7 @@ from ..model import names
 from ..model.binary import Binary, Layout
 from ..model.catalog import Catalog, Descriptor
 from ..model.entry import ANCHOR_FIELDS, PACKAGINGS
-from ..model.evidence import Evidence
+from ..model.evidence import Sighting
 from ..model.release import Release
 from .filing import Filing
 
@@ -32,7 +32,7 @@ def library_name(file_name: str) -> str:
 
 def with_descriptor(
     catalog: Catalog,
-    evidence: Evidence,
+    known: Sequence[Sighting],
     filings: Sequence[Filing],
     name: str,
     packaged_with: str | None,
@@ -42,7 +42,7 @@ def with_descriptor(
         if taken.lower() == name.lower():
             fix = "`update-catalog` adds its new names."
             raise Error(f"{taken} is already in the catalog.", fix)
-    found = _files_of(name, _candidates(catalog, evidence, filings))
+    found = _files_of(name, _candidates(catalog, known, filings))
     binaries = [each.binary for each in found]
     if packaged_with is None:
         packaged_with = "ctk" if any(each.came_with_toolkit for each in found) else "other"
@@ -51,8 +51,8 @@ def with_descriptor(
     if lies_off_the_linkers_path and packaged_with == "ctk" and "cudart" in catalog.by_name:
         policy["ctk_root_canary_anchor_libnames"] = ("cudart",)
     stems = _other_stems(name, binaries)
-    if stems and not catalog.dialect.has_file_stems:
-        cause = f"{catalog.dialect.owner} knows a library's files by its name alone"
+    if stems and not catalog.is_own:
+        cause = "cuda-pathfinder knows a library's files by its name alone"
         raise Error(f"{cause}, and those of {name} are named for {', '.join(stems)}.")
     new = replace(
         catalog.defaults,
@@ -68,16 +68,16 @@ def with_descriptor(
 
 
 def _candidates(
-    catalog: Catalog, evidence: Evidence, filings: Sequence[Filing]
+    catalog: Catalog, known: Sequence[Sighting], filings: Sequence[Filing]
 ) -> list[_Candidate]:
     """Return every library in the inputs and the evidence that has no descriptor."""
     candidates = []
     for filing in filings:
         is_toolkit = _is_toolkit(catalog, filing)
         candidates += [_Candidate(binary, is_toolkit) for binary in filing.scan.binaries]
-    for record in evidence:
-        is_toolkit = isinstance(record.label, Release)
-        candidates += [_Candidate(binary, is_toolkit) for binary in record.binaries]
+    for label, row in known:
+        if isinstance(row, Binary):
+            candidates.append(_Candidate(row, isinstance(label, Release)))
     return [each for each in candidates if catalog.owner(each.binary.name) is None]
 
 
@@ -112,7 +112,7 @@ def _unusual_anchors(catalog: Catalog, binaries: Sequence[Binary]) -> dict[str, 
     folders_by_field = defaultdict(set)
     for binary in binaries:
         if binary.layout is Layout.TOOLKIT:
-            field = catalog.dialect.on(binary.platform, ANCHOR_FIELDS[binary.system])
+            field = catalog.field_on(binary.platform, ANCHOR_FIELDS[binary.system])
             folders_by_field[field].add(binary.folder)
     fields = {}
     for field, folders in folders_by_field.items():

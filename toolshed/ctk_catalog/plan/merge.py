@@ -1,10 +1,12 @@
 """Add to a catalog whatever the evidence and the scans show and it lacks."""
 
 from collections import defaultdict
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
+from operator import itemgetter
 from typing import Any, NamedTuple
 
+from ..model import names
 from ..model.artifact import Artifact, ArtifactFile
 from ..model.catalog import Catalog
 from ..model.evidence import Evidence, Sighting
@@ -32,6 +34,7 @@ class Plan:
     undecided: Sequence[Unplaced] = ()  # dependencies that a load would fail without
     # The artifacts that were seen, and that the tables beside the catalog have no entry for.
     unlisted: Mapping[Artifact, Sequence[ArtifactFile]] = field(default_factory=dict)
+    shown: Sequence[Sighting] = ()  # all that was merged
     is_removal: bool = False
     is_undo: bool = False  # a removal that puts the files back as they were
     # Those libraries whose symbols change. With no reading left, their file goes.
@@ -41,19 +44,20 @@ class Plan:
 def merge(
     catalog: Catalog,
     evidence: Evidence,
-    undated: Sequence[Sighting] = (),
-    hints: Evidence | None = None,
+    shown: Sequence[Sighting],
+    hints: Sequence[Sighting] = (),
+    adds_dependencies: bool = True,
 ) -> Plan:
-    """Return the plan that adds every fact of *evidence* and *undated*.
+    """Return the plan that adds every fact of *shown*, which is oldest first.
 
-    *hints* add nothing, but tell the age of names where the catalog has no evidence of its own.
+    *hints* add nothing, but tell the age of names.
     """
-    facts = gather(catalog, [*evidence.dated().sightings(), *undated])
+    facts = gather(catalog, shown)
     added, unplaced, undecided = [], [], []
     for fact in lacking(catalog, facts):
         entry = catalog.by_key[fact.library]
         expression = entry.expressions.get(fact.field)
-        if fact.field == "dependencies" and catalog.dialect.requires_dependencies:
+        if fact.field == "dependencies" and not adds_dependencies:
             undecided.append(Unplaced(fact, Place("", entry.line)))
         elif expression is None:
             added.append(fact)
@@ -61,17 +65,22 @@ def merge(
             unplaced.append(Unplaced(fact, Place("", expression.line)))
     history = facts
     if added and hints:
-        history = gather(catalog, [*oldest_first(hints, evidence.dated()), *undated])
+        history = gather(catalog, oldest_first([*hints, *shown]))
     extended = _extended(catalog, added, Order(catalog, history))
-    return Plan(extended, evidence, added, unplaced, undecided)
+    return Plan(extended, evidence, added, unplaced, undecided, shown=shown)
 
 
-def oldest_first(one: Evidence, other: Evidence) -> list[Sighting]:
-    """Return the sightings of both, even where they have a record for the same release."""
-    sightings = []
-    for record in sorted([*one, *other], key=lambda record: record.label):
-        sightings += record.sightings()
-    return sightings
+def oldest_first(sightings: Iterable[Sighting]) -> list[Sighting]:
+    """Return the sightings by release. Those of none come last, whatever the inputs' order was."""
+    dated, undated = [], []
+    for sighting in sightings:
+        if sighting.label is None:
+            undated.append(sighting)
+        else:
+            dated.append((sighting.label.sort_key, sighting))
+    dated.sort(key=itemgetter(0))
+    undated.sort(key=lambda each: (names.canonical(each.row.name), repr(each.row)))
+    return [*(sighting for _, sighting in dated), *undated]
 
 
 def lacking(catalog: Catalog, facts: Mapping[Key, Fact]) -> list[Fact]:
@@ -91,7 +100,7 @@ def _extended(catalog: Catalog, added: Sequence[Fact], order: Order) -> Catalog:
         if field_name == "dependencies":
             changed[library][field_name] = (*old, *values)
         elif field_name == "windows_arches":
-            known = catalog.dialect.windows_arches.values()
+            known = catalog.windows_arches.values()
             changed[library][field_name] = (*old, *(each for each in known if each in values))
         else:
             changed[library][field_name] = order.merged(library, field_name, old, values)

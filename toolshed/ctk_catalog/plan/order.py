@@ -99,7 +99,7 @@ class Order:
         return 0
 
     def _is_oldest_first(self, library: str, field: str, values: Sequence[str]) -> bool:
-        if self._catalog.dialect.is_always_newest_first:
+        if self._catalog.is_always_newest_first:
             return False
         direction = self._direction(library, field, values)
         if direction == 0:

@@ -5,6 +5,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 
+from ..model.binary import Binary
 from ..model.evidence import Evidence, Sighting
 from ..model.exports import Exports
 from ..model.platform import Platform
@@ -13,6 +14,7 @@ from ..model.scan import Missing, Scan
 from ..plan.filing import Filing
 from ..plan.merge import Plan
 from . import decisions, facts, inputs, pre_release, symbols
+from .advice import Advice
 from .compare import compare
 from .sections import Row, Section, markdown, terminal
 
@@ -22,9 +24,11 @@ _MOST_SYMBOLS_NAMED = 100  # for each library; GitHub takes 65,536 characters fo
 @dataclass(frozen=True)
 class Bump:
     plan: Plan
-    earlier: Evidence  # as it was before the run
+    advice: Advice
+    known: Evidence  # to compare the inputs with; it has them too
     filings: Sequence[Filing]
     seen: Sequence[Sighting]
+    asked_for: Sequence[Sighting]  # the earlier evidence that the user wanted merged
     missing: Sequence[Missing]
     earlier_exports: Mapping[str, Exports]
     add_flags: Sequence[str] = ()  # those of this run that `ctk-catalog add` needs too
@@ -42,7 +46,7 @@ class Bump:
             *self._open_questions,
             facts.section("added", "Added", self.plan.added),
             *self._comparisons(),
-            decisions.unlinked(catalog, self._evidence, self.seen),
+            decisions.unlinked(catalog, self.known, self.seen),
             inputs.not_read(self.filings),
             inputs.table(self.filings),
             inputs.skipped(catalog, self.filings),
@@ -67,9 +71,9 @@ class Bump:
         sources = set()
         for label, row in self.seen:
             owner = catalog.entry_of(row)
-            if label is None and owner and owner.in_toolkit and catalog.dialect.has_workspace:
+            if label is None and owner and owner.in_toolkit and self.advice.keeps_evidence:
                 sources.add(row.source)
-        return decisions.unread_tables(catalog) + [
+        return list(self.advice.warnings) + [
             f"{source} does not tell its release: its names are placed by their own numbers, "
             "and no evidence was kept. Pass --release."
             for source in sorted(sources)
@@ -95,23 +99,14 @@ class Bump:
         return "\n\n".join(parts) + "\n"
 
     @cached_property
-    def _evidence(self) -> Evidence:
-        if self.plan.catalog.dialect.has_workspace:
-            return Evidence([*self.earlier, *self.plan.evidence.dated()])
-        # These records hold only this run's inputs. The tool's own have the rest of each release.
-        records = list(self.earlier)
-        for record in self.plan.evidence.dated():
-            known = self.earlier.get(record.label, record.platform)
-            records.append(known.extended(record.rows) if known else record)
-        return Evidence(records)
-
-    @cached_property
     def _open_questions(self) -> list[Section]:
         """The decisions that stand until a person acts, however often the run is repeated."""
         catalog = self.plan.catalog
         scans = [filing.scan for filing in self.filings]
         return [
-            decisions.new_libraries(catalog, [*scans, *self._borrowed()], self.add_flags),
+            decisions.new_libraries(
+                catalog, [*scans, *self._asked_for()], self.add_flags, self.advice
+            ),
             decisions.new_artifacts(catalog, self.plan.unlisted, scans, self.add_flags),
             decisions.unplaced(self.plan.unplaced),
             decisions.undecided(self.plan.undecided),
@@ -120,30 +115,29 @@ class Bump:
             *self._missing(),
         ]
 
-    def _borrowed(self) -> list[Scan]:
-        """To a catalog that keeps no evidence, the tool's own is as new as an input."""
-        if self.plan.catalog.dialect.has_workspace:
-            return []
-        return [Scan(str(record.label), record.binaries) for record in self.plan.evidence]
+    def _asked_for(self) -> list[Scan]:
+        """Return the evidence that was merged with the inputs, as one more scan."""
+        binaries = tuple(row for _, row in self.asked_for if isinstance(row, Binary))
+        return [Scan("the evidence", binaries)]
 
     def _comparisons(self) -> Iterator[Section]:
         """Compare the inputs' newest release of each major with the one before it."""
         newest_by_major = {release.major: release for release in self.releases}
         for new in newest_by_major.values():
-            previous = _previous_releases(self._evidence, new)
+            previous = _previous_releases(self.known, new)
             if previous:
-                difference = compare(self.plan.catalog, self._evidence, previous, new)
+                difference = compare(self.plan.catalog, self.known, previous, new)
                 note = "The catalog keeps them until `ctk-catalog retire`."
-                if not self.plan.catalog.dialect.has_workspace:
+                if not self.advice.keeps_evidence:
                     note = "The catalog keeps them until you remove them."
                 yield replace(difference.absent, is_decision=True)
                 yield replace(difference.lost, note=note)
                 yield self._symbols(previous, new)
                 yield difference.targets
                 yield difference.unscanned
-        for release in self._evidence.releases():
+        for release in self.known.releases():
             if release.pre and release.final in self.releases:
-                yield pre_release.only_in(self.plan.catalog, self._evidence, release)
+                yield pre_release.only_in(self.plan.catalog, self.known, release, self.advice)
                 since = self._symbols(dict.fromkeys(Platform, release), release.final)
                 yield replace(since, key="pre_release_symbols")
 

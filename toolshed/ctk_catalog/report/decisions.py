@@ -13,11 +13,14 @@ from ..model.release import Label
 from ..model.scan import MALFORMED_NAME, Scan
 from ..plan.add import library_name
 from ..plan.merge import Unplaced
+from .advice import OUR_ADVICE, Advice
 from .facts import KINDS
 from .sections import Name, Row, Section
 
 
-def new_libraries(catalog: Catalog, scans: Iterable[Scan], flags: Sequence[str]) -> Section:
+def new_libraries(
+    catalog: Catalog, scans: Iterable[Scan], flags: Sequence[str], advice: Advice = OUR_ADVICE
+) -> Section:
     """List the libraries with no descriptor. *flags* are those of this run that `add` needs too."""
     files: dict[str, list[Binary]] = defaultdict(list)
     inputs: dict[str, set[str]] = defaultdict(set)
@@ -34,9 +37,13 @@ def new_libraries(catalog: Catalog, scans: Iterable[Scan], flags: Sequence[str])
         command = _add_command(name, flags, inputs[key])
         rows.append((Name(name), sorted({binary.name for binary in binaries}), Name(command)))
     heading = ("Library", "Files", "Command")
-    advice = catalog.dialect.advice_for_new_library
     return Section(
-        "new_libraries", "Libraries with no descriptor", heading, rows, advice, is_decision=True
+        "new_libraries",
+        "Libraries with no descriptor",
+        heading,
+        rows,
+        advice.for_new_library,
+        is_decision=True,
     )
 
 
@@ -68,18 +75,6 @@ def new_artifacts(
     heading = ("Name", "Kind", "Table", "Command", "Folders")
     title = "Other files with no entry"
     return Section("new_artifacts", title, heading, rows, is_decision=True, terminal_columns=4)
-
-
-def unread_tables(catalog: Catalog) -> list[str]:
-    """Return a warning if some tables that belong beside the catalog were not read."""
-    files: dict[str, str] = {}
-    for file in catalog.dialect.side_files:
-        if file.kind not in catalog.side_tables:
-            files.setdefault(file.kind, file.path)
-    if not files:
-        return []
-    listed = ", ".join(files.values())
-    return [f"These tables are missing or of an unknown shape, and were left alone: {listed}."]
 
 
 def unplaced(found: Iterable[Unplaced]) -> Section:
@@ -115,13 +110,13 @@ def unsearched_folders(catalog: Catalog, seen: Iterable[Sighting]) -> Section:
         owner = catalog.entry_of(file)
         if owner is None or not owner.in_toolkit or file.layout is not Layout.TOOLKIT:
             continue
-        field = catalog.dialect.on(file.platform, ANCHOR_FIELDS[file.system])
+        field = catalog.field_on(file.platform, ANCHOR_FIELDS[file.system])
         if field in owner.expressions and owner.expressions[field].unread:
             continue
         anchors = owner.anchors(file.system) if isinstance(owner, Artifact) else owner.values(field)
         searched = {"", *(folded(field, folder) for folder in anchors)}
         if folded(field, file.folder) not in searched:
-            libraries[".".join(catalog.dialect.keyword_path(field)), file.folder].add(owner.key)
+            libraries[catalog.spelling_of(field), file.folder].add(owner.key)
     rows: list[Row] = []
     for (field, folder), names in sorted(libraries.items()):
         rows.append((Name(field), Name(folder), sorted(names)))

@@ -9,10 +9,11 @@ from ..model.facts import Fact, gather
 from ..model.release import Label, Release
 from ..plan.add import library_name
 from . import facts
+from .advice import Advice
 from .sections import Section
 
 
-def only_in(catalog: Catalog, evidence: Evidence, pre_release: Release) -> Section:
+def only_in(catalog: Catalog, evidence: Evidence, pre_release: Release, advice: Advice) -> Section:
     """List what only a pre-release had, on the platforms where its final has been read."""
     scanned = evidence.scanned()
     own: list[Sighting] = []
@@ -27,7 +28,7 @@ def only_in(catalog: Catalog, evidence: Evidence, pre_release: Release) -> Secti
     only = [fact for fact in _facts(catalog, own) if fact.key not in shown_by_others]
     section = facts.section("only_in_pre_release", f"Only in {pre_release}", only)
     note = f"`ctk-catalog retire {pre_release}` removes those that no person wrote."
-    if not catalog.dialect.has_workspace:
+    if not advice.keeps_evidence:
         note = "Remove them by hand, if the catalog has them."
     return replace(section, note=note, is_decision=True)
 

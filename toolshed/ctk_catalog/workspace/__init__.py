@@ -1,20 +1,18 @@
 """A workspace: a catalog file, with its evidence and its generated loader beside it."""
 
-from collections.abc import Callable, Container, Iterable, Mapping
+from collections.abc import Callable, Container, Mapping
 from dataclasses import dataclass, field, replace
 from functools import cache, cached_property, reduce
 from pathlib import Path
 
-from ..catalog.read import MAX_BYTES, read
-from ..catalog.side_read import read_side_tables
+from ..catalog.read import read, source_of
+from ..catalog.settings import settings_for
 from ..errors import Error
 from ..model.catalog import Catalog
-from ..model.dialect import Dialect
 from ..model.evidence import Evidence, Record, RecordKey
 from ..model.exports import Exports
 from ..model.release import UNDATED
 from . import evidence_files
-from .disk import Change
 from .symbol_files import Completed, SymbolFiles
 
 CATALOG = Path("catalog/descriptor_catalog.py")
@@ -29,7 +27,7 @@ class Workspace:
     path: Path
     source: bytes
     catalog: Catalog
-    side_sources: Mapping[str, bytes] = field(default_factory=dict)  # by path below the root
+    evidence_folder: Path | None  # None in a checkout of cuda-pathfinder that keeps no evidence
     joined: Mapping[Path, Record] = field(default_factory=dict)  # these are yet to be written
 
     @classmethod
@@ -39,21 +37,11 @@ class Workspace:
         if path is None:
             fix = "Run `ctk-catalog init`, or pass --catalog."
             raise Error(f"No {CATALOG.as_posix()} here or above. {fix}")
-        source = _source(path)
+        source = source_of(path)
         catalog = read(source, str(path))
-        folder = path.parent.resolve()
-        side_sources = _side_sources(folder.parent, catalog.dialect)
-        return cls(folder / path.name, source, catalog, side_sources)._with_side_tables()
-
-    def after(self, changes: Iterable[Change]) -> "Workspace":
-        """Return the workspace with its catalog and side tables as *changes* will leave them."""
-        written = {change.path: change.new for change in changes if change.new}
-        source = written.get(self.path, self.source)
-        side_sources = {}
-        for name, old in self.side_sources.items():
-            side_sources[name] = written.get(self.root / name, old)
-        catalog = read(source, str(self.path))
-        return Workspace(self.path, source, catalog, side_sources)._with_side_tables()
+        path = path.parent.resolve() / path.name
+        evidence_folder = path.parent if catalog.is_own else settings_for(path).evidence_folder
+        return cls(path, source, catalog, evidence_folder)
 
     def with_conflicts_joined(self) -> "Workspace":
         """Return the workspace with both sides of each record that a git merge left in conflict."""
@@ -68,10 +56,6 @@ class Workspace:
         workspace.symbols.mend()
         return workspace
 
-    def _with_side_tables(self) -> "Workspace":
-        tables = read_side_tables(self.side_sources, self.catalog.dialect, self.root)
-        return replace(self, catalog=replace(self.catalog, side_tables=tables))
-
     @classmethod
     def shipped(cls) -> "Workspace":
         """Read the catalog that this copy of the tool was built with."""
@@ -82,7 +66,7 @@ class Workspace:
         """Read a workspace only to consult it. Where there is none, the shipped one answers."""
         if path or _nearest():
             workspace = cls.open(path)
-            if workspace.catalog.dialect.has_workspace:
+            if workspace.catalog.is_own:
                 return workspace
         return cls.shipped()
 
@@ -91,12 +75,16 @@ class Workspace:
         return self.path.parent.parent
 
     @property
+    def _evidence_root(self) -> Path:
+        return self.evidence_folder or self.path.parent
+
+    @property
     def releases_folder(self) -> Path:
-        return self.path.parent / "releases"
+        return self._evidence_root / "releases"
 
     @property
     def undated_folder(self) -> Path:
-        return self.path.parent / "undated"
+        return self._evidence_root / "undated"
 
     @property
     def generated_folder(self) -> Path:
@@ -122,7 +110,7 @@ class Workspace:
         return self._read_records(is_wanted).dated()
 
     def _read_records(self, only: Callable[[str], bool] | None = None) -> Evidence:
-        if not self.catalog.dialect.has_workspace:
+        if self.evidence_folder is None:
             return Evidence()
         records = []
         for folder in (self.releases_folder, self.undated_folder):
@@ -137,12 +125,26 @@ class Workspace:
 
     @cached_property
     def reference(self) -> Evidence:
-        """The evidence to judge inputs by. A catalog that keeps none borrows the tool's."""
-        return self.evidence if self.catalog.dialect.has_workspace else self.shipped().evidence
+        """The evidence to judge inputs by."""
+        return self.completed(self.evidence)
+
+    def completed(self, evidence: Evidence) -> Evidence:
+        """Return *evidence* with the tool's own, unless this workspace began as a copy of that."""
+        if self.catalog.is_own:
+            return evidence
+        records = list(self._shipped_evidence)
+        for record in evidence:
+            known = self._shipped_evidence.get(record.label, record.platform)
+            records.append(known.joined(record) if known else record)
+        return Evidence(records)
+
+    @cached_property
+    def _shipped_evidence(self) -> Evidence:
+        return self.shipped().evidence
 
     @cached_property
     def symbols(self) -> SymbolFiles:
-        return SymbolFiles(self.path.parent / "symbols")
+        return SymbolFiles(self._evidence_root / "symbols")
 
     @cached_property
     def known_symbols(self) -> Mapping[str, Exports]:
@@ -156,12 +158,21 @@ class Workspace:
 
         return Completed(self.symbols, shipped, has_record)
 
-    def require_own(self, command: str) -> None:
-        """Refuse a command that needs evidence or generated/ on a catalog that has neither."""
-        dialect = self.catalog.dialect
-        if not dialect.has_workspace:
+    def require_evidence(self, command: str) -> None:
+        """Refuse a command that changes evidence where none is kept."""
+        if self.evidence_folder is None:
             raise Error(
-                f"{self.path} is {dialect.owner}'s, which keeps no evidence; "
+                f"{self.path} is cuda-pathfinder's, and this checkout keeps no evidence for "
+                f"`{command}` to change.",
+                'To keep it from now on, put evidence = "ctk_evidence" under [tool.ctk-catalog] '
+                "in its pyproject.toml.",
+            )
+
+    def require_own(self, command: str) -> None:
+        """Refuse a command that needs a catalog in our own dialect."""
+        if not self.catalog.is_own:
+            raise Error(
+                f"{self.path} is cuda-pathfinder's; "
                 f"`{command}` needs a catalog like the one that `ctk-catalog init` starts."
             )
 
@@ -170,22 +181,6 @@ def _shipped_catalog() -> Path:
     package = Path(__file__).parents[1]
     in_wheel = package / "shipped" / CATALOG.name
     return in_wheel if in_wheel.exists() else package.parents[1] / CATALOG
-
-
-def _source(path: Path) -> bytes:
-    with path.open("rb") as stream:
-        return stream.read(MAX_BYTES + 1)
-
-
-def _side_sources(root: Path, dialect: Dialect) -> dict[str, bytes]:
-    """Read the first file that exists for each kind of artifact."""
-    sources = {}
-    kinds_found = set()
-    for file in dialect.side_files:
-        if file.kind not in kinds_found and (root / file.path).is_file():
-            sources[file.path] = _source(root / file.path)
-            kinds_found.add(file.kind)
-    return sources
 
 
 def _nearest() -> Path | None:

@@ -22,9 +22,13 @@ class Change:
     old: bytes | None  # None: there is no such file
     new: bytes | None
 
+    def name(self, root: Path) -> str:
+        """Return the way from *root* to the file, which in a checkout may lead upwards."""
+        return Path(os.path.relpath(self.path, root)).as_posix()
+
     def diff(self, root: Path) -> list[str]:
         """Return the lines of a unified diff, with paths relative to *root*."""
-        name = self.path.relative_to(root).as_posix()
+        name = self.name(root)
         before = "/dev/null" if self.old is None else f"a/{name}"
         after = "/dev/null" if self.new is None else f"b/{name}"
         lines = difflib.unified_diff(_lines(self.old), _lines(self.new), before, after, lineterm="")

@@ -3,14 +3,14 @@
 from collections.abc import Sequence
 from dataclasses import replace
 
-from ..errors import Error
-from ..model.catalog import Catalog
-from ..model.evidence import Evidence
-from ..model.platform import Platform
-from ..model.side_table import SideEntry
-from . import add_artifact
-from .filing import Filing
-from .side_tables import artifact_named
+from ...errors import Error
+from ...model.catalog import Catalog
+from ...model.evidence import Sighting
+from ...model.platform import Platform
+from ...model.side_table import SideEntry
+from ...plan import add_artifact
+from ...plan.filing import Filing
+from .side_merge import artifact_named
 
 
 def sought(known: Catalog, name: str, kind: str, marker: str | None) -> Catalog:
@@ -18,7 +18,7 @@ def sought(known: Catalog, name: str, kind: str, marker: str | None) -> Catalog:
     table = known.side_tables.get(kind)
     if table is None:
         cause = f"No table of the kind {kind} could be read beside this catalog."
-        raise Error(cause, f"Run this in a checkout of {known.dialect.owner}.")
+        raise Error(cause, "Run this in a checkout of cuda-pathfinder.")
     if entry := table.entries.get(name.lower()):
         fix = "`update-catalog` adds its new folders."
         raise Error(f"{entry.name} is already at {entry.place}.", fix)
@@ -32,11 +32,14 @@ def sought(known: Catalog, name: str, kind: str, marker: str | None) -> Catalog:
 
 
 def with_side_entry(
-    sought_in: Catalog, evidence: Evidence, filings: Sequence[Filing], packaged_with: str | None
+    sought_in: Catalog,
+    known: Sequence[Sighting],
+    filings: Sequence[Filing],
+    packaged_with: str | None,
 ) -> Catalog:
     """Return the catalog with an entry that has no folders yet. The merge adds those."""
     artifact = sought_in.artifacts[-1]
-    rows = [row for _, row in evidence.sightings()]
+    rows = [row for _, row in known]
     for filing in filings:
         rows += filing.scan.artifacts
     files = [row for row in rows if sought_in.entry_of(row) is artifact]

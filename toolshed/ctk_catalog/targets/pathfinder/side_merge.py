@@ -5,15 +5,15 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
 from typing import NamedTuple
 
-from ..model.artifact import Artifact, ArtifactFile
-from ..model.binary import Layout
-from ..model.catalog import Catalog
-from ..model.entry import WHEEL_FOLDER_FIELDS
-from ..model.evidence import Evidence, Sighting
-from ..model.facts import Fact, Key, gather
-from ..model.side_table import Folders, Place, SideTable
-from .merge import Plan, Unplaced, oldest_first
-from .order import Order
+from ...model.artifact import Artifact, ArtifactFile
+from ...model.binary import Layout
+from ...model.catalog import Catalog
+from ...model.entry import WHEEL_FOLDER_FIELDS
+from ...model.evidence import Sighting
+from ...model.facts import Fact, Key, gather
+from ...model.side_table import Folders, Place, SideTable
+from ...plan.merge import Plan, Unplaced, oldest_first
+from ...plan.order import Order
 
 
 def to_look_for(catalog: Catalog, ours: Catalog) -> Catalog:
@@ -51,13 +51,12 @@ class _Lack(NamedTuple):
     place: Place
 
 
-def merged(plan: Plan, sought: Catalog, undated: Sequence[Sighting], hints: Evidence) -> Plan:
+def merged(plan: Plan, sought: Catalog, hints: Sequence[Sighting]) -> Plan:
     """Extend *plan* to the side tables. *sought* is what `to_look_for` returned."""
     tables = plan.catalog.side_tables
     artifacts = Catalog((), artifacts=sought.artifacts)  # in our dialect, which has newest first
-    evidence = plan.evidence.dated()
-    history = gather(artifacts, [*oldest_first(hints, evidence), *undated])
-    files = [row for _, row in (*evidence.sightings(), *undated) if isinstance(row, ArtifactFile)]
+    history = gather(artifacts, oldest_first([*hints, *plan.shown]))
+    files = [row for _, row in plan.shown if isinstance(row, ArtifactFile)]
     lacks = list(_lacks(tables, artifacts, files, history))
     order = Order(artifacts, history)
     new_values: dict[Place, tuple[str, ...]] = {}

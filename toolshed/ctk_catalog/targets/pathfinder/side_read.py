@@ -6,11 +6,41 @@ from contextlib import suppress
 from pathlib import Path
 from typing import NamedTuple
 
-from ..model.dialect import Dialect, SideFile
-from ..model.platform import Platform
-from ..model.side_table import Folders, Place, SideEntry, SideTable
-from .expressions import Expressions, Term, Unknown
-from .read import parse
+from ...catalog.expressions import Expressions, Term, Unknown
+from ...catalog.read import parse
+from ...model.platform import Platform
+from ...model.side_table import Folders, Place, SideEntry, SideTable
+
+
+class SideFile(NamedTuple):
+    """A file beside the catalog that may hold the table of one kind of artifact."""
+
+    kind: str
+    path: str  # below the workspace's root
+    variables: tuple[str, ...]  # the table is all of these that the file assigns
+    takes_new_entries: bool = True
+
+
+# Of the files for one kind, the first that exists counts.
+SIDE_FILES = (
+    SideFile("header", "_headers/header_descriptor_catalog.py", ("HEADER_DESCRIPTOR_CATALOG",)),
+    # Up to 1.4.2, one header is spread over several tables.
+    SideFile(
+        "header",
+        "_headers/supported_nvidia_headers.py",
+        ("SUPPORTED_SITE_PACKAGE_HEADER_DIRS_CTK", "SUPPORTED_SITE_PACKAGE_HEADER_DIRS_NON_CTK"),
+        takes_new_entries=False,
+    ),
+    SideFile("program", "_binaries/supported_nvidia_binaries.py", ("SITE_PACKAGES_BINDIRS",)),
+    # An entry needs conda's folders as well, which no input of ours tells.
+    SideFile(
+        "static_lib",
+        "_static_libs/find_static_lib.py",
+        ("_SUPPORTED_STATIC_LIBS_INFO", "_STATIC_LIBS_INFO"),
+        takes_new_entries=False,
+    ),
+    SideFile("bitcode", "_static_libs/find_bitcode_lib.py", ("_SUPPORTED_BITCODE_LIBS_INFO",)),
+)
 
 
 class _Words(NamedTuple):
@@ -33,12 +63,10 @@ _PLATFORMS = {
 _KEYS_FOR_SYSTEMS = ("available_on", "available_on_windows", "windows")
 
 
-def read_side_tables(
-    sources: Mapping[str, bytes], dialect: Dialect, root: Path
-) -> dict[str, SideTable]:
+def read_side_tables(sources: Mapping[str, bytes], root: Path) -> dict[str, SideTable]:
     """Return the table of each kind. One whose shape is not understood is left out."""
     tables = {}
-    for file in dialect.side_files:
+    for file in SIDE_FILES:
         if file.path in sources:
             module = parse(sources[file.path], str(root / file.path))
             with suppress(Unknown, RecursionError):

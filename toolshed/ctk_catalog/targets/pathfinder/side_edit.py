@@ -6,16 +6,15 @@ from typing import NamedTuple
 
 import libcst as cst
 
-from ..errors import Error
-from ..model.artifact import KINDS
-from ..model.dialect import SideFile
-from ..model.platform import System
-from ..model.side_table import Folders, SideEntry, SideTable
-from ..text import python_string
-from .brackets import Brackets
-from .edit import WIDTH
-from .expressions import Assignments
-from .side_read import Reader
+from ...catalog.brackets import Brackets
+from ...catalog.edit import WIDTH
+from ...catalog.expressions import Assignments
+from ...errors import Error
+from ...model.artifact import KINDS
+from ...model.platform import System
+from ...model.side_table import Folders, SideEntry, SideTable
+from ...text import python_string
+from .side_read import Reader, SideFile
 
 _STEP = "    "
 

@@ -1,0 +1,77 @@
+"""Our own catalog: it holds all that its evidence shows, and a loader is generated from it."""
+
+from collections.abc import Iterator, Sequence
+
+from ...catalog import check
+from ...catalog.fault import Fault
+from ...generate import PACKAGE
+from ...model.catalog import Catalog
+from ...model.evidence import Evidence, Sighting
+from ...model.facts import gather
+from ...plan import add_artifact
+from ...plan.filing import Filing
+from ...plan.merge import Plan, lacking, merge, oldest_first
+from ...report.advice import OUR_ADVICE
+from ...workspace import Workspace
+from ...workspace.disk import Change
+from ..target import Target
+from . import generated
+
+
+class Own(Target):
+    def __init__(self, workspace: Workspace) -> None:
+        super().__init__(workspace, workspace.catalog, OUR_ADVICE)
+
+    def to_look_for(self, catalog: Catalog) -> Catalog:
+        return catalog
+
+    def seeking(self, name: str, kind: str, marker: str | None) -> Catalog:
+        return add_artifact.sought(self.catalog, name, kind, marker)
+
+    def with_artifact(
+        self,
+        sought: Catalog,
+        known: Sequence[Sighting],
+        filings: Sequence[Filing],
+        packaged_with: str | None,
+    ) -> Catalog:
+        return add_artifact.with_artifact(sought, filings, packaged_with)
+
+    def merge(
+        self,
+        catalog: Catalog,
+        evidence: Evidence,
+        seen: Sequence[Sighting],
+        asked_for: Sequence[Sighting],
+    ) -> Plan:
+        undated = [sighting for sighting in seen if sighting.label is None]
+        shown = [*evidence.dated().sightings(), *oldest_first(undated)]
+        # Where there is no evidence yet, the tool's own still tells which names are the newer.
+        hints = Evidence() if self.workspace.evidence else Workspace.shipped().evidence
+        return merge(catalog, evidence, shown, list(hints.sightings()))
+
+    def other_changes(self, plan: Plan) -> list[Change]:
+        folder = self.workspace.generated_folder
+        return generated.changes(plan.catalog, plan.evidence.dated(), folder)
+
+    def catalog_faults(self, catalog: Catalog) -> Iterator[Fault]:
+        return check.faults(catalog)
+
+    def gaps(self, catalog: Catalog, evidence: Evidence) -> Iterator[Fault]:
+        for fact in lacking(catalog, gather(catalog, evidence.sightings())):
+            yield Fault(
+                catalog.by_key[fact.library],
+                f"{fact.field} lacks {fact.value}, which the evidence of {fact.first} shows; "
+                "`update-catalog --from-evidence` restores it",
+            )
+
+    def stale_files(self) -> tuple[list[str], list[Change]]:
+        folder = self.workspace.generated_folder
+        faults = []
+        for file in generated.package_files(folder, PACKAGE):
+            if not generated.is_generated(file):
+                faults.append(f"{file}: is not generated, so it must not be here.")
+        stale = generated.changes(self.catalog, self.workspace.evidence, folder)
+        if stale:
+            faults.append("generated/ is stale. Run `ctk-catalog generate`.")
+        return faults, stale

@@ -1,0 +1,116 @@
+"""cuda-pathfinder's catalog: it has tables beside it, and gains only what a run is given."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import replace
+from pathlib import Path
+
+from ...catalog import check
+from ...catalog.fault import Fault
+from ...catalog.read import read, source_of
+from ...errors import not_as_planned
+from ...model.catalog import Catalog
+from ...model.evidence import Evidence, Sighting
+from ...plan.filing import Filing
+from ...plan.merge import Plan, merge, oldest_first
+from ...report.advice import Advice
+from ...workspace import Workspace
+from ...workspace.disk import Change
+from ..target import Target
+from . import side_add, side_merge
+from .side_read import SIDE_FILES, read_side_tables
+
+
+class Pathfinder(Target):
+    def __init__(self, workspace: Workspace) -> None:
+        self._ours = Workspace.shipped().catalog
+        self._side_sources = _side_sources(workspace.root)
+        tables = read_side_tables(self._side_sources, workspace.root)
+        catalog = replace(workspace.catalog, side_tables=tables, left_out=self._ours.left_out)
+        advice = Advice(
+            for_new_library="Add those that it is to load.",
+            keeps_evidence=workspace.evidence_folder is not None,
+            warnings=_unread_tables(catalog),
+        )
+        super().__init__(workspace, catalog, advice)
+
+    def to_look_for(self, catalog: Catalog) -> Catalog:
+        return side_merge.to_look_for(catalog, self._ours)
+
+    def seeking(self, name: str, kind: str, marker: str | None) -> Catalog:
+        return side_add.sought(self.to_look_for(self.catalog), name, kind, marker)
+
+    def with_artifact(
+        self,
+        sought: Catalog,
+        known: Sequence[Sighting],
+        filings: Sequence[Filing],
+        packaged_with: str | None,
+    ) -> Catalog:
+        return side_add.with_side_entry(sought, known, filings, packaged_with)
+
+    def merge(
+        self,
+        catalog: Catalog,
+        evidence: Evidence,
+        seen: Sequence[Sighting],
+        asked_for: Sequence[Sighting],
+    ) -> Plan:
+        shown = oldest_first([*asked_for, *seen])
+        hints = list(self.workspace.reference.sightings())
+        plan = merge(catalog, evidence, shown, hints, adds_dependencies=False)
+        return side_merge.merged(plan, self.to_look_for(catalog), hints)
+
+    def other_changes(self, plan: Plan) -> list[Change]:
+        changes = []
+        for file in SIDE_FILES:
+            table = plan.catalog.side_tables.get(file.kind)
+            old_source = self._side_sources.get(file.path)
+            if old_source and table and table != self.catalog.side_tables[file.kind]:
+                from .side_edit import edit_side_table  # which imports libcst
+
+                root = self.workspace.root
+                source = edit_side_table(old_source, file, table)
+                if read_side_tables({file.path: source}, root).get(file.kind) != table:
+                    raise not_as_planned(root / file.path)
+                changes.append(Change(root / file.path, old_source, source))
+        return changes
+
+    def as_written(self, plan: Plan, changes: Sequence[Change]) -> Plan:
+        if not changes or not (plan.unplaced or plan.undecided or plan.unlisted):
+            return plan
+        written = self._catalog_after({each.path: each.new for each in changes if each.new})
+        rest = self.merge(written, plan.evidence, plan.shown, ())
+        return replace(plan, catalog=written, unplaced=rest.unplaced, undecided=rest.undecided)
+
+    def catalog_faults(self, catalog: Catalog) -> Iterator[Fault]:
+        return check.faults(catalog)
+
+    def _catalog_after(self, written: Mapping[Path, bytes]) -> Catalog:
+        path, root = self.workspace.path, self.workspace.root
+        catalog = read(written.get(path, self.workspace.source), str(path))
+        sources = {name: written.get(root / name, old) for name, old in self._side_sources.items()}
+        tables = read_side_tables(sources, root)
+        return replace(catalog, side_tables=tables, left_out=self.catalog.left_out)
+
+
+def _side_sources(root: Path) -> dict[str, bytes]:
+    """Return the first file that exists for each kind of artifact, by its path below *root*."""
+    sources = {}
+    kinds_found = set()
+    for file in SIDE_FILES:
+        if file.kind not in kinds_found and (root / file.path).is_file():
+            sources[file.path] = source_of(root / file.path)
+            kinds_found.add(file.kind)
+    return sources
+
+
+def _unread_tables(catalog: Catalog) -> list[str]:
+    """Return a warning if some tables that belong beside the catalog were not read."""
+    files: dict[str, str] = {}
+    for file in SIDE_FILES:
+        if file.kind not in catalog.side_tables:
+            files.setdefault(file.kind, file.path)
+    if not files:
+        return []
+    listed = ", ".join(files.values())
+    return [f"These tables are missing or of an unknown shape, and were left alone: {listed}."]

@@ -1,0 +1,80 @@
+"""The interface behind which each owner's catalog lies."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Iterator, Sequence
+
+from ..catalog.fault import Fault
+from ..model.catalog import Catalog
+from ..model.evidence import Evidence, Sighting
+from ..plan.filing import Filing
+from ..plan.merge import Plan
+from ..report.advice import Advice
+from ..workspace import Workspace
+from ..workspace.disk import Change
+
+
+class Target(ABC):
+    """Tells an operation what to look for, what to write, and how to prove the result."""
+
+    def __init__(self, workspace: Workspace, catalog: Catalog, advice: Advice) -> None:
+        self.workspace = workspace
+        self.catalog = catalog  # the workspace's, with all that belongs to it in other files
+        self.advice = advice
+
+    # What to look for
+
+    @abstractmethod
+    def to_look_for(self, catalog: Catalog) -> Catalog:
+        """Return the catalog to scan with, which names every artifact that *catalog* may gain."""
+
+    @abstractmethod
+    def seeking(self, name: str, kind: str, marker: str | None) -> Catalog:
+        """Return the catalog to scan with for a new artifact, which is its last entry."""
+
+    # What to write
+
+    @abstractmethod
+    def with_artifact(
+        self,
+        sought: Catalog,
+        known: Sequence[Sighting],
+        filings: Sequence[Filing],
+        packaged_with: str | None,
+    ) -> Catalog:
+        """Return the catalog with an entry for the artifact that `seeking` put into *sought*."""
+
+    @abstractmethod
+    def merge(
+        self,
+        catalog: Catalog,
+        evidence: Evidence,
+        seen: Sequence[Sighting],
+        asked_for: Sequence[Sighting],
+    ) -> Plan:
+        """Return the plan that extends *catalog*.
+
+        *evidence* already has what the inputs showed, which is *seen*. *asked_for* is the earlier
+        evidence that the user wants merged as well.
+        """
+
+    @abstractmethod
+    def other_changes(self, plan: Plan) -> list[Change]:
+        """Return the changes that a plan makes to other files than the catalog and its evidence."""
+
+    def as_written(self, plan: Plan, changes: Sequence[Change]) -> Plan:
+        """Return the plan with each line that it leaves to a person where *changes* move it."""
+        return plan
+
+    # How to prove it
+
+    @abstractmethod
+    def catalog_faults(self, catalog: Catalog) -> Iterator[Fault]:
+        """Yield each invariant that *catalog* breaks."""
+
+    def gaps(self, catalog: Catalog, evidence: Evidence) -> Iterator[Fault]:
+        """Yield what a sound catalog must have of *evidence*, and this one lacks."""
+        yield from ()
+
+    def stale_files(self) -> tuple[list[str], list[Change]]:
+        """Return the faults of the files made from the catalog, and the changes that renew them."""
+        return [], []
