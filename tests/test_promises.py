@@ -63,7 +63,8 @@ def test_stored_grid_gives_the_same_jobs():
     jobs = json.loads(run("arch", "matrix", "grid.toml").stdout)["include"]
     for job, released in zip(jobs, answer("matrix.json")["include"], strict=True):
         assert job.items() >= released.items()
-    run("arch", "matrix", "grid.toml", "--check")
+    checked = run("arch", "matrix", "grid.toml", "--check", code=1)
+    assert "torch 2.11 refuses 10.0f" in checked.stdout  # that job never could build
 
 
 def test_scan_keeps_its_json_keys_and_values():

@@ -126,7 +126,7 @@ def test_the_script_is_never_executed(server, matrix, tmp_path):
     ("grid", "options", "exit_code"),
     [
         (row("13.2", "2.16.0") + package(), [], 0),
-        (row("13.1", "2.16.0") + package(), [], 2),
+        (row("12.9", "2.16.0") + package(), [], 2),
         (row("13.2", "2.99.0") + package('archs = "8.0"'), [], 0),
         (GRID + package('archs = "8.0"', "other"), ["--package=other"], 0),
     ],
@@ -162,10 +162,10 @@ def test_a_stale_copy_is_used_with_one_warning_and_kept_when_the_fetch_fails(
         assert result.stderr.count(warning) == 1
 
 
-def test_a_copy_from_another_base_counts_as_stale(server, matrix, monkeypatch):
+def test_a_copy_from_another_base_is_never_used(server, matrix, monkeypatch):
     matrix(GRID)
     monkeypatch.setenv(live.URL_VARIABLE, f"{server.address}/fork")
-    assert f"Using a copy of {server.address}{LINUX}" in matrix(GRID).stderr
+    assert_no_list(matrix(GRID), "No copy is cached.")
     server.files[LINUX.replace("base", "fork")] = LINUX_SCRIPT.replace("75", "80")
     assert lists(matrix(GRID)) == ["8.0;12.0+PTX"]
 

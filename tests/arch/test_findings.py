@@ -14,12 +14,16 @@ TABLE = tomllib.loads((downloads.REPO / "catalog/pytorch_archs.toml").read_text(
 OWN_LIST = 'archs = "8.0"\n'
 
 
+def assert_told_once(matrix, grid, finding, exit_codes):
+    """Without --check, with it and with --strict: a failure is on stdout, a warning on stderr."""
+    results = [matrix(grid), matrix(grid, "--check"), matrix(grid, "--check", "--strict")]
+    assert [each.exit_code for each in results] == exit_codes
+    assert [each.stdout.count(finding) for each in results] == exit_codes
+    assert [each.output.count(finding) for each in results] == [1, 1, 1]
+
+
 def assert_finding(matrix, grid, finding):
-    plain, checked = matrix(grid), matrix(grid, "--check")
-    strict = matrix(grid, "--check", "--strict")
-    assert (plain.exit_code, checked.exit_code, strict.exit_code) == (0, 0, 1)
-    assert [each.stderr.count(finding) for each in (plain, checked, strict)] == [1, 1, 0]
-    assert [each.stdout.count(finding) for each in (plain, checked, strict)] == [0, 0, 1]
+    assert_told_once(matrix, grid, finding, [0, 1, 1])
 
 
 @pytest.mark.parametrize(
@@ -31,9 +35,7 @@ def assert_finding(matrix, grid, finding):
         ("12.9", "2.7.1", "10.3", "torch takes it from 2.8 on"),
     ],
 )
-def test_an_entry_that_the_cells_torch_refuses_fails_only_a_strict_check(
-    matrix, cuda, torch, entry, instead
-):
+def test_an_entry_that_the_cells_torch_refuses_fails_the_check(matrix, cuda, torch, entry, instead):
     series = torch.rpartition(".")[0]
     assert_finding(
         matrix,
@@ -49,18 +51,78 @@ def test_an_entry_that_the_cells_torch_refuses_fails_only_a_strict_check(
         ("13.0", "2.4.1", "3.12", "linux-x86_64", "CUDA 13.0, only for 11.8, 12.1, 12.4."),
         ("12.6", "2.8.0", "3.14", "linux-x86_64", "Python 3.14, only for 3.9, 3.10, "),
         ("13.2", "2.15.0", "3.10.4", "linux-x86_64", "Python 3.10.4, only for 3.11, "),
-        ("12.9", "2.12.0", "3.12", "linux-x86_64", "CUDA 12.9, only for 12.6, 13.0, 13.2."),
-        ("12.9", "2.9.1", "3.12", "windows-x86_64", "CUDA 12.9, only for 12.6, 12.8, 13.0."),
-        ("12.8", "2.8", "3.12", "linux-aarch64", "CUDA 12.8, only for 12.9."),
+        ("13.0", "2.8", "3.12", "linux-aarch64", "CUDA 13.0, only for 12.9."),
+        ("12.9", "2.15.0", "3.12", "windows-x86_64", "CUDA 12.9, only for 13.2, 13.4."),
     ],
 )
-def test_a_row_without_a_wheel_is_named_once_and_fails_only_a_strict_check(
+def test_a_row_without_a_wheel_is_named_once_and_fails_the_check(
     matrix, cuda, torch, python, platform, cause
 ):
     rows = row(cuda, torch, f'"{python}"', f'{OWN_LIST}platforms = "{platform}"')
     grid = rows + package() + package(name="other")
     assert_finding(matrix, grid, f"PyTorch has no wheel for {cause}")
     assert f"grid.toml, row 1 (CUDA {cuda}, torch {torch}" in matrix(grid).stderr
+
+
+@pytest.mark.parametrize(
+    ("cuda", "torch", "platform", "wheel"),
+    [
+        ("12.9", "2.9.1", "windows-x86_64", "12.8"),
+        ("12.9.1", "2.12.0", "linux-x86_64", "12.6"),
+        ("13.1", "2.14.1", "linux-x86_64", "13.0"),
+        ("13.0", "2.15.0", "linux-x86_64", "13.2"),
+        ("12.8", "2.8", "linux-aarch64", "12.9"),
+    ],
+)
+def test_the_nearest_wheel_of_the_major_will_do_and_strict_wants_it_named(
+    matrix, cuda, torch, platform, wheel
+):
+    more = f'platforms = "{platform}"\n'
+    grid = row(cuda, torch, more=more) + package() + package(name="other")
+    assert {job["torch_cuda"] for job in matrix(grid).jobs} == {wheel}
+    advice = f'torch_cuda = "{wheel}"'
+    assert_told_once(matrix, grid, advice, [0, 0, 1])
+    assert f"{torch:5}  {wheel}  " in matrix(grid, "--check").stdout
+    advised = matrix(row(cuda, torch, more=more + advice) + package(), "--check", "--strict")
+    assert (advised.exit_code, "wheel" in advised.output) == (0, False)
+
+
+@pytest.mark.parametrize(
+    ("torch", "more"),
+    [("2.9.1", "torch_cuda = 12.6"), ("2.9.1", 'torch_cuda = "cu126"'), ("2.9.1+cu126", "")],
+)
+def test_a_row_may_name_its_wheel_and_then_gets_that_wheels_list(matrix, torch, more):
+    grid = row("12.9", torch, more=more) + row("12.9", torch.partition("+")[0]) + package()
+    assert [(job["torch_cuda"], job["arch_list"]) for job in matrix(grid).jobs] == [
+        ("12.6", "5.0;6.0;7.0;7.5;8.0;8.6;9.0+PTX"),
+        ("12.9", "7.0;7.5;8.0;8.6;9.0;10.0;12.0+PTX"),
+    ]
+    assert matrix(grid, "--check", "--strict").exit_code == 0
+
+
+def test_a_named_wheel_is_never_replaced_by_another(matrix):
+    grid = row("12.9", "2.12.0", more='torch_cuda = "12.8"') + package()
+    assert_finding(matrix, grid, "PyTorch has no wheel for CUDA 12.8, only for 12.6, 13.0, 13.2.")
+
+
+@pytest.mark.parametrize(
+    ("torch", "more"),
+    [
+        ("2.9.1+cu128", ""),
+        ("2.99.0", "torch_cuda = 12.8"),
+        ("2.9.1", "torch_cuda = 12.8\nbuilds_torch = true"),
+    ],
+)
+def test_a_torch_for_another_major_fails_the_check(matrix, torch, more):
+    grid = row("13.0", torch, more=more) + package(OWN_LIST)
+    assert_finding(matrix, grid, "refuses nvcc 13.0 with a torch for 12.8. Give both the same")
+
+
+@pytest.mark.parametrize(("more", "wheel"), [("", "13.2"), ("torch_cuda = 13.0", "13.0")])
+def test_an_unconfirmed_wheel_is_used_only_if_named_and_is_never_a_failure(matrix, more, wheel):
+    grid = row("13.0", "2.16.0", more=more) + package()
+    assert matrix(grid).jobs[0]["torch_cuda"] == wheel
+    assert_told_once(matrix, grid, "cannot tell whether CUDA 13.0 has a wheel.", [0, 0, 0])
 
 
 def test_a_patch_release_that_never_came_is_a_finding(matrix):
@@ -162,11 +224,9 @@ def test_a_workspace_can_teach_the_checks_a_newer_torch(scratch, tmp_path):
     assert "PyTorch has no CUDA wheel for linux-x86_64." in result.stdout
 
 
-@pytest.mark.parametrize("variant", ["cu128", "cpu"])
-def test_a_torch_wheel_for_another_cuda_is_a_finding(matrix, variant):
-    grid = row("13.0", f"2.9.1+{variant}") + package()
-    assert_finding(matrix, grid, f"A wheel with +{variant} is not one for CUDA 13.0.")
-    assert matrix(row("13.0", "2.9.1+cu130") + package(), "--check", "--strict").exit_code == 0
+def test_a_torch_wheel_without_cuda_fails_the_check(matrix):
+    grid = row("13.0", "2.9.1+cpu") + package()
+    assert_finding(matrix, grid, "A wheel with +cpu is not one for CUDA 13.0.")
 
 
 def test_a_row_with_no_wheel_and_so_no_list_is_told_which_wheels_there_are(matrix):

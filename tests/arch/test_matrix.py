@@ -19,7 +19,12 @@ def test_each_python_of_a_cell_is_a_job_on_one_line_of_json(matrix):
         " -gencode=arch=compute_90a,code=sm_90a"
     )
     cell = {"package": "p", "cuda": "13.2", "torch": "2.14.1", "platform": "linux-x86_64"}
-    cell |= {"arch_list": "8.0+PTX;9.0a", "gencode": flags, "arch_source": "row"}
+    cell |= {
+        "arch_list": "8.0+PTX;9.0a",
+        "gencode": flags,
+        "arch_source": "row",
+        "torch_cuda": "13.2",
+    }
     assert (result.exit_code, result.stderr, result.stdout.count("\n")) == (0, "", 1)
     assert json.loads(result.stdout) == {
         "include": [cell | {"python": "3.12"}, cell | {"python": "3.13"}]
@@ -61,6 +66,23 @@ def test_a_shorter_version_stands_for_all_that_begin_with_it_and_yields_to_a_lon
         "8.6+PTX",
         "8.0+PTX",
     ]
+
+
+@pytest.mark.parametrize("step", [1, -1])
+def test_overrides_rank_by_cuda_then_by_torch_and_all_above_archs_by_cuda(matrix, step):
+    overrides = [
+        override("13", "2.9", "8.0"),
+        override("13", "2.9.1", "8.6"),
+        override("13.1", "2.9", "8.9"),
+    ]
+    rows = row("13.0.2", "2.9.0") + row("13.0.2", "2.9.1") + row("13.1", "2.9.1")
+    grid = rows + package('archs_by_cuda = { "13.0.2" = "7.5" }') + "".join(overrides[::step])
+    assert [job["arch_list"] for job in matrix(grid).jobs] == ["8.0+PTX", "8.6+PTX", "8.9+PTX"]
+
+
+def test_v_tells_the_wheel_and_the_list_of_each_cell(matrix):
+    told = matrix(row("13.1") + package(), "-v").stderr
+    assert "p, CUDA 13.1, torch 2.9.1 has the wheel for 13.0 and the list from pytorch." in told
 
 
 def test_pytorchs_list_depends_on_the_torch_version_too(matrix):
@@ -279,7 +301,10 @@ MISTAKES = [
     ),
     (row() + package("archs = []"), "The arch list is empty"),
     (row() + package("archs = true"), "'archs' must be text"),
-    (row("13.1") + package(), "package 'p': no arch list for CUDA 13.1 with torch 2.9.1"),
+    (row("13.1", "2.8.0") + package(), "package 'p': no arch list for CUDA 13.1 with torch 2.8.0"),
+    (row(more="torch_cuda = 13") + package(), "'13' is not the CUDA of a torch wheel"),
+    (row(torch="2.9.1+cu130", more="torch_cuda = 13.2") + package(), "Name only one of them."),
+    (row() + row(more="torch_cuda = 13.0") + package(), "an earlier row has the wheel for 13.0"),
     (row("12.7") + package('archs = "8.0"'), "row 1: No release 12.7 is recorded"),
     (row("12.7") + package(), "row 1: No release 12.7 is recorded"),
     (row("cu128") + package(), "'cu128' is not one CUDA version; write it like 12.8"),
@@ -315,7 +340,7 @@ MISTAKES = [
     (row(more='builds_torch = "false"') + package(), "'builds_torch' must be true or false"),
     (row() + package('builds_from = "flags"'), "'builds_from' must be"),
     (
-        row("12.8", "2.8.0", more=ON_ARM) + package(),
+        row("13.0", "2.8.0", more=ON_ARM) + package(),
         "with torch 2.8.0, linux-aarch64. PyTorch has no such wheel",
     ),
     (

@@ -7,7 +7,7 @@ from hypothesis import strategies as st
 
 from ctk_catalog.arch import advice, build, lists
 from ctk_catalog.arch.coverage import Coverage
-from ctk_catalog.arch.entry import Style, spell
+from ctk_catalog.arch.entries import Style, spell
 from ctk_catalog.arch.targets import Code
 from support import downloads
 
@@ -74,12 +74,13 @@ def test_the_suggested_additions_close_every_gap_that_the_release_can_and_each_i
 ):
     toolkit = data.draw(st.sampled_from(toolkits.recorded))
     style = data.draw(st.sampled_from(Style))
+    variable = "ARCHS=" if style is Style.SETUP_PY else ""
     any_code = st.builds(Code, st.sampled_from(toolkit.targets), st.booleans())
     codes = data.draw(st.sets(any_code, min_size=1, max_size=4))
     gpus = data.draw(st.sets(st.sampled_from([*toolkit.gpus, 107, 130]), min_size=1))
 
     def built(additions):
-        entries = lists.parse(spell(codes | additions, style), toolkit, toolkits).entries
+        entries = lists.parse(variable + spell(codes | additions, style), toolkit, toolkits).entries
         return build.predict(entries, toolkit, toolkits)
 
     def coverage(additions):

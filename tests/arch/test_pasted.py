@@ -82,7 +82,11 @@ def test_an_assignment_to_any_variable_is_read_as_it_was_pasted(verdict, line, n
         ('os.environ[...] = "8.0;9.0"', None, []),
         ('set(CUDA_ARCHS "80;90")', "CUDA_ARCHS", ["80", "90"]),
         ('set(CUDA_ARCHS "80;90" CACHE STRING "")', "CUDA_ARCHS", ["80", "90"]),
-        ('FLASH_ATTN_CUDA_ARCHS="80;90"', "FLASH_ATTN_CUDA_ARCHS", ["80", "90"]),
+        ('FLASH_ATTN_CUDA_ARCHS="80;90"', "FLASH_ATTN_CUDA_ARCHS", []),
+        ('ARCHS="80;90+PTX"', "ARCHS", ["90"]),
+        ('ARCHS="80-real;90"', "ARCHS", ["90"]),
+        ('-DGPUS="80;90"', "GPUS", ["80", "90"]),
+        ('cmake -G Ninja -DARCHS="80;90" ..', "ARCHS", ["80", "90"]),
         (
             "set_property(TARGET t PROPERTY CUDA_ARCHITECTURES 80-real 90)",
             "CUDA_ARCHITECTURES",
@@ -136,11 +140,19 @@ def test_the_spelling_that_was_read_is_named(verdict, text, note):
     assert verdict(text)["notes"] == [note]
 
 
-@pytest.mark.parametrize("text", ["80;90", 'FLASH_ATTN_CUDA_ARCHS="80;90"'])
-def test_bare_numbers_come_with_a_warning_that_they_may_give_no_ptx(run, text):
-    result = run("check", "--release=13.1", "--", text)
+def test_bare_numbers_alone_come_with_a_warning_that_they_may_give_no_ptx(run):
+    result = run("check", "--release=13.1", "--", "80;90")
     assert result.exit_code == 0
     assert "but many setup.py files give no PTX for it" in result.stdout
+
+
+def test_no_gpu_passes_on_ptx_that_a_projects_own_variable_may_not_give(run):
+    thor = ("check", "--release=13.1", "--gpu=11.0", "--")
+    result = run(*thor, 'FLASH_ATTN_CUDA_ARCHS="80;90;100;120"')
+    assert result.exit_code == 1
+    assert "Add 110 to cover 11.0." in result.stdout
+    assert "check it as CUDAARCHS" in result.stdout
+    assert run(*thor, 'CUDAARCHS="80;90;100;120"').exit_code == 0
 
 
 @pytest.mark.parametrize(

@@ -11,7 +11,7 @@ import zipfile
 import pytest
 from click.testing import CliRunner
 
-from ctk_catalog.arch import words
+from ctk_catalog.arch import entries
 from ctk_catalog.arch.toolkits import Toolkits
 from ctk_catalog.cli import main
 from ctk_catalog.workspace import Workspace
@@ -91,7 +91,7 @@ def test_a_cell_is_refused_exactly_where_its_torch_refuses_it_and_else_gets_the_
 SPELLINGS = [
     *("8.0;9.0a 12.0+PTX", "80", "sm_80", "80-real", "8.0,9.0", "8.0; 9.0", "8.0;", " 8.0"),
     *("9.0+ptx", "9.0 +PTX", "9.0A", "8.0\t9.0", "8.8", "10.0f", "all", "ampere", "AMPERE"),
-    *(name.title() for name in words.NAMED),
+    *(name.title() for name in entries.NAMED),
 ]
 
 

@@ -64,6 +64,22 @@ def test_name_that_the_contents_contradict_is_refused(catalog, tmp_path, name):
     assert "but version.json says 13.6.0" in refused(toolkit_13_6(tmp_path / name))
 
 
+def test_unknown_package_of_another_major_may_lie_in_a_folder_but_not_under_the_flag(
+    catalog, tmp_path
+):
+    metadata = b"Metadata-Version: 2.1\nName: nvidia-novel-cu12\nVersion: 1.0\n"
+    files = {
+        "nvidia/novel/lib/libnovel.so.1": shared_object("libnovel.so.1"),
+        "nvidia_novel_cu12-1.0.dist-info/METADATA": metadata,
+    }
+    novel = tmp_path / "13.1.1/nvidia_novel_cu12-1.0-py3-none-manylinux_2_17_x86_64.whl"
+    packed(novel.with_suffix(".zip"), files).rename(novel)
+    runtime = put(novel.with_name(wheel(RUNTIME_13_1).name), wheel(RUNTIME_13_1))
+    assert "nvidia-novel-cu12 says CUDA 12" in refused("--release", "13.1.1", novel, runtime)
+    run("update", novel.parent)
+    assert recorded()["13.1.1-linux-x86_64"] == [runtime.name]
+
+
 def test_version_file_that_the_runtime_contradicts_is_refused(catalog, tmp_path):
     root = version_file(toolkit_13_6(tmp_path / "cuda"), "13.5.1")
     assert "version.json says 13.5.1, but libcudart.so.13.6.40 says 13.6" in refused(root)

@@ -1,7 +1,7 @@
 """Suggest what to add to an arch list, so that every GPU has something to run."""
 
 from .coverage import Coverage
-from .entry import Style, spell
+from .entries import Style, spell
 from .gpus import dotted, gpu_list
 from .targets import Code, Target
 from .toolkits import Toolkits

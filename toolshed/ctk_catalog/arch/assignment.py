@@ -3,7 +3,7 @@
 import re
 from typing import NamedTuple
 
-from . import words
+from . import entries
 
 # Letter case is ignored in all of these.
 _NAME = r"(?P<name>[a-z_][a-z0-9_]*)"
@@ -18,13 +18,13 @@ _CMAKE_CALLS = [
     rf"list\s*\(\s*APPEND\s+{_NAME}",
     rf"set_(?:target_properties|property)\s*\([^)]*?\bPROPERT(?:Y|IES)\s+{_NAME}",
 ]
+_CMAKE_DEFINITION = rf"""(?:cmake\s+)?["']?-D\s*{_NAME}{_TYPE}="""
 _ASSIGNMENTS = [
     # X = os.getenv("NAME", default), and os.environ.setdefault("NAME", value)
     rf"""(?:\w+\s*=\s*)?[\w.]*(?:getenv|get|setdefault|putenv)\(\s*["']{_NAME}["']\s*,""",
     # os.environ["NAME"] =, or any other subscript
     rf"""[\w.]+\[(?:["']{_NAME}["']|[^\]]*)\]\s*=""",
-    # -DNAME=, on CMake's command line
-    rf"""(?:cmake\s+)?["']?-D\s*{_NAME}{_TYPE}=""",
+    _CMAKE_DEFINITION,
     # NAME= in shells, make and Python; NAME: in YAML and JSON; $env:NAME = in PowerShell
     rf"""(?:{_COMMAND})*(?:-\s+|\$env:|\$|\{{\s*)?["']?{_KEY}["']?{_TYPE}{_OPERATOR}""",
     # ENV NAME value
@@ -57,6 +57,7 @@ _QUOTED = re.compile(rf"[{_QUOTES}]([^{_QUOTES}]*)[{_QUOTES}]+[\s,;)}}]*")
 class Assignment(NamedTuple):
     variable: str | None  # None where the text was only a list
     value: str  # as the build tool gets it, without quotes
+    is_cmake: bool = False  # whether it is written as CMake's call or flag
 
 
 def parse(text: str) -> Assignment:
@@ -66,22 +67,23 @@ def parse(text: str) -> Assignment:
     line = _PROMPT_OR_MARKUP.sub("", _CONTINUATION.sub("", text)).rstrip()
     for pattern in _CMAKE_CALLS:
         if match := re.match(pattern, line, re.IGNORECASE):
-            return Assignment(match["name"], _cmake_list(line[match.end() :]))
+            return Assignment(match["name"], _cmake_list(line[match.end() :]), is_cmake=True)
     flag = _CMAKE_FLAG.search(line)
     if flag and len(_ANY_LIST_ASSIGNED.findall(line)) == 1:
-        return Assignment(flag["name"], _value(flag["value"]))
+        return Assignment(flag["name"], _value(flag["value"]), is_cmake=True)
     for pattern in _ASSIGNMENTS:
         match = re.match(pattern, line, re.IGNORECASE)
         if match and not _begins_a_list(match["name"] or "", line):
-            return Assignment(match["name"], _value(line[match.end() :]))
+            value = _value(line[match.end() :])
+            return Assignment(match["name"], value, is_cmake=pattern is _CMAKE_DEFINITION)
     return Assignment(None, text)
 
 
 def _begins_a_list(name: str, text: str) -> bool:
     """Tell whether what looks like a variable is an entry, or the `arch=` of a -gencode flag."""
-    if words.Number.parse(name) or name.lower() in words.NAMED:
+    if entries.Number.parse(name) or name.lower() in entries.NAMED:
         return True
-    first, *others = words.split(text.lower())
+    first, *others = entries.split(text.lower())
     keys = {"arch", "code"}
     return first in keys and "-gencode" not in others[:1] and not keys.isdisjoint(others)
 
@@ -97,7 +99,7 @@ def _value(text: str) -> str:
     if default := _SHELL_DEFAULT.fullmatch(text):
         text = _unquoted(default[1])
     if text.startswith(("[", "(", "- ")):  # the items of Python's or YAML's list
-        return ";".join(word for word in words.split(text) if word != "-")
+        return ";".join(word for word in entries.split(text) if word != "-")
     return text.replace("\\;", ";")
 
 

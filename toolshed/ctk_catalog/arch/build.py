@@ -3,17 +3,17 @@
 from collections.abc import Iterable
 from typing import NamedTuple
 
-from .entry import Entry
+from .entries import ArchEntry
 from .targets import Code, Target
 from .toolkits import Toolkit, Toolkits
 
 
-class Build(NamedTuple):
+class Prediction(NamedTuple):
     codes: frozenset[Code]  # of the entries that can be built
     problems: list[str]  # why the list does not build as it stands
 
 
-def predict(entries: Iterable[Entry], toolkit: Toolkit, toolkits: Toolkits) -> Build:
+def predict(entries: Iterable[ArchEntry], toolkit: Toolkit, toolkits: Toolkits) -> Prediction:
     """Return what would come of giving *entries* to *toolkit*. Nothing is compiled."""
     codes: set[Code] = set()
     missing: set[Target] = set()
@@ -27,7 +27,7 @@ def predict(entries: Iterable[Entry], toolkit: Toolkit, toolkits: Toolkits) -> B
     for target in sorted(missing):
         instead = toolkits.where_to_turn(target, toolkit)
         problems.append(f"{toolkit} cannot build {target.dotted}; {instead}.")
-    return Build(frozenset(codes), problems + _clashes(codes))
+    return Prediction(frozenset(codes), problems + _clashes(codes))
 
 
 def _clashes(codes: set[Code]) -> list[str]:

@@ -3,7 +3,7 @@
 from collections.abc import Iterable
 
 from ..errors import Error
-from . import words
+from . import entries
 from .gpus import PRODUCTS
 from .toolkits import Toolkits
 
@@ -12,13 +12,13 @@ def parse(texts: Iterable[str], toolkits: Toolkits) -> list[int]:
     """Return the GPUs that *texts* name. They may lie beyond every GPU made so far."""
     gpus = []
     for text in texts:
-        for word in words.split(text) or [text]:
+        for word in entries.split(text) or [text]:
             gpus.append(_gpu(word, toolkits))
     return gpus
 
 
 def _gpu(word: str, toolkits: Toolkits) -> int:
-    number = words.Number.parse(word)
+    number = entries.Number.parse(word)
     if number and not number.ending and not number.target.suffix:
         # Without its dot, a number past the known ones is more likely a product, like 980.
         is_future = number.has_dot and number.target.gpu > max(PRODUCTS)

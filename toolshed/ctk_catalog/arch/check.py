@@ -4,16 +4,16 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 from ..text import taken_for
-from . import advice, build, capabilities, lists, report, spelling
+from . import advice, build, capabilities, lists, report
 from .builders import Builders
 from .coverage import Coverage
-from .entry import Style
+from .entries import Style
 from .gpus import dotted
 from .toolkits import Toolkits
 
 
 @dataclass(frozen=True)
-class Verdict:
+class CheckedList:
     typed: lists.TypedList
     coverage: Coverage
     refusals: list[str]  # why the list does not build as it stands
@@ -33,7 +33,7 @@ class Verdict:
         return {
             "release": str(self.coverage.toolkit.release),
             "variable": self.typed.variable,
-            "spellings": [style.value.lower() for style in spelling.styles(self.typed)],
+            "spellings": [style.value.lower() for style in lists.styles(self.typed)],
             **report.coverage_json(self.coverage),
             "problems": self.problems,
             "suggestions": self.suggestions,
@@ -43,20 +43,20 @@ class Verdict:
 
 def check(
     text: str, release: str, gpus: Sequence[str], toolkits: Toolkits, builders: Builders
-) -> Verdict:
+) -> CheckedList:
     """Judge the list in *text* for the release and the GPUs, all as the user typed them."""
     toolkit = toolkits.newest(release)
     typed = lists.parse(text, toolkit, toolkits)
     built = build.predict(typed.entries, toolkit, toolkits)
     coverage = Coverage.of(built.codes, toolkit, capabilities.parse(gpus, toolkits))
-    refusals = spelling.mistakes(typed) + built.problems
+    refusals = lists.mistakes(typed) + built.problems
     if typed.tool is Style.TORCH:
         refusals += builders.refusals(builders.newest, typed.codes)
-    return Verdict(
+    return CheckedList(
         typed,
         coverage,
         refusals,
         unserved=coverage.gaps if gpus else [],
         suggestions=advice.suggestions(coverage, typed.style, toolkits),
-        notes=spelling.notes(typed) + taken_for(release, toolkit.release),
+        notes=lists.notes(typed) + taken_for(release, toolkit.release),
     )

@@ -4,7 +4,7 @@ import re
 from collections.abc import Sequence
 
 from ..errors import Error
-from .entry import KEYWORDS, Entry, Style, for_keyword
+from .entries import KEYWORDS, ArchEntry, Style, for_keyword
 from .targets import Code, Target, assembles
 from .toolkits import Toolkit
 
@@ -22,7 +22,7 @@ def is_flag(word: str) -> bool:
     return word.lower() in (*_GENCODE, *_ARCH, *_CODE, *_CLAUSE_KEYS)
 
 
-def entries(words: Sequence[str], toolkit: Toolkit) -> list[Entry]:
+def entries(words: Sequence[str], toolkit: Toolkit) -> list[ArchEntry]:
     """Return an entry for each -gencode, and one for -arch and -code together."""
     gencodes, options = _clauses(words)
     found = [_gencode(clause) for clause in gencodes]
@@ -58,7 +58,7 @@ def _clauses(words: Sequence[str]) -> tuple[list[Clause], Clause]:
     return gencodes, options
 
 
-def _gencode(clause: Clause) -> Entry:
+def _gencode(clause: Clause) -> ArchEntry:
     text = ",".join(f"{key}={','.join(values)}" for key, values in clause.items()) or "-gencode"
     virtuals = [_image(name, text) for name in clause.get("arch", ())]
     codes = [_image(name, text) for name in clause.get("code", ())]
@@ -73,7 +73,7 @@ def _gencode(clause: Clause) -> Entry:
         # Whatever it is called, machine code made from a family's PTX is that family's.
         suffix = code.target.suffix or virtual.target.suffix
         built.append(Code(Target(code.target.gpu, suffix), code.is_ptx))
-    return Entry(text, Style.NVCC, tuple(built), virtual.target)
+    return ArchEntry(text, Style.NVCC, tuple(built), virtual.target)
 
 
 def _can_become(virtual: Code, code: Code) -> bool:
@@ -84,14 +84,14 @@ def _can_become(virtual: Code, code: Code) -> bool:
     return assembles(virtual.target, code.target)
 
 
-def _shorthand(value: str, toolkit: Toolkit) -> Entry:
+def _shorthand(value: str, toolkit: Toolkit) -> ArchEntry:
     """Read -arch without -code, which also embeds the target's PTX, with its suffix and without."""
     if value in KEYWORDS:
         return for_keyword(value, Style.NVCC, toolkit)
     text = f"-arch={value}"
     code = _image(value, text)
     codes = (code, Code(code.target, is_ptx=True), Code(code.target.plain, is_ptx=True))
-    return Entry(text, Style.NVCC, codes)
+    return ArchEntry(text, Style.NVCC, codes)
 
 
 def _image(name: str, flag: str) -> Code:

@@ -1,14 +1,14 @@
-"""Read an arch list as people have it: in PyTorch's, CMake's or nvcc's spelling."""
+"""Read an arch list in any tool's spelling, and say whether the tool it is for would take it."""
 
+import re
 from collections.abc import Iterable
 from typing import NamedTuple
 
 from ..errors import Error
 from . import assignment, flags
-from .entry import KEYWORDS, Entry, Style, for_keyword
+from .entries import KEYWORDS, NAMED, ArchEntry, Number, Style, for_keyword, spell, split
 from .targets import Code
 from .toolkits import Toolkit, Toolkits
-from .words import NAMED, Number, split
 
 MAX_CHARACTERS = 10_000
 
@@ -18,6 +18,8 @@ _TOOL_THAT_READS = {
     "CUDA_ARCHITECTURES": Style.CMAKE,
     "CUDAARCHS": Style.CMAKE,
 }
+_TORCH_ENTRY = re.compile(r"[0-9]+\.[0-9][af]?(\+PTX)?")
+_CMAKE_ENTRY = re.compile(r"[0-9]+[af]?(-real|-virtual)?")
 
 
 class TypedList(NamedTuple):
@@ -26,7 +28,7 @@ class TypedList(NamedTuple):
     variable: str | None
     value: str
     tool: Style | None  # the one that reads the variable, if that is known
-    entries: list[Entry]
+    entries: list[ArchEntry]
 
     @property
     def style(self) -> Style:
@@ -45,7 +47,8 @@ def parse(text: str, toolkit: Toolkit, toolkits: Toolkits) -> TypedList:
     """Read a list, or an assignment of one. The toolkit matters only for `all` and `all-major`."""
     if len(text) > MAX_CHARACTERS:
         raise Error(f"The arch list is longer than the limit of {MAX_CHARACTERS:,} characters.")
-    variable, value = assignment.parse(text)
+    assigned = assignment.parse(text)
+    variable, value = assigned.variable, assigned.value
     tool = _TOOL_THAT_READS.get(variable.upper()) if variable else None
     words = split(value)
     if not words:
@@ -53,7 +56,7 @@ def parse(text: str, toolkit: Toolkit, toolkits: Toolkits) -> TypedList:
     if any(map(flags.is_flag, words)):
         entries = flags.entries(words, toolkit)
     else:
-        entries = _entries(words, toolkit, style_if_bare=tool or Style.CMAKE)
+        entries = _entries(words, toolkit, style_if_bare=tool or _style_if_bare(assigned, words))
     for entry in entries:
         if not all(map(toolkits.exists, entry.targets)):
             fix = "`ctk-catalog arch list` shows the real ones."
@@ -61,7 +64,19 @@ def parse(text: str, toolkit: Toolkit, toolkits: Toolkits) -> TypedList:
     return TypedList(variable, value, tool, entries)
 
 
-def _entries(words: Iterable[str], toolkit: Toolkit, style_if_bare: Style) -> list[Entry]:
+def _style_if_bare(assigned: assignment.Assignment, words: Iterable[str]) -> Style:
+    """Return whose meaning a bare 86 has, where the variable's name does not tell.
+
+    A project's own variable, like flash-attn's, often gives no PTX. To count on it would pass a GPU
+    that has no kernel.
+    """
+    has_cmake_word = any(word.lower().endswith(("-real", "-virtual")) for word in words)
+    if assigned.variable is None or assigned.is_cmake or has_cmake_word:
+        return Style.CMAKE
+    return Style.SETUP_PY
+
+
+def _entries(words: Iterable[str], toolkit: Toolkit, style_if_bare: Style) -> list[ArchEntry]:
     entries = []
     for typed in words:
         word = typed.lower()
@@ -78,15 +93,71 @@ def _entries(words: Iterable[str], toolkit: Toolkit, style_if_bare: Style) -> li
     return entries
 
 
-def _for_number(text: str, number: Number, style_if_bare: Style) -> Entry:
+def _for_number(text: str, number: Number, style_if_bare: Style) -> ArchEntry:
     cubin = Code(number.target)
     ptx = Code(number.target, is_ptx=True)
     if number.is_bare and style_if_bare is Style.CMAKE:
         # To CMake a bare 86 means both, while to PyTorch 8.6 is the cubin alone.
-        return Entry(text, Style.CMAKE, (cubin, ptx))
+        return ArchEntry(text, Style.CMAKE, (cubin, ptx))
+    if style_if_bare is Style.SETUP_PY and not (number.has_dot or number.prefix):
+        return ArchEntry(text, Style.SETUP_PY, (cubin, ptx) if number.ending else (cubin,))
     style = Style.CMAKE if number.ending.startswith("-") else Style.TORCH
     if number.prefix == "compute_" or number.ending == "-virtual":
-        return Entry(text, style, (ptx,))
+        return ArchEntry(text, style, (ptx,))
     if number.ending == "+ptx":
-        return Entry(text, style, (cubin, ptx))
-    return Entry(text, style, (cubin,))
+        return ArchEntry(text, style, (cubin, ptx))
+    return ArchEntry(text, style, (cubin,))
+
+
+def styles(typed: TypedList) -> list[Style]:
+    """Return the spellings of the list's entries, in the order in which they first come."""
+    return list(dict.fromkeys(entry.style for entry in typed.entries))
+
+
+def notes(typed: TypedList) -> list[str]:
+    """Return sentences that tell how the list was understood."""
+    subject = typed.variable or "the list"
+    tools = " and ".join(f"{style.value}'s" for style in styles(typed))
+    lines = [f"Read {subject} in {tools} spelling."]
+    numbers = filter(None, map(Number.parse, split(typed.value)))
+    bare = next((number.target for number in numbers if number.is_bare), None)
+    if bare and Style.SETUP_PY in styles(typed):
+        lines.append(
+            f"A bare {bare} was read as machine code alone. If CMake gets the list, and so adds "
+            "PTX, check it as CUDAARCHS."
+        )
+    elif bare and typed.variable is None:
+        lines.append(
+            f"To CMake a bare {bare} means machine code and PTX, but many setup.py files give no "
+            f"PTX for it. To check such a build, write {bare.dotted}."
+        )
+    return lines
+
+
+def mistakes(typed: TypedList) -> list[str]:
+    """Return why the tool that reads the list's variable would refuse its spelling, with the fix.
+
+    We read a list however it is spelt, but neither PyTorch nor CMake does.
+    """
+    if typed.tool is None:
+        return []
+    refused_by = _refused_by_torch if typed.tool is Style.TORCH else _refused_by_cmake
+    refused = list(dict.fromkeys(refused_by(typed.value)))
+    if not refused:
+        return []
+    named = ", ".join(repr(word) if word else "a spare separator" for word in refused)
+    right = spell(typed.codes, typed.tool)
+    return [f'{typed.tool.value} refuses {named} in {typed.variable}. Write "{right}".']
+
+
+def _refused_by_torch(value: str) -> list[str]:
+    names = {name.title() for name in NAMED}
+    words = re.split("[ ;]", value)
+    return [word for word in words if word not in names and not _TORCH_ENTRY.fullmatch(word)]
+
+
+def _refused_by_cmake(value: str) -> list[str]:
+    if value in ("all", "all-major"):
+        return []
+    words = re.split(";+", value.rstrip(";"))  # CMake minds an empty entry only at the start
+    return [word for word in words if not _CMAKE_ENTRY.fullmatch(word)]

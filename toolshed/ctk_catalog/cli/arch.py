@@ -70,12 +70,12 @@ def check(
 @click.option(
     "--check",
     is_flag=True,
-    help="Print a table instead; exit 1 if a toolkit cannot build its list.",
+    help="Print a table instead; exit 1 if a job would fail for its list or for want of a wheel.",
 )
 @click.option(
     "--strict",
     is_flag=True,
-    help="With --check, also exit 1 if torch would refuse a list, or has no wheel for a row.",
+    help="With --check, also exit 1 if a row gets another CUDA's wheel and sets no torch_cuda.",
 )
 @click.option(
     "--package", "packages", metavar="NAME", multiple=True, help="Only this package. Repeatable."
@@ -92,7 +92,6 @@ def matrix(
 ) -> None:
     """Resolve a build grid into a GitHub Actions matrix."""
     from ..arch.toolkits import Toolkits
-    from ..grid import report
     from ..grid.pytorch import PyTorch
     from ..grid.read import read
     from ..grid.resolve import resolve
@@ -105,13 +104,11 @@ def matrix(
     resolved = resolve(read(path, toolkits, packages), toolkits, PyTorch(workspace), offline)
     if not check:
         show([resolved.as_json()])
-        warn([*resolved.problems, *resolved.findings, *resolved.warnings])
+        warn([*resolved.failures, *resolved.unstated_wheels, *resolved.warnings])
         return
-    failures = [*resolved.problems, *resolved.findings] if strict else resolved.problems
-    show(report.cells(resolved.cells, failures))
-    if not strict:
-        warn(resolved.findings)
-    warn(resolved.warnings)
+    failures = [*resolved.failures, *resolved.unstated_wheels] if strict else resolved.failures
+    show(resolved.as_table(failures))
+    warn(resolved.warnings if strict else [*resolved.unstated_wheels, *resolved.warnings])
     if failures:
         raise SystemExit(1)
 

@@ -10,7 +10,7 @@ import ast
 import re
 import warnings
 
-from ..arch import words
+from ..arch import entries
 from ..arch.gpus import dotted
 from ..errors import Error
 from ..model.platform import Arch
@@ -59,14 +59,14 @@ def _literal(script: bytes) -> object:
 
 def _arch_list(archs: object) -> str:
     if isinstance(archs, str):
-        entries = words.split(archs)
+        words = entries.split(archs)
     elif isinstance(archs, set | list | tuple) and all(map(_is_gpu, archs)):
-        entries = [dotted(gpu) for gpu in sorted(archs)]
+        words = [dotted(gpu) for gpu in sorted(archs)]
     else:
-        entries = []
-    if not entries or not all(map(words.Number.parse, entries)):
+        words = []
+    if not words or not all(map(entries.Number.parse, words)):
         raise Error(_FORM_ERROR)
-    return " ".join(entries)
+    return " ".join(words)
 
 
 def _is_gpu(value: object) -> bool:

@@ -1,6 +1,7 @@
 """The arch lists of a torch release that the table lacks, fetched from its tag and cached."""
 
 import json
+import logging
 import os
 import re
 import time
@@ -25,14 +26,16 @@ _FOLDERS = {
 }
 _SECONDS_A_DAY = 24 * 60 * 60
 
+_log = logging.getLogger(__name__)
 
-class Script(NamedTuple):
+
+class BuildScript(NamedTuple):
     url: str
     lists: build_script.Lists
 
 
-class _Copy(NamedTuple):
-    script: Script
+class _CachedScript(NamedTuple):
+    script: BuildScript
     days_old: float
 
 
@@ -41,10 +44,10 @@ class LiveLists:
 
     def __init__(self, offline: bool) -> None:
         self._offline = offline
-        self._scripts: dict[Path, Script] = {}
+        self._scripts: dict[Path, BuildScript] = {}
         self.warnings: list[str] = []
 
-    def script(self, torch: Version, system: System) -> Script:
+    def script(self, torch: Version, system: System) -> BuildScript:
         """Return a fresh copy from the cache, or else a download, or else a stale copy."""
         tag = _tag(torch)
         urls = [f"{base_url()}/{tag}/{folder}/build_env_setup.py" for folder in _FOLDERS[system]]
@@ -54,10 +57,12 @@ class LiveLists:
             self._scripts[path] = self._get(urls, path)
         return self._scripts[path]
 
-    def _get(self, urls: list[str], path: Path) -> Script:
+    def _get(self, urls: list[str], path: Path) -> BuildScript:
         copy = _load(path)
-        # A copy from another base may be a fork's, so it counts as stale.
-        if copy and copy.script.url in urls and copy.days_old < FRESH_DAYS:
+        if copy and copy.script.url not in urls:
+            copy = None  # it may be a fork's, with other lists
+        if copy and copy.days_old < FRESH_DAYS:
+            _log.info("Using the copy of %s in %s.", copy.script.url, path)
             return copy.script
         try:
             return self._fetch(urls, path)
@@ -68,15 +73,16 @@ class LiveLists:
             self.warnings.append(f"{error} Using a copy of {copy.script.url} that is {age}.")
             return copy.script
 
-    def _fetch(self, urls: list[str], path: Path) -> Script:
+    def _fetch(self, urls: list[str], path: Path) -> BuildScript:
         if self._offline:
             raise Error("--offline forbids fetching PyTorch's build script.")
         for url in urls:
+            _log.info("Fetching %s, since the table has no list for that torch.", url)
             try:
                 data = download.get(url)
                 if data is None:
                     continue
-                script = Script(url, build_script.parse(data))
+                script = BuildScript(url, build_script.parse(data))
             except Error as error:
                 raise Error(f"Cannot use {url}: {error}.") from error
             try:
@@ -103,15 +109,15 @@ def _tag(torch: Version) -> str:
     return tag
 
 
-def _load(path: Path) -> _Copy | None:
+def _load(path: Path) -> _CachedScript | None:
     """Return the cached copy at *path*. A damaged one is as good as none."""
     try:
         stored = json.loads(path.read_bytes())
-        script = Script(stored["url"], build_script.parse(stored["script"].encode()))
+        script = BuildScript(stored["url"], build_script.parse(stored["script"].encode()))
         seconds_old = abs(time.time() - path.stat().st_mtime)
     except (OSError, ValueError, LookupError, TypeError, AttributeError, Error):
         return None
-    return _Copy(script, seconds_old / _SECONDS_A_DAY)
+    return _CachedScript(script, seconds_old / _SECONDS_A_DAY)
 
 
 def _store(path: Path, url: str, data: bytes) -> None:

@@ -1,13 +1,17 @@
-"""A resolved grid, and its form as a GitHub Actions matrix."""
+"""A resolved grid, as a GitHub Actions matrix or as a table."""
 
 import json
 from collections.abc import Sequence
 from typing import NamedTuple
 
 from ..arch.coverage import Coverage
+from ..arch.gpus import gpu_list
+from ..arch.report import paragraphs
 from ..arch.targets import Code
 from ..model.platform import Platform
-from .model import Package, Row, on_platform
+from ..text import columns, taken_for
+from .model import DEFAULT_PLATFORM, GridPackage, GridRow, on_platform
+from .wheels import TorchWheel
 
 
 class ArchList(NamedTuple):
@@ -23,20 +27,27 @@ class ArchList(NamedTuple):
 class Cell(NamedTuple):
     """One package on one row and platform. It makes a job for each of the row's Pythons."""
 
-    package: Package
-    row: Row
+    package: GridPackage
+    row: GridRow
     platform: Platform
+    wheel: TorchWheel
     source: str  # where its list came from
     archs: ArchList
 
     def __str__(self) -> str:
         return f"{self.package.name}, {self.row}{on_platform(self.platform)}"
 
+    @property
+    def has_other_wheel(self) -> bool:
+        """Whether the wheel to install is for another CUDA series than the row's nvcc."""
+        return self.wheel.cuda != self.row.cuda_series
+
     def job(self, python: str) -> dict[str, str]:
         return {
             "package": self.package.name,
             "cuda": str(self.row.cuda),
             "torch": str(self.row.torch),
+            "torch_cuda": str(self.wheel.cuda),
             "python": python,
             "platform": self.platform.value,
             "arch_list": self.archs.for_torch,
@@ -47,17 +58,9 @@ class Cell(NamedTuple):
 
 class Matrix(NamedTuple):
     cells: Sequence[Cell]
-    findings: Sequence[str]  # why PyTorch would make a job fail; only --strict fails on these
+    failures: Sequence[str]  # why jobs will fail
+    unstated_wheels: Sequence[str]  # what only --strict fails on
     warnings: Sequence[str]
-
-    @property
-    def problems(self) -> list[str]:
-        """Why a toolkit cannot build a cell's list."""
-        lines = []
-        for cell in self.cells:
-            for problem in cell.archs.problems:
-                lines.append(f"{cell} (list from {cell.source}): {problem}")
-        return lines
 
     def as_json(self) -> str:
         """Return the matrix on one line, as $GITHUB_OUTPUT takes it."""
@@ -65,3 +68,26 @@ class Matrix(NamedTuple):
         for cell in self.cells:
             jobs += [cell.job(python) for python in cell.row.pythons]
         return json.dumps({"include": jobs})
+
+    def as_table(self, failures: Sequence[str]) -> list[str]:
+        """Return a line for each cell, and below them *failures*."""
+        has_wheels = any(cell.has_other_wheel for cell in self.cells)
+        has_platforms = any(cell.platform is not DEFAULT_PLATFORM for cell in self.cells)
+        lines = [_table_line(cell, has_wheels, has_platforms) for cell in self.cells]
+        table = columns([lines[0].keys(), *(line.values() for line in lines)])
+        remarks = []
+        for cell in self.cells:
+            remarks += taken_for(cell.row.table.text("cuda"), cell.archs.coverage.toolkit.release)
+        return paragraphs(table, [*failures, *dict.fromkeys(remarks)])
+
+
+def _table_line(cell: Cell, has_wheels: bool, has_platforms: bool) -> dict[str, str]:
+    line = {"Package": cell.package.name, "CUDA": str(cell.row.cuda), "torch": str(cell.row.torch)}
+    if has_wheels:
+        line["torch_cuda"] = str(cell.wheel.cuda)
+    if has_platforms:
+        line["Platform"] = cell.platform
+    line["List from"] = cell.source
+    line["Arch list"] = cell.archs.for_torch
+    line["Nothing to run on"] = gpu_list(cell.archs.coverage.gaps)
+    return line

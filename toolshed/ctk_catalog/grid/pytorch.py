@@ -1,5 +1,6 @@
 """What is known of PyTorch's releases, from catalog/pytorch_archs.toml."""
 
+from collections.abc import Iterable
 from pathlib import Path
 from typing import NamedTuple
 
@@ -8,22 +9,30 @@ from packaging.version import Version
 from ..arch.builders import Builders
 from ..arch.targets import Target
 from ..model.platform import Platform
+from ..model.release import Prefix
 from ..workspace import Workspace
-from . import values
-from .model import DEFAULT_PLATFORM, Row
-from .tables import Table
+from .model import (
+    DEFAULT_PLATFORM,
+    GridRow,
+    parse_platform,
+    parse_python,
+    parse_series,
+    parse_torch,
+)
+from .tables import TomlTable
 
 FILE_NAME = "pytorch_archs.toml"
 
 
-class Wheels(NamedTuple):
+class PublishedWheels(NamedTuple):
     """The wheels of one torch release for one platform: one for each CUDA with each Python."""
 
-    cudas: tuple[str, ...] = ()  # like "12.8"
+    cudas: tuple[Prefix, ...] = ()  # like 12.8
     pythons: tuple[str, ...] = ()  # like "3.12"
+    unconfirmed: tuple[Prefix, ...] = ()  # further CUDAs, which may or may not have a wheel
 
 
-class _Build(NamedTuple):
+class _TorchBuild(NamedTuple):
     cuda: str  # like "12.8"
     torch: str  # like "2.9"
     platform: Platform
@@ -34,8 +43,8 @@ class PyTorch:
 
     def __init__(self, workspace: Workspace) -> None:
         self._accepted: dict[Version, frozenset[Target]] = {}
-        self._lists: dict[_Build, Table] = {}
-        self.wheels: dict[Version, dict[Platform, Wheels]] = {}
+        self._lists: dict[_TorchBuild, TomlTable] = {}
+        self.wheels: dict[Version, dict[Platform, PublishedWheels]] = {}
         shipped = Workspace.shipped().path.with_name(FILE_NAME)
         self._read(shipped)
         # A workspace's copy may have only the lists that its owner needed; the shipped one has all.
@@ -45,17 +54,31 @@ class PyTorch:
             self._read(own)
         self.builders = Builders(self._accepted)
 
-    def list_for(self, row: Row, platform: Platform) -> Table | None:
-        """Return the table whose `archs` PyTorch is built with, for the versions of *row*."""
-        return self._lists.get(_Build(str(row.cuda_series), str(row.torch_series), platform))
+    def published(self, releases: Iterable[Version], platform: Platform) -> PublishedWheels:
+        """Return the wheels that any of *releases* has for *platform*."""
+        cudas: set[Prefix] = set()
+        pythons: set[str] = set()
+        unconfirmed: set[Prefix] = set()
+        for release in releases:
+            wheels = self.wheels[release].get(platform, PublishedWheels())
+            cudas.update(wheels.cudas)
+            pythons.update(wheels.pythons)
+            unconfirmed.update(wheels.unconfirmed)
+        return PublishedWheels(
+            tuple(sorted(cudas)), tuple(sorted(pythons, key=Version)), tuple(unconfirmed - cudas)
+        )
 
-    def has_all_lists(self, row: Row) -> bool:
+    def list_for(self, torch: Version, cuda: Prefix, platform: Platform) -> TomlTable | None:
+        """Return the table whose `archs` that series of PyTorch is built with."""
+        return self._lists.get(_TorchBuild(str(cuda), str(torch), platform))
+
+    def has_all_lists(self, row: GridRow) -> bool:
         """Tell whether a list that the table lacks for the row's torch does not exist."""
         is_later_patch = Version(row.torch.base_version) > max(self.wheels)
         return str(row.torch_series) in self._complete and not is_later_patch
 
     def _read(self, path: Path) -> None:
-        top = Table.read(path)
+        top = TomlTable.read(path)
         top.expect(optional=("builder", "wheels", "build"))
         for table in top.tables("builder"):
             self._add_builder(table)
@@ -64,28 +87,29 @@ class PyTorch:
         for table in top.tables("build"):
             self._add_build(table)
 
-    def _add_builder(self, table: Table) -> None:
+    def _add_builder(self, table: TomlTable) -> None:
         table.expect("torch", "archs", "source", optional=("inferred",))
         targets = frozenset(table.each("archs", Target.parse))
-        for series in table.each("torch", values.torch):
+        for series in table.each("torch", parse_torch):
             self._accepted[series] = targets
 
-    def _add_wheels(self, table: Table) -> None:
-        table.expect("torch", "python", "cuda", "source", optional=("inferred",))
-        pythons = table.each("python", values.python)
+    def _add_wheels(self, table: TomlTable) -> None:
+        table.expect("torch", "python", "cuda", "source", optional=("inferred", "unconfirmed"))
+        unconfirmed = table.each("unconfirmed", parse_series) if "unconfirmed" in table else ()
+        pythons = table.each("python", parse_python)
         by_platform = table.table("cuda")
         for name in by_platform.values:
             with by_platform.blamed():
-                platform = values.platform(name)
-            wheels = Wheels(by_platform.each(name, str), pythons)
-            for release in table.each("torch", values.torch):
+                platform = parse_platform(name)
+            wheels = PublishedWheels(by_platform.each(name, parse_series), pythons, unconfirmed)
+            for release in table.each("torch", parse_torch):
                 self.wheels.setdefault(release, {})[platform] = wheels
 
-    def _add_build(self, table: Table) -> None:
+    def _add_build(self, table: TomlTable) -> None:
         table.expect("cuda", "torch", "archs", "source", optional=("platform", "inferred"))
         platform = DEFAULT_PLATFORM
         if "platform" in table:
-            platform = table.parsed("platform", values.platform)
+            platform = table.parsed("platform", parse_platform)
         for cuda in table.text("cuda").split():
             for torch in table.text("torch").split():
-                self._lists[_Build(cuda, torch, platform)] = table
+                self._lists[_TorchBuild(cuda, torch, platform)] = table

@@ -1,30 +1,43 @@
 """Read a build grid from its TOML file."""
 
+import re
 from collections.abc import Sequence
 from functools import partial
 from pathlib import Path
 
+from packaging.version import Version
+
 from ..arch.toolkits import Toolkits
 from ..model.platform import Platform
 from ..model.release import Prefix, is_latest
-from . import values
-from .model import Grid, Package, Row, Rule, on_platform
-from .tables import Table, advice_for
+from .model import (
+    Grid,
+    GridPackage,
+    GridRow,
+    Rule,
+    on_platform,
+    parse_platform,
+    parse_python,
+    parse_series,
+    parse_torch,
+)
+from .tables import TomlTable, advice_for
 
 MAX_JOBS = 10_000
+_ROW_KEYS = ("torch_cuda", "archs", "platforms", "builds_torch")
 _PACKAGE_KEYS = ("archs", "archs_by_cuda", "override", "row", "platforms", "builds_from")
 
 
 def read(path: Path, toolkits: Toolkits, only: Sequence[str] = ()) -> Grid:
     """Read the whole grid, and keep the packages named in *only*, or all of them."""
-    top = Table.read(path)
+    top = TomlTable.read(path)
     top.expect(optional=("row", "package"))
     rows = _rows(top, toolkits)
     section = top.table("package")
     packages = {}
     jobs = 0
     for name in section.values:
-        table = Table(f"{top.place}, package {name!r}", section.table(name).values)
+        table = TomlTable(f"{top.place}, package {name!r}", section.table(name).values)
         packages[name] = _package(name, table, rows, toolkits)
         jobs += _count_jobs(packages[name])
         if jobs > MAX_JOBS:
@@ -39,11 +52,13 @@ def read(path: Path, toolkits: Toolkits, only: Sequence[str] = ()) -> Grid:
     return Grid(rows, [package for name, package in packages.items() if name in only or not only])
 
 
-def _count_jobs(package: Package) -> int:
+def _count_jobs(package: GridPackage) -> int:
     return sum(len(row.pythons) * len(row.platforms_for(package.platforms)) for row in package.rows)
 
 
-def _package(name: str, table: Table, shared: Sequence[Row], toolkits: Toolkits) -> Package:
+def _package(
+    name: str, table: TomlTable, shared: Sequence[GridRow], toolkits: Toolkits
+) -> GridPackage:
     table.expect(optional=_PACKAGE_KEYS)
     rows = _rows(table, toolkits) if "row" in table else shared
     if not rows:
@@ -56,10 +71,10 @@ def _package(name: str, table: Table, shared: Sequence[Row], toolkits: Toolkits)
     if builds_from not in ("arch_list", "gencode"):
         raise table.error('\'builds_from\' must be "arch_list" or "gencode".')
     rules = _rules(table, rows, toolkits)
-    return Package(name, rows, rules, platforms, builds_from == "gencode", table)
+    return GridPackage(name, rows, rules, platforms, builds_from == "gencode", table)
 
 
-def _rules(package: Table, rows: Sequence[Row], toolkits: Toolkits) -> list[Rule]:
+def _rules(package: TomlTable, rows: Sequence[GridRow], toolkits: Toolkits) -> list[Rule]:
     """Return the package's lists for particular versions, the most specific first."""
     rules = [_override(table, toolkits) for table in package.tables("override")]
     rules += _by_cuda(package.table("archs_by_cuda"), toolkits)
@@ -73,14 +88,14 @@ def _rules(package: Table, rows: Sequence[Row], toolkits: Toolkits) -> list[Rule
     return sorted(rules, key=lambda rule: rule.precedence, reverse=True)
 
 
-def _override(table: Table, toolkits: Toolkits) -> Rule:
+def _override(table: TomlTable, toolkits: Toolkits) -> Rule:
     table.expect("cuda", "torch", "archs")
     cuda = table.parsed("cuda", partial(_cuda, toolkits=toolkits))
-    torch = table.parsed("torch", values.torch)
+    torch = table.parsed("torch", parse_torch)
     return Rule(cuda, torch.release, table)
 
 
-def _by_cuda(table: Table, toolkits: Toolkits) -> list[Rule]:
+def _by_cuda(table: TomlTable, toolkits: Toolkits) -> list[Rule]:
     rules = []
     for key, value in table.values.items():
         if isinstance(value, dict):  # to TOML, a bare 13.0 is the key 0 in the table 13
@@ -88,41 +103,56 @@ def _by_cuda(table: Table, toolkits: Toolkits) -> list[Rule]:
             raise table.error(f'put the version in quotes, like "{key}.{minor}".')
         with table.blamed():
             cuda = _cuda(key, toolkits)
-        rules.append(Rule(cuda, (), Table(f"{table.place} {key}", {"archs": value})))
+        rules.append(Rule(cuda, (), TomlTable(f"{table.place} {key}", {"archs": value})))
     return rules
 
 
-def _rows(parent: Table, toolkits: Toolkits) -> list[Row]:
+def _rows(parent: TomlTable, toolkits: Toolkits) -> list[GridRow]:
     rows = [_row(table, toolkits) for table in parent.tables("row")]
     _refuse_repeats(rows, ())
     return rows
 
 
-def _refuse_repeats(rows: Sequence[Row], wanted: Sequence[Platform]) -> None:
+def _refuse_repeats(rows: Sequence[GridRow], wanted: Sequence[Platform]) -> None:
     """Refuse two rows that would make the same cell for a package with the platforms *wanted*."""
     seen = set()
     for row in rows:
         for platform in row.platforms_for(wanted):
-            if (row.cuda, row.torch, platform) in seen:
+            if (row.cuda, row.torch, row.torch_cuda, platform) in seen:
                 versions = f"CUDA {row.cuda} with torch {row.torch}{on_platform(platform)}"
                 raise row.table.error(f"an earlier row already has {versions}.")
-            seen.add((row.cuda, row.torch, platform))
+            seen.add((row.cuda, row.torch, row.torch_cuda, platform))
 
 
-def _row(table: Table, toolkits: Toolkits) -> Row:
-    table.expect("cuda", "torch", "python", optional=("archs", "platforms", "builds_torch"))
+def _row(table: TomlTable, toolkits: Toolkits) -> GridRow:
+    table.expect("cuda", "torch", "python", optional=_ROW_KEYS)
     cuda = table.parsed("cuda", partial(_cuda, toolkits=toolkits))
     if len(cuda.numbers) == 1:
         typed = table.text("cuda")
         raise table.error(f"{typed!r} is not one CUDA version; write it like 12.8 or 12.8.1.")
-    return Row(
+    torch = table.parsed("torch", parse_torch)
+    return GridRow(
         cuda=cuda,
-        torch=table.parsed("torch", values.torch),
-        pythons=table.each("python", values.python),
+        torch=torch,
+        torch_cuda=_torch_cuda(table, torch),
+        pythons=table.each("python", parse_python),
         platforms=_platforms(table),
         builds_torch=table.flag("builds_torch"),
         table=table,
     )
+
+
+def _torch_cuda(row: TomlTable, torch: Version) -> Prefix | None:
+    """Return the CUDA that the row names for its wheel, by its key or as in 2.9.1+cu128."""
+    by_key = row.parsed("torch_cuda", parse_series) if "torch_cuda" in row else None
+    variant = re.match("cu[0-9]+", torch.local or "")
+    if variant is None:
+        return by_key
+    with row.blamed():
+        by_version = parse_series(variant[0])
+    if by_key not in (None, by_version):
+        raise row.error(f"torch {torch} is not the wheel for CUDA {by_key}. Name only one of them.")
+    return by_version
 
 
 def _cuda(text: str, toolkits: Toolkits) -> Prefix:
@@ -132,5 +162,5 @@ def _cuda(text: str, toolkits: Toolkits) -> Prefix:
     return Prefix.parse(text)
 
 
-def _platforms(table: Table) -> tuple[Platform, ...]:
-    return table.each("platforms", values.platform) if "platforms" in table else ()
+def _platforms(table: TomlTable) -> tuple[Platform, ...]:
+    return table.each("platforms", parse_platform) if "platforms" in table else ()

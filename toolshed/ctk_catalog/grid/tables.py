@@ -1,6 +1,7 @@
 """Read hand-written TOML strictly: every mistake is an error that says where it is."""
 
 import io
+import logging
 import re
 import tomllib
 from collections.abc import Callable, Collection, Iterator
@@ -18,16 +19,19 @@ _LONG_KEY = re.compile(r"""(?:\.[ \t]*+(?:[\w-]++|"(?:[^"\\\n]|\\.)*+"|'[^'\n]*+
 
 Value = TypeVar("Value")
 
+_log = logging.getLogger(__name__)
+
 
 @dataclass(frozen=True)
-class Table:
+class TomlTable:
     """A TOML table that knows where it stands."""
 
     place: str  # like "grid.toml, row 2"
     values: dict[str, Any]
 
     @classmethod
-    def read(cls, path: Path) -> "Table":
+    def read(cls, path: Path) -> "TomlTable":
+        _log.info("Reading %s.", path)
         with path.open("rb") as stream:
             data = stream.read(MAX_BYTES + 1)
         if len(data) > MAX_BYTES:
@@ -87,21 +91,21 @@ class Table:
             raise self.error(f"{key!r} must be true or false, without quotes.")
         return value
 
-    def table(self, key: str) -> "Table":
+    def table(self, key: str) -> "TomlTable":
         """Return the table under *key*, or an empty one."""
         value = self.values.get(key, {})
         if not isinstance(value, dict):
             raise self.error(f"{key!r} must be a table.")
-        return Table(f"{self.place}, {key}", value)
+        return TomlTable(f"{self.place}, {key}", value)
 
-    def tables(self, key: str) -> list["Table"]:
+    def tables(self, key: str) -> list["TomlTable"]:
         """Return the array of tables under *key*, or an empty one."""
         values = self.values.get(key, [])
         if not isinstance(values, list) or not all(isinstance(each, dict) for each in values):
             form = "an array of tables, each under a header in [[double brackets]]"
             raise self.error(f"{key!r} must be {form}.")
         numbered = enumerate(values, 1)
-        return [Table(f"{self.place}, {key} {number}", value) for number, value in numbered]
+        return [TomlTable(f"{self.place}, {key} {number}", value) for number, value in numbered]
 
     @contextmanager
     def blamed(self) -> Iterator[None]:
