@@ -7,6 +7,9 @@ Each tuple is in order of preference, newest first. Values must be literals: the
 from dataclasses import dataclass
 from typing import Literal
 
+# The loader begins here. Older releases stay in the evidence, for `which`, `audit` and `arch`.
+OLDEST_RELEASE = "12.0"
+
 
 @dataclass(frozen=True, kw_only=True)
 class DescriptorSpec:

@@ -12,6 +12,7 @@ from typing import Any, NamedTuple
 from ..errors import Error
 from ..model.catalog import Catalog, Descriptor
 from ..model.entry import Expression
+from ..model.release import Prefix, Release
 from ..text import has_conflict_markers
 from . import dialects
 from .expressions import Expressions, Term, Unknown
@@ -119,6 +120,7 @@ class _Reader:
         return Catalog(
             descriptors=self._entries(LIBRARIES),
             left_out=self._left_out(),
+            oldest_release=self._oldest_release(),
             dialect=self.dialect,
             keywords=self._keywords(LIBRARIES),
             defaults=self._defaults(),
@@ -141,6 +143,16 @@ class _Reader:
         call = ast.parse("DescriptorSpec(name='', packaged_with='')", mode="eval")
         defaults: Descriptor = self._entry(call.body, LIBRARIES)
         return defaults
+
+    def _oldest_release(self) -> Release | None:
+        node = self.constants.get("OLDEST_RELEASE")
+        if node is None:
+            return None
+        try:
+            major, minor, patch = (*Prefix.parse(_literal(node, str) or "").numbers, 0, 0)[:3]
+        except Error as error:
+            raise _Fault(node, 'OLDEST_RELEASE must be a release in quotes, like "12.0"') from error
+        return Release(major, minor, patch)
 
     def _left_out(self) -> dict[str, str]:
         node = self.constants.get("LEFT_OUT")

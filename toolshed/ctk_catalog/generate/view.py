@@ -113,6 +113,7 @@ class View:
 
     @classmethod
     def of(cls, catalog: Catalog, evidence: Evidence) -> "View":
+        evidence = Evidence(each for each in evidence if catalog.reaches(each.label.numbers))
         seen = _Seen(catalog, evidence)
         with_artifacts = Evidence(record for record in evidence if record.artifacts)
         platforms = {each: _scanned(evidence.scanned(), each) for each in Platform}

@@ -13,6 +13,7 @@ from .binary import Binary
 from .dialect import OWN, Dialect
 from .entry import WHEEL_FOLDER_FIELDS, Entry
 from .platform import Arch, Platform, System
+from .release import Release
 from .side_table import SideTable
 
 NAME_FIELDS = {System.LINUX: "linux_sonames", System.WINDOWS: "windows_dlls"}
@@ -83,6 +84,7 @@ class Catalog:
     artifacts: tuple[Artifact, ...] = ()
     artifact_keywords: tuple[str, ...] = ()  # of ArtifactSpec; empty if the file has no such class
     side_tables: Mapping[str, SideTable] = field(default_factory=dict)  # by kind
+    oldest_release: Release | None = None  # what only older ones show is not merged
 
     @property
     def entries(self) -> tuple[Entry, ...]:
@@ -118,6 +120,13 @@ class Catalog:
     def spelling_of(self, field_name: str) -> str:
         """Return a field as the file spells it, such as `windows.dlls`."""
         return ".".join(self.dialect.keyword_path(field_name))
+
+    def reaches(self, numbers: tuple[int, ...]) -> bool:
+        """Tell whether a release, series or major lies at least partly within the lower limit."""
+        return self.oldest_release is None or numbers >= self.oldest_release.numbers[: len(numbers)]
+
+    def without_limit(self) -> "Catalog":
+        return replace(self, oldest_release=None)
 
     def stems(self, descriptor: Descriptor, system: System) -> set[str]:
         """Return the stems that the library's files have on *system*."""

@@ -9,6 +9,7 @@ from .binary import Layout
 from .catalog import Catalog, folded
 from .entry import WHEEL_FOLDER_FIELDS, Entry
 from .evidence import Row, Sighting
+from .lower_limit import within_limit
 from .platform import System
 from .release import Label
 
@@ -42,9 +43,12 @@ class Fact:
 
 
 def gather(catalog: Catalog, sightings: Iterable[Sighting]) -> dict[Key, Fact]:
-    """Return each fact once. Pass the sightings oldest first, and those of no release last."""
+    """Return each fact once, but none that only releases below the catalog's limit show.
+
+    Pass the sightings oldest first, and those of no release last.
+    """
     facts: dict[Key, Fact] = {}
-    for row, labels in _grouped(catalog, sightings):
+    for row, labels in _grouped(catalog, within_limit(catalog, sightings)):
         first = labels[0] if labels else None
         last = labels[-1] if labels else None
         for fact in _shown_by(catalog, row, first, last):

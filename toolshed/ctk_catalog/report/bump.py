@@ -45,6 +45,7 @@ class Bump:
             inputs.trusted(self.filings),
             *self._open_questions,
             facts.section("added", "Added", self.plan.added),
+            facts.kept_out(catalog, self.seen, self.plan.shown),
             *self._comparisons(),
             decisions.unlinked(catalog, self.known, self.seen),
             inputs.not_read(self.filings),

@@ -31,7 +31,7 @@ class _Side:
 
     def __init__(self, catalog: Catalog, record: Record) -> None:
         self.record = record
-        self.facts = gather(catalog, record.sightings())
+        self.facts = gather(catalog.without_limit(), record.sightings())
         self.files: dict[str, list[FileRow]] = {}  # by entry
         for file in record.rows:
             if owner := catalog.entry_of(file):

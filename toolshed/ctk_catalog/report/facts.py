@@ -1,8 +1,12 @@
 """Facts as rows of a report."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
+from dataclasses import replace
 
-from ..model.facts import Fact
+from ..model.catalog import Catalog
+from ..model.evidence import Sighting
+from ..model.facts import Fact, gather
+from ..plan.merge import lacking, oldest_first
 from .sections import Name, Row, Section
 
 # What a report calls each field's values. Names come first, since a new folder comes once for
@@ -34,3 +38,16 @@ def section(key: str, title: str, facts: Iterable[Fact]) -> Section:
         rows.append((Name(fact.library), KINDS[fact.field], Name(fact.value), release, *proof))
     heading = ("Library", "Kind", "Value", "Release", "File", "Input")
     return Section(key, title, heading, rows, terminal_columns=4)
+
+
+def kept_out(catalog: Catalog, seen: Sequence[Sighting], shown: Sequence[Sighting]) -> Section:
+    """Return what the inputs showed, and the catalog's lower limit kept out of it."""
+    too_old = []
+    if catalog.oldest_release:
+        too_old = lacking(catalog, gather(catalog.without_limit(), oldest_first(seen)))
+    if too_old:
+        within = gather(catalog, shown)
+        too_old = [fact for fact in too_old if fact.key not in within]
+    title = f"Kept out of the catalog, which begins at {catalog.oldest_release}"
+    note = "The evidence has them. OLDEST_RELEASE in the catalog is the limit."
+    return replace(section("kept_out", title, too_old), note=note)
