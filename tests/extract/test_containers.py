@@ -1,6 +1,8 @@
 import io
 import re
 import shutil
+import subprocess
+import sys
 import tarfile
 import zipfile
 
@@ -104,6 +106,22 @@ def test_run_with_a_flipped_byte_is_refused(installer, tmp_path):
     data[len(data) // 2] ^= 0xFF
     with pytest.raises(Error, match=r"a\.run (is .*damaged|has a corrupt library)"):
         places(put(tmp_path / "a.run", data))
+
+
+def test_without_isal_archives_give_the_same_and_damage_is_still_named(installer, tmp_path):
+    data = bytearray(installer.read_bytes())
+    data[len(data) // 2] ^= 0xFF
+    script = """
+import sys
+sys.modules["isal"] = None
+from ctk_catalog.extract.inputs import extract
+for path in sys.argv[1:]:
+    print(*sorted(each.name for scan in extract([path]) for each in scan.binaries))
+"""
+    inputs = [wheel(RUNTIME), installer, put(tmp_path / "a.run", data)]
+    done = subprocess.run([sys.executable, "-c", script, *inputs], capture_output=True, text=True)
+    assert done.stdout.splitlines() == ["libcudart.so.13", " ".join(sorted(dict(LINUX)))]
+    assert re.search(r"a\.run (is .*damaged|has a corrupt library)", done.stderr)
 
 
 def test_member_is_never_written_where_the_archive_says(tmp_path):

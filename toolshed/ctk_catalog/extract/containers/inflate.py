@@ -1,17 +1,30 @@
-"""Inflate a zip member with isal, twice as fast as zipfile, which takes no other inflater."""
+"""Inflate with isal, which is twice as fast as zlib, on the platforms that have it."""
 
+import gzip
 import zipfile
-from typing import IO, cast
-
-from isal import igzip_lib
+import zlib
+from collections.abc import Callable
+from importlib.util import find_spec
+from typing import IO, Any, cast
 
 from .forward import BLOCK
 
-ISAL_ERROR = cast(type[Exception], igzip_lib.IsalError)  # its stubs do not say that it is one
+HAS_ISAL = find_spec("isal") is not None  # it has no wheel for Windows on Arm
+
+open_gzip: Callable[[IO[bytes]], Any] = gzip.open
+INFLATE_ERROR: type[Exception] = zlib.error
+if HAS_ISAL:
+    from isal import igzip, igzip_lib
+
+    open_gzip = igzip.open
+    INFLATE_ERROR = cast(type[Exception], igzip_lib.IsalError)  # its stubs omit its base
 
 
 class Inflating:
-    """As in zipfile, the checksum is compared when the end is reached."""
+    """Reads a zip member through isal, since zipfile takes no other inflater than zlib.
+
+    As in zipfile, the checksum is compared when the end is reached.
+    """
 
     def __init__(self, packed: IO[bytes], entry: zipfile.ZipInfo) -> None:
         self._packed = packed
@@ -35,7 +48,7 @@ class Inflating:
         packed = self._packed.read(BLOCK) if is_hungry else b""
         try:
             piece = self._inflater.decompress(packed, size)
-        except ISAL_ERROR as error:
+        except INFLATE_ERROR as error:
             raise zipfile.BadZipFile(f"{self._entry.filename} does not inflate") from error
         if is_hungry and not (packed or piece or self._inflater.eof):
             raise EOFError

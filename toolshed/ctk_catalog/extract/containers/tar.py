@@ -9,12 +9,10 @@ from contextlib import contextmanager
 from functools import partial
 from typing import IO, Any, cast
 
-from isal import igzip
-
 from .. import limits
 from ..faults import DOWNLOAD_AGAIN, Unreadable
 from .forward import Passes, Remembering
-from .inflate import ISAL_ERROR
+from .inflate import INFLATE_ERROR, open_gzip
 from .input_file import InputFile
 from .member import CHUNK, Bundle, Member, clean
 
@@ -24,7 +22,7 @@ else:
     from backports import zstd
 
 _DECOMPRESSORS: dict[bytes, Callable[[IO[bytes]], Any]] = {
-    b"\x1f\x8b": igzip.open,
+    b"\x1f\x8b": open_gzip,
     b"\xfd7zXZ": lzma.open,
     b"BZh": bz2.open,
     b"\x28\xb5\x2f\xfd": zstd.open,
@@ -33,7 +31,7 @@ _DECOMPRESSORS: dict[bytes, Callable[[IO[bytes]], Any]] = {
 _DAMAGE = (
     tarfile.TarError,
     lzma.LZMAError,
-    ISAL_ERROR,
+    INFLATE_ERROR,
     zstd.ZstdError,
     OSError,
     EOFError,

@@ -15,7 +15,7 @@ from ...text import decode
 from .. import limits, wheels
 from ..faults import DOWNLOAD_AGAIN, Skip, Unreadable
 from .forward import Passes, Remembering
-from .inflate import Inflating
+from .inflate import HAS_ISAL, Inflating
 from .input_file import InputFile
 from .member import Bundle, Member, clean
 
@@ -86,7 +86,7 @@ def _open(file: InputFile, archive: zipfile.ZipFile, entry: zipfile.ZipInfo) -> 
 
 def _unpacked(file: InputFile, archive: zipfile.ZipFile, entry: zipfile.ZipInfo) -> Passes:
     archive.open(entry).close()  # which checks the member's own header
-    if entry.compress_type != zipfile.ZIP_DEFLATED:
+    if entry.compress_type != zipfile.ZIP_DEFLATED or not HAS_ISAL:
         return Passes(lambda: archive.open(entry))
     name_size, extra_size = _LOCAL_HEADER.unpack(file.read(entry.header_offset, _LOCAL_HEADER.size))
     start = entry.header_offset + _LOCAL_HEADER.size + name_size + extra_size
