@@ -1,5 +1,7 @@
+import gc
 import os
 import shutil
+import sys
 
 import pytest
 
@@ -8,6 +10,15 @@ from support.workspaces import catalog_source, run
 # The tool refuses this before it opens a socket or the user's cache. So no test, and no process
 # that one starts, can fetch from PyTorch unless it names a server of its own.
 os.environ["CTK_CATALOG_PYTORCH_URL"] = "not set by this test"
+# Hundreds of tests start Python, and each would compile the tool anew.
+os.environ.pop("PYTHONDONTWRITEBYTECODE", None)
+sys.dont_write_bytecode = False
+# As in the programs themselves, since a search for cycles after every 700 objects is slow.
+gc.set_threshold(200_000)
+
+
+def pytest_collection_finish():
+    gc.freeze()  # the modules and the tests live to the end
 
 
 @pytest.fixture

@@ -32,6 +32,7 @@ class Tools:
     def __init__(self, release, folder):
         compilers, nvrtc_pin, ptx_version = RELEASES[release]
         self.bin = next(downloads.unpacked(compilers).glob("nvidia/*/bin"))
+        self.pin = compilers
         self.folder = folder
         self.targets = [
             Target.parse(name) for name in nvrtc.targets(downloads.unpacked(nvrtc_pin), release)
@@ -58,12 +59,12 @@ class Tools:
                 program, f"-arch=sm_{pair[1]}", f"{pair[0]}.{extension}", "-o", os.devnull
             )
 
-        with ThreadPoolExecutor(os.cpu_count()) as pool:
-            return {
-                pair
-                for pair, accepted in zip(pairs, pool.map(accepts, pairs), strict=True)
-                if accepted
-            }
+        def ask():
+            with ThreadPoolExecutor(os.cpu_count()) as pool:
+                return bytes(pool.map(accepts, pairs))
+
+        answers = downloads.remembered((self.pin, program, pairs), ask)
+        return {pair for pair, accepted in zip(pairs, answers, strict=True) if accepted}
 
 
 @pytest.mark.parametrize(
@@ -113,17 +114,20 @@ def nvcc(tmp_path_factory):
     """Gives the images that nvcc 13.1 builds for some flags, or None if it refuses them."""
     program = gpu_code.nvcc()
     folder = tmp_path_factory.mktemp("nvcc")
-    (folder / "kernel.cu").write_text(
-        "__attribute__((global)) void kernel(int *out) { *out = 1; }\n"
-    )
+    kernel = "__attribute__((global)) void kernel(int *out) { *out = 1; }\n"
+    (folder / "kernel.cu").write_text(kernel)
+
+    def output(arguments):
+        done = subprocess.run([program, *arguments], cwd=folder, capture_output=True)
+        return b"" if done.returncode else done.stdout + done.stderr
 
     def images(flags, mode):
         # Reading cuda_runtime.h for each target would take four fifths of the time.
-        command = [program, mode, "-D__CUDA_RUNTIME_H__", "-fatbin", "kernel.cu", *flags.split()]
-        done = subprocess.run(command, cwd=folder, capture_output=True, text=True)
-        if done.returncode:
+        arguments = [mode, "-D__CUDA_RUNTIME_H__", "-fatbin", "kernel.cu", *flags.split()]
+        printed = downloads.remembered((program, kernel, arguments), lambda: output(arguments))
+        if not printed:
             return None
-        found = re.findall(r"kind=(elf|ptx),sm=(\w+)", done.stdout + done.stderr)
+        found = re.findall(r"kind=(elf|ptx),sm=(\w+)", printed.decode())
         return {Code(Target.parse(name), kind == "ptx") for kind, name in found}
 
     return images

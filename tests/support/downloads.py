@@ -1,5 +1,6 @@
 """Real wheels, fetched once through pip and kept in .cache/. Needs only the standard library."""
 
+import hashlib
 import os
 import re
 import subprocess
@@ -42,6 +43,17 @@ def cached(name, fill):
                 if not folder.exists():
                     raise
     return folder
+
+
+def remembered(key, make):
+    """Return the bytes that make() gives, which is called only the first time for each key.
+
+    This is for what outside programs make or answer. The key must hold all that the result depends
+    on, and make() must not run the code under test.
+    """
+    name = hashlib.sha256(repr(key).encode()).hexdigest()[:16]
+    folder = cached(f"remembered/{name}", lambda folder: (folder / "result").write_bytes(make()))
+    return (folder / "result").read_bytes()
 
 
 def wheel(pin, platform="linux-x86_64"):

@@ -11,18 +11,20 @@ import tarfile
 import tempfile
 import urllib.request
 import zipfile
+from functools import partial
 from pathlib import Path
 
 from ctk_catalog.extract.containers.tar import zstd
 
 from .binaries import put
-from .downloads import cached
+from .downloads import cached, remembered
 from .installers import program
 
 NVFATBIN = "linux-64/libnvfatbin-13.1.115-hecca717_0.conda"
 CUDART = "noarch/cuda-cudart_linux-64-13.1.80-h376f20c_0.conda"
 CUDART_LINKS = "linux-64/cuda-cudart-13.1.80-hecca717_0.conda"
 EULA = "LicenseRef-NVIDIA-End-User-License-Agreement"
+_QUICK_TO_COMPRESS = 200_000  # bytes
 
 
 def micromamba(command, *arguments):
@@ -84,7 +86,11 @@ def packed(path, files):
         ".xz": lambda data: lzma.compress(data, preset=0),
         ".zst": zstd.compress,
     }
-    return put(path, compressors[path.suffix](tar_bytes(files)))
+    archive = tar_bytes(files)
+    compress = partial(compressors[path.suffix], archive)
+    if len(archive) < _QUICK_TO_COMPRESS:
+        return put(path, compress())
+    return put(path, remembered((path.suffix, hashlib.sha256(archive).digest()), compress))
 
 
 def conda_zip(path, info, payload):
