@@ -1155,3 +1155,6 @@ LEFT_OUT: dict[str, str] = {
     "accinj": "injected by profilers",
     "cuinj": "injected by profilers",
 }
+
+# What the evidence shows and the catalog is not to have, as "library": {"value": "the reason"}.
+DECLINED: dict[str, str | dict[str, str]] = {}

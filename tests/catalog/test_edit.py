@@ -10,6 +10,7 @@ import pytest
 from ctk_catalog.catalog.edit import edit
 from ctk_catalog.catalog.folding import Folded
 from ctk_catalog.catalog.read import read
+from ctk_catalog.errors import Error
 from support.workspaces import REAL_CATALOG
 
 
@@ -182,3 +183,18 @@ def test_new_entry_takes_the_quotes_of_an_unchanged_neighbour():
     added = replace(old.descriptors[0], name="y")
     new = replace(old, descriptors=(*old.descriptors, added))
     assert b"name='y'" in edit(source, old, new, "catalog.py")
+
+
+def test_comment_at_the_end_of_a_shared_line_outlives_the_element_before_it():
+    source = tuple_module('(\n    "a", "b",  # both are old\n    "c",\n)')
+    after = tuple_module('(\n    "a",  # both are old\n    "c",\n)')
+    assert edited(source, dependencies=("a", "c")) == after
+
+
+@pytest.mark.parametrize("joint", [" + ", " or ", " ", " if 1 else ", ".__add__"])
+@pytest.mark.parametrize("length", [2000, 100_000])
+def test_huge_expression_is_refused_in_words(joint, length):
+    terms = joint.join(['("a")' if joint == ".__add__" else '"a"'] * length)
+    source = f"X = {terms}\n".encode() + tuple_module("()")
+    with pytest.raises(Error, match=r"catalog\.py.*(the limit|cannot be edited)"):
+        edited(source, dependencies=("a",))

@@ -109,11 +109,12 @@ def test_what_a_helper_call_lacks_is_reported_with_its_line_as_written(peer, tmp
     sound_values(tmp_path)
 
 
-def test_one_wheel_of_a_known_release_does_not_make_the_rest_of_it_absent(peer):
-    peer("1.8.5")
-    found = report(wheel(CUPTI["cupti64_13.dll"], "windows-x86_64"))
-    assert [row["value"] for row in found["added"]] == ["cupti64_13.dll"]
-    assert not [row for row in found["absent"] if "cudart" in row["libraries"]]
+@pytest.mark.parametrize("pin", [CUPTI["cupti64_13.dll"], "nvidia-cuda-cupti==13.4.58"])
+def test_one_wheel_is_reported_without_what_the_evidence_has_of_its_release(peer, pin):
+    peer("1.8.0")
+    found = report("--check", wheel(pin, "windows-x86_64"), code=None)
+    assert {row["library"] for row in found["lost"]} <= {"cupti"}
+    assert not any(found.get(key) for key in ("absent", "lost_links", "targets", "unscanned"))
 
 
 def test_folder_of_one_processor_does_not_stand_for_the_other(peer):
@@ -201,11 +202,11 @@ def test_add_without_files_takes_that_library_alone_from_the_evidence(peer, tmp_
 
 
 @pytest.mark.parametrize("version", ["1.6.1", "1.10.2"])
-def test_unusual_folder_of_one_processor_keeps_the_default_of_the_other(peer, tmp_path, version):
+def test_unusual_folder_of_one_processor_gives_the_other_no_anchor(peer, tmp_path, version):
     peer(version)
     run("add", "novel", "--from", tree(tmp_path / "99.0.0", "extras/novel/novel64_1.dll"))
     policy = sound_values(tmp_path)["library", "novel", "policy"]
-    assert policy == ["extras/novel", "bin/x64", "bin", "bin/arm64", "cudart"]
+    assert policy == ["extras/novel", "bin/x64", "bin", "cudart"]
 
 
 def test_add_refuses_a_name_that_the_files_do_not_have(peer):

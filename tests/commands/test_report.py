@@ -1,3 +1,4 @@
+import json
 import re
 import shlex
 import zipfile
@@ -49,18 +50,46 @@ def test_report_leads_with_the_decisions(bump):
     ]
 
 
+def test_report_opens_with_what_changed_and_what_to_decide(bump):
+    assert Path("bump.md").read_text().splitlines()[2] == (
+        "The catalog gains 1 name, for `cudart`. To decide: libraries with no descriptor (1); "
+        "libraries in 12.9.1 that were not seen in 13.1.1 (1)."
+    )
+
+
+def test_report_that_adds_nothing_is_two_sentences_and_folds(catalog, tmp_path):
+    run("update", tree(tmp_path / "12.9.0", "lib/libcudart.so.12"))
+    run("update", tree(tmp_path / "12.9.1", "lib/libcudart.so.12"), "--report", "bump.md")
+    unfolded = re.sub("(?s)<details>.*?</details>", "", Path("bump.md").read_text())
+    assert unfolded.strip() == (
+        "# CUDA Toolkit 12.9.1\n\nThe catalog does not change. There is nothing to decide."
+    )
+
+
+def test_candidate_is_reported_at_the_first_final_release_after_it(catalog, tmp_path):
+    def only_in_candidate(release, *more):
+        toolkit = tree(tmp_path / release, "lib/libcudart.so.13", *more)
+        found = json.loads(run("update", "--json", toolkit).stdout)
+        return [row["value"] for row in found.get("only_in_pre_release", ())]
+
+    assert only_in_candidate("13.4.0rc1", "lib/libnvjpeg.so.14") == []
+    assert only_in_candidate("13.3.2") == []
+    assert only_in_candidate("13.4.1") == ["libnvjpeg.so.14"]
+    assert only_in_candidate("13.4.2") == []
+
+
 def test_report_proves_each_addition_and_says_what_is_gone(bump):
     assert bump["Added"] == [
         ["cudart", "SONAME", "libcudart.so.13", "13.1.1", "lib/libcudart.so.13", "13.1.1"]
     ]
-    assert bump["In 12.9.1 and not in 13.1.1"] == [["cudart", "libcudart.so.12"]]
+    assert bump["In 12.9.1 and not in 13.1.1 (1)"] == [["cudart", "libcudart.so.12"]]
     assert bump["Libraries in 12.9.1 that were not seen in 13.1.1"] == [["linux-x86_64", "nvjpeg"]]
     assert bump["Decoys and other skipped files (1)"] == [["lib/stubs/", "link-time stubs"]]
 
 
 def test_platform_that_was_not_scanned_is_called_so(bump):
-    assert ["windows-x86_64", "not scanned"] in bump["Platforms in this run"]
-    assert ["windows-x86_64", "not scanned for 13.1.1", ""] in bump["Not compared with 12.9.1"]
+    assert ["windows-x86_64", "not scanned"] in bump["Platforms in this run (4)"]
+    assert ["windows-x86_64", "not scanned for 13.1.1", ""] in bump["Not compared with 12.9.1 (3)"]
     assert "cublas" not in str(bump)
 
 
@@ -103,7 +132,7 @@ def test_diff_tells_two_real_releases_apart():
     )
     assert re.search(r"cufft +DLL +cufft64_12.dll +nvidia/cu13/bin/x86_64/cufft64_12.dll", gained)
     assert " libcusparse.so.12" not in gained + lost
-    assert re.search(r"cusparse .*nvJitLink", lost)
+    assert "  cusparse no longer links nvJitLink" in printed
     assert re.search(r"gained +88, 110, 110a, 110f\n +lost +50, 52", targets)
     assert "windows-aarch64  not scanned" in printed
 
@@ -131,3 +160,4 @@ def test_wheel_that_could_not_be_downloaded_is_not_taken_for_a_dropped_library()
     printed = run("diff", "--catalog", REAL_CATALOG, "13.5.0", "13.5.1").stdout
     assert "nvidia-npp==" in printed.partition("partly scanned for 13.5.1")[2]
     assert "nppc" not in printed
+    assert "  curand no longer links cudart\n" in printed

@@ -41,8 +41,12 @@ def sound_values(root):
 def built_wheel(folder, project, *paths, platform="win_amd64"):
     """Return a wheel with a real DLL at each path that names one, and some text at the others."""
     path = folder / f"{project}-1.0-py3-none-{platform}.whl"
+    dll = bytearray(real_dll())
+    if platform == "win_arm64":
+        machine = int.from_bytes(dll[60:64], "little") + 4
+        dll[machine : machine + 2] = b"\x64\xaa"
     with zipfile.ZipFile(path, "w") as archive:
         archive.writestr(f"{project}-1.0.dist-info/METADATA", f"Name: {project}\nVersion: 1.0\n")
         for member in paths:
-            archive.writestr(member, real_dll() if member.endswith(".dll") else "text")
+            archive.writestr(member, dll if member.endswith(".dll") else "text")
     return path

@@ -9,20 +9,22 @@ import libcst as cst
 
 from ..errors import Error
 from ..model.artifact import Artifact
-from ..model.catalog import Catalog
+from ..model.catalog import Catalog, Descriptor
 from ..model.dialect import KeywordPath
 from ..model.entry import Entry
 from ..text import python_string
 from .brackets import Bracketed, Brackets
 from .folding import Folded
+from .read import too_deep
 from .tables import ARTIFACTS, LIBRARIES, Table
 
 WIDTH = 120
 _LINE_END = re.compile(r"\r\n|\r|\n")
+_WINDOWS_ANCHORS = ("anchor_rel_dirs_windows", "anchor_rel_dirs_windows_arm64")
 _TIGHT_EQUAL = cst.AssignEqual(cst.SimpleWhitespace(""), cst.SimpleWhitespace(""))
 
 
-class _Change(NamedTuple):
+class _FieldChange(NamedTuple):
     path: KeywordPath
     old: tuple[str, ...]
     new: Any  # a tuple, or for a new entry a string
@@ -34,6 +36,13 @@ def edit(source: bytes, old: Catalog, new: Catalog, path: str, is_undo: bool = F
     *new* may have more descriptors, and more or fewer elements in the merged fields. Nothing moves.
     An undo also leaves every line break, since it cannot know which of them a person made.
     """
+    try:
+        return _edited(source, old, new, path, is_undo)
+    except RecursionError as error:  # a long run of adjacent strings, which only libcst nests
+        raise too_deep(path) from error
+
+
+def _edited(source: bytes, old: Catalog, new: Catalog, path: str, is_undo: bool) -> bytes:
     folded = Folded(source, old, new)
     module, code = _parse(folded.source, path)
     if new.descriptors != old.descriptors:
@@ -160,19 +169,48 @@ class _Editor:
 
     def _changed_call(self, call: Any, old: Entry, new: Entry, indent: str) -> Any:
         for field in old.MERGED_FIELDS:
-            if field in old.written - new.written:
-                call = self._without(call, field, indent)
-            elif old.values(field) != new.values(field):
-                change = _Change(self._path(field), old.values(field), new.values(field))
-                call = self._set(call, change, indent)
+            path = self._path(field)
+            if old.values(field) != new.values(field):
+                call = self._set(
+                    call, _FieldChange(path, old.values(field), new.values(field)), indent
+                )
+                is_nested_and_empty = len(path) > 1 and not new.values(field)
+                if is_nested_and_empty or field in old.written - new.written:
+                    call = self._without(call, path, indent)
+        if self._old.windows_arches and isinstance(old, Descriptor):
+            call = self._with_anchors(call, old, new, indent)
         return call
 
-    def _without(self, call: cst.Call, keyword: str, indent: str) -> Bracketed:
+    def _with_anchors(self, call: Any, old: Entry, new: Entry, indent: str) -> Any:
+        """Write the anchors of both processors, since a call for one displaces the default."""
+        if all(old.values(field) == new.values(field) for field in _WINDOWS_ANCHORS):
+            return call
+        for field in _WINDOWS_ANCHORS:
+            change = _FieldChange(self._path(field), old.values(field), new.values(field))
+            call = self._set(call, change, indent)
+        for field in _WINDOWS_ANCHORS:
+            if not new.values(field):
+                call = self._without(call, self._path(field), indent)
+        if all(new.values(field) == self._defaults.values(field) for field in _WINDOWS_ANCHORS):
+            call = self._without(call, self._path(_WINDOWS_ANCHORS[0])[:-1], indent)
+        return call
+
+    def _without(self, call: Any, path: KeywordPath, indent: str) -> Any:
+        """Drop the keyword at *path*, and each call that this empties. A comment keeps them."""
         arguments = Brackets(call, indent, self._step)
-        arguments.remove([_keyword(item.node) for item in arguments.items].index(keyword))
+        index = [_keyword(item.node) for item in arguments.items].index(path[0])
+        item = arguments.items[index]
+        value = item.node.value
+        if len(path) > 1:
+            inner_indent = indent if arguments.is_one_line else arguments.item_indent
+            value = self._without(value, path[1:], inner_indent)
+            item.node = item.node.with_changes(value=value)
+        has_comment = item.has_comment or "#" in self._module.code_for_node(value)
+        if not has_comment and (len(path) == 1 or not value.args):
+            arguments.remove(index)
         return self._built(arguments)
 
-    def _set(self, call: Any, change: _Change, indent: str, depth: int = 0) -> Bracketed:
+    def _set(self, call: Any, change: _FieldChange, indent: str, depth: int = 0) -> Bracketed:
         """Give a field its new value. *call* is *depth* keywords down the way to it."""
         self._follow_quotes(call)
         arguments = Brackets(call, indent, self._step)
@@ -197,7 +235,9 @@ class _Editor:
         arguments.insert(place, cst.Arg(new, cst.Name(keyword), _TIGHT_EQUAL))
         return self._built(arguments)
 
-    def _nested_call(self, change: _Change, indent: str, depth: int, explode: bool) -> Bracketed:
+    def _nested_call(
+        self, change: _FieldChange, indent: str, depth: int, explode: bool
+    ) -> Bracketed:
         """Return a call like LinuxLib(...) that holds only the changed field."""
         constructor = self._old.dialect.constructors[change.path[:depth]]
         return self._set(self._empty_call(constructor, indent, explode), change, indent, depth)
@@ -243,11 +283,10 @@ class _Editor:
         # A call that is written out no longer has the default's other arguments.
         written_calls = {self._path(name)[:-1] for name in changed}
         for name, value in values.items():
-            is_displaced = name in self._defaults.expressions and len(self._path(name)) > 1
-            if name in changed or (
-                value and is_displaced and self._path(name)[:-1] in written_calls
-            ):
-                call = self._set(call, _Change(self._path(name), (), value), indent)
+            has_nested_default = name in self._defaults.expressions and len(self._path(name)) > 1
+            is_displaced = has_nested_default and self._path(name)[:-1] in written_calls
+            if value and (is_displaced or name in changed):
+                call = self._set(call, _FieldChange(self._path(name), (), value), indent)
         return call
 
     def _path(self, field: str) -> KeywordPath:

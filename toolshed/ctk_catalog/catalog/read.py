@@ -5,12 +5,14 @@ import codecs
 import dataclasses
 import difflib
 import warnings
+from collections.abc import Iterator
 from functools import lru_cache
 from pathlib import Path
 from typing import Any, NamedTuple
 
 from ..errors import Error
 from ..model.catalog import Catalog, Descriptor
+from ..model.declined import Decline, Declined, Proposal
 from ..model.entry import Expression
 from ..model.release import Prefix, Release
 from ..text import has_conflict_markers
@@ -19,20 +21,24 @@ from .expressions import Expressions, Term, Unknown
 from .tables import ARTIFACTS, LIBRARIES, Table
 
 MAX_BYTES = 16 * 2**20
+MAX_DEPTH = 100  # of an expression, since libcst recurses
 
 _EXPECTED = {
     str: "a string",
     bool: "True or False",
     tuple: 'a tuple of strings, like ("a",) or ("a", "b")',
 }
+_DECLINED_SHAPE = (
+    'DECLINED must be a dict of literal "library": {"value": "reason"} or "library": "reason" pairs'
+)
 
 
-class _Fault(Exception):
+class _ReadError(Exception):
     def __init__(self, node: ast.expr | ast.stmt | ast.keyword, cause: str) -> None:
         super().__init__(f"line {node.lineno}: {cause}")
 
 
-class _Found(NamedTuple):
+class _Argument(NamedTuple):
     node: ast.expr | None
     # Where an expression stands in the way to a nested field, `node` is that expression.
     rest_of_path: tuple[str, ...] = ()
@@ -49,11 +55,11 @@ def read(data: bytes, path: str) -> Catalog:
     """Return the catalog that *data* declares. *path* is for messages."""
     module = parse(data, path)
     try:
-        return _Reader(module).catalog(path)
-    except _Fault as fault:
+        return _CatalogReader(module).catalog(path)
+    except _ReadError as fault:
         raise Error(f"{path}, {fault}.") from fault
     except RecursionError as error:
-        raise Error(f"{path} does not parse: it is nested too deeply.") from error
+        raise too_deep(path) from error
 
 
 def parse(data: bytes, path: str) -> ast.Module:
@@ -64,15 +70,40 @@ def parse(data: bytes, path: str) -> ast.Module:
         raise Error(f"{path} is UTF-16 or binary, which Python cannot import. Save it as UTF-8.")
     try:
         with warnings.catch_warnings(action="ignore"):
-            return ast.parse(data)
+            module = ast.parse(data)
     except SyntaxError as error:
         cause = f"{path}, line {error.lineno}: does not parse: {error.msg}."
         if has_conflict_markers(data):
             fix = "Keep either side of git's conflict, then run `update-catalog --from-evidence`."
             raise Error(cause, fix) from error
         raise Error(cause) from error
-    except (ValueError, RecursionError, MemoryError) as error:
+    except ValueError as error:
         raise Error(f"{path} does not parse: {error}.") from error
+    except (RecursionError, MemoryError) as error:
+        raise too_deep(path) from error
+    for statement in module.body:
+        if _is_too_deep(statement):
+            raise too_deep(f"{path}, line {statement.lineno}")
+    return module
+
+
+def too_deep(place: str) -> Error:
+    """Return the error for an expression past the limit."""
+    cause = f"{place}: an expression is nested more than {MAX_DEPTH} deep, the limit for a catalog."
+    return Error(cause, "Write its value as a literal, or move it to another file.")
+
+
+def _is_too_deep(statement: ast.stmt) -> bool:
+    pending: list[tuple[ast.AST, int]] = [(statement, 0)]
+    while pending:
+        node, depth = pending.pop()
+        if depth > MAX_DEPTH:
+            return True
+        if not isinstance(node, ast.Constant):
+            # `a or b or c` is flat here, but nested for libcst.
+            depth += len(node.values) if isinstance(node, ast.BoolOp) else 1
+            pending += [(child, depth) for child in ast.iter_child_nodes(node)]
+    return False
 
 
 def _field_types(table: Table) -> dict[str, type]:
@@ -88,7 +119,7 @@ def _refuse_tables_built_in_steps(module: ast.Module) -> None:
     for statement in module.body:
         match statement:
             case ast.AugAssign(ast.Name(name)) if name in (LIBRARIES.variable, ARTIFACTS.variable):
-                raise _Fault(statement, f"{name} must be one tuple, not built in steps")
+                raise _ReadError(statement, f"{name} must be one tuple, not built in steps")
 
 
 def _literal(node: ast.expr | None, kind: type) -> Any:
@@ -101,11 +132,18 @@ def _literal(node: ast.expr | None, kind: type) -> Any:
     return None
 
 
+def _declined_items(node: ast.expr) -> list[tuple[str, ast.expr]]:
+    """Return the keys and values of a dict in DECLINED."""
+    if not isinstance(node, ast.Dict) or not all(_literal(key, str) for key in node.keys):
+        raise _ReadError(node, _DECLINED_SHAPE)
+    return [(_literal(key, str), value) for key, value in zip(node.keys, node.values, strict=True)]
+
+
 def _name_of(call: ast.Call) -> str:
     return call.func.id if isinstance(call.func, ast.Name) else ""
 
 
-class _Reader:
+class _CatalogReader:
     def __init__(self, module: ast.Module) -> None:
         _refuse_tables_built_in_steps(module)
         self.expressions = Expressions(module)
@@ -121,6 +159,7 @@ class _Reader:
             descriptors=self._entries(LIBRARIES),
             left_out=self._left_out(),
             oldest_release=self._oldest_release(),
+            declined=Declined(self._declines(path)),
             dialect=self.dialect,
             keywords=self._keywords(LIBRARIES),
             defaults=self._defaults(),
@@ -135,7 +174,7 @@ class _Reader:
         node = self.constants[table.variable]
         assert node is not None
         if not isinstance(node, ast.Tuple):
-            raise _Fault(node, f"{table.variable} must be a tuple of {table.spec}(...) calls")
+            raise _ReadError(node, f"{table.variable} must be a tuple of {table.spec}(...) calls")
         return tuple(self._entry(call, table) for call in node.elts)
 
     def _defaults(self) -> Descriptor:
@@ -151,14 +190,16 @@ class _Reader:
         try:
             major, minor, patch = (*Prefix.parse(_literal(node, str) or "").numbers, 0, 0)[:3]
         except Error as error:
-            raise _Fault(node, 'OLDEST_RELEASE must be a release in quotes, like "12.0"') from error
+            raise _ReadError(
+                node, 'OLDEST_RELEASE must be a release in quotes, like "12.0"'
+            ) from error
         return Release(major, minor, patch)
 
     def _left_out(self) -> dict[str, str]:
         node = self.constants.get("LEFT_OUT")
         if node is None:
             return {}
-        fault = _Fault(node, 'LEFT_OUT must be a dict of literal "stem": "reason" pairs')
+        fault = _ReadError(node, 'LEFT_OUT must be a dict of literal "stem": "reason" pairs')
         if not isinstance(node, ast.Dict):
             raise fault
         left_out = {}
@@ -169,9 +210,20 @@ class _Reader:
             left_out[pattern] = reason
         return left_out
 
+    def _declines(self, path: str) -> Iterator[Decline]:
+        """Yield what DECLINED has. An entry may come several times, as pasted lines make it."""
+        table = self.constants.get("DECLINED")
+        for entry, node in _declined_items(table) if table else ():
+            pairs = _declined_items(node) if isinstance(node, ast.Dict) else [("", node)]
+            for value, reason_node in pairs:
+                reason = (_literal(reason_node, str) or "").strip()
+                if not reason:
+                    raise _ReadError(reason_node, _DECLINED_SHAPE)
+                yield Decline(Proposal(entry, value), reason, f"{path}, line {reason_node.lineno}")
+
     def _entry(self, entry: ast.expr, table: Table) -> Any:
         if not isinstance(entry, ast.Call) or _name_of(entry) != table.spec:
-            raise _Fault(entry, f"each entry must be a {table.spec}(...) call")
+            raise _ReadError(entry, f"each entry must be a {table.spec}(...) call")
         self._check_keywords(entry, table)
         fields: dict[str, Any] = {}
         expressions = {}
@@ -179,7 +231,7 @@ class _Reader:
             node, rest_of_path = self._find(entry, self.dialect.keyword_path(field))
             if node is None:
                 if field in table.required:
-                    raise _Fault(entry, f"this descriptor has no {field}")
+                    raise _ReadError(entry, f"this descriptor has no {field}")
                 continue
             value = None if rest_of_path else _literal(node, kind)
             is_expression = kind is not str and not isinstance(node, ast.Constant)
@@ -193,7 +245,7 @@ class _Reader:
                 except Unknown:
                     expressions[field] = Expression(node.lineno, unread=ast.unparse(node))
             else:
-                raise _Fault(node, f"{field} must be {_EXPECTED[kind]}")
+                raise _ReadError(node, f"{field} must be {_EXPECTED[kind]}")
         written = frozenset(keyword.arg or "" for keyword in entry.keywords)
         return table.entry_type(
             **fields,
@@ -212,18 +264,18 @@ class _Reader:
     def _check_keywords(self, call: ast.Call, table: Table) -> None:
         known = self._keywords(table)
         if call.args:
-            raise _Fault(call, "give every field of a descriptor by keyword")
+            raise _ReadError(call, "give every field of a descriptor by keyword")
         seen = set()
         for keyword in call.keywords:
             if keyword.arg not in known:
                 nearest = difflib.get_close_matches(keyword.arg or "", known, 1)
                 hint = f"; the nearest is {nearest[0]}" if nearest else ""
-                raise _Fault(keyword, f"{table.spec} has no field {keyword.arg or '**'}{hint}")
+                raise _ReadError(keyword, f"{table.spec} has no field {keyword.arg or '**'}{hint}")
             if keyword.arg in seen:
-                raise _Fault(keyword, f"{keyword.arg} is given twice")
+                raise _ReadError(keyword, f"{keyword.arg} is given twice")
             seen.add(keyword.arg)
 
-    def _find(self, call: ast.Call, path: tuple[str, ...]) -> _Found:
+    def _find(self, call: ast.Call, path: tuple[str, ...]) -> _Argument:
         """Follow a path of keywords into a call, to the value that is given or else the default."""
         given = None
         for keyword in call.keywords:
@@ -232,11 +284,11 @@ class _Reader:
                 break
         node = given or self.class_defaults.get(_name_of(call), {}).get(path[0])
         if len(path) == 1 or not isinstance(node, ast.Call):
-            return _Found(node, path[1:])
+            return _Argument(node, path[1:])
         # An edit can stand in for a default like LinuxLib(), but not for one with arguments.
         if self._is_plain_constructor(node) and (given or not node.keywords):
             return self._find(node, path[1:])
-        return _Found(node, path[1:])
+        return _Argument(node, path[1:])
 
     def _is_plain_constructor(self, call: ast.Call) -> bool:
         """Tell whether *call* makes one of the file's own classes, from keywords alone."""

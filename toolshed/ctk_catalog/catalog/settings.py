@@ -1,17 +1,19 @@
 """Read `[tool.ctk-catalog]`, where a checkout of cuda-pathfinder keeps what its catalog cannot."""
 
 import tomllib
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import Any, NamedTuple
 
 from ..errors import Error
+from ..model.declined import Decline, Proposal
 
-_KEYS = ("evidence",)
+_KEYS = ("declined", "evidence")
 
 
 class Settings(NamedTuple):
-    file: Path | None = None
     evidence_folder: Path | None = None
+    declines: Sequence[Decline] = ()
 
 
 def settings_for(catalog_file: Path) -> Settings:
@@ -20,7 +22,8 @@ def settings_for(catalog_file: Path) -> Settings:
         file = folder / "pyproject.toml"
         if file.is_file():
             table = _table(file)
-            return Settings(file, _evidence_folder(table.get("evidence"), file, catalog_file))
+            evidence_folder = _evidence_folder(table.get("evidence"), file, catalog_file)
+            return Settings(evidence_folder, list(_declines(table.get("declined", {}), file)))
     return Settings()
 
 
@@ -51,3 +54,17 @@ def _evidence_folder(value: object, file: Path, catalog_file: Path) -> Path | No
     if folder.is_relative_to(file.parent / below_project[0]) or file.is_relative_to(folder):
         raise Error(f"{file}: evidence = {value!r} would mix evidence with the package.", fix)
     return folder
+
+
+def _declines(node: object, file: Path, keys: tuple[str, ...] = ()) -> Iterator[Decline]:
+    """Yield each reason below *node*. TOML splits a file name that has no quotes at its dots."""
+    if isinstance(node, dict):
+        for key, value in node.items():
+            yield from _declines(value, file, (*keys, key))
+    elif keys and all(keys) and isinstance(node, str) and node.strip():
+        yield Decline(Proposal(keys[0], ".".join(keys[1:])), node, str(file))
+    else:
+        raise Error(
+            f"{file}: {'.'.join(('tool.ctk-catalog.declined', *keys))} gives no reason.",
+            'Write library."value" = "the reason", or library = "the reason".',
+        )

@@ -10,6 +10,7 @@ from typing import Any, NamedTuple
 from . import names
 from .artifact import KINDS, Artifact, ArtifactFile, name_in
 from .binary import Binary
+from .declined import Declined
 from .dialect import OWN, Dialect
 from .entry import WHEEL_FOLDER_FIELDS, Entry
 from .platform import Arch, Platform, System
@@ -78,6 +79,7 @@ class Match(NamedTuple):
 class Catalog:
     descriptors: tuple[Descriptor, ...]
     left_out: Mapping[str, str] = field(default_factory=dict)  # the reason, by pattern for a stem
+    declined: Declined = field(default_factory=Declined, compare=False)
     dialect: Dialect = OWN
     keywords: tuple[str, ...] = ()  # of DescriptorSpec, in the order that the file declares them
     defaults: Descriptor = Descriptor("", "")
@@ -193,7 +195,8 @@ class Catalog:
         for pattern, reason in self.left_out.items():
             if fnmatchcase(stem, pattern.lower()):
                 return reason
-        return None
+        decline = self.declined.of(names.library_name(name))
+        return decline.reason if decline else None
 
     @cached_property
     def _owners(self) -> dict[tuple[System, str | None], Descriptor]:

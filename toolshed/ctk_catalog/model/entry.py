@@ -34,7 +34,7 @@ class Entry:
 
     @property
     def key(self) -> str:
-        """What tells it from every other entry, and what a report calls it."""
+        """The name that tells it from every other entry, which a report shows."""
         return self.name
 
     @property
@@ -48,6 +48,16 @@ class Entry:
     @property
     def in_driver(self) -> bool:
         return self.packaged_with == "driver"
+
+    def is_read(self, *field_names: str) -> bool:
+        """Tell whether the values of these fields are known without running the file."""
+        expressions = filter(None, map(self.expressions.get, field_names))
+        return not any(expression.unread for expression in expressions)
+
+    def has_own_expression(self, field_name: str) -> bool:
+        """Tell whether the field is a helper call or a constant in the entry, not in a default."""
+        expression = self.expressions.get(field_name)
+        return expression is not None and self.line <= expression.line <= self.last_line
 
     def anchors(self, system: System) -> tuple[str, ...]:
         """Return its folders below a toolkit's root."""

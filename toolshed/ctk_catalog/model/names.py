@@ -41,3 +41,12 @@ def stem(name: str) -> str | None:
     pattern = _DLL if is_dll(name) else _SONAME
     match = pattern.fullmatch(canonical(name))
     return match[1] if match else None
+
+
+def library_name(file_name: str) -> str:
+    """Return what a descriptor for this file would be called."""
+    name = stem(file_name) or ""
+    if is_dll(file_name):
+        name = file_name[: len(name)]  # with its letter case
+    name = name.replace("-", "_").replace("+", "_")
+    return name if name.isidentifier() else f"lib{name}"

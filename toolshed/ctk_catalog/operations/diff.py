@@ -42,7 +42,7 @@ def diff(path: Path | None, old_text: str, new_text: str) -> Comparison:
     typed = {text: matching(text, evidence.releases())[-1] for text in (old_text, new_text)}
     old, new = typed[old_text], typed[new_text]
     difference = compare(catalog, evidence, dict.fromkeys(Platform, old), new)
-    changes = [difference.gained, difference.lost, difference.absent]
+    changes = [difference.gained, difference.lost, difference.lost_links, difference.absent]
     changes.append(symbols.changes(workspace.symbols, dict.fromkeys(Platform, old), new))
     remarks = [difference.unscanned]
     if evidence.targets(old) and evidence.targets(new):

@@ -21,15 +21,6 @@ class _Candidate(NamedTuple):
     came_with_toolkit: bool
 
 
-def library_name(file_name: str) -> str:
-    """Return what a descriptor for this file would be called."""
-    stem = names.stem(file_name) or ""
-    if names.is_dll(file_name):
-        stem = file_name[: len(stem)]  # with its letter case
-    name = stem.replace("-", "_").replace("+", "_")
-    return name if name.isidentifier() else f"lib{name}"
-
-
 def with_descriptor(
     catalog: Catalog,
     known: Sequence[Sighting],
@@ -82,9 +73,11 @@ def _candidates(
 
 
 def _files_of(name: str, candidates: list[_Candidate]) -> list[_Candidate]:
-    found = [each for each in candidates if library_name(each.binary.name).lower() == name.lower()]
+    found = [
+        each for each in candidates if names.library_name(each.binary.name).lower() == name.lower()
+    ]
     if not found:
-        known = {library_name(each.binary.name) for each in candidates}
+        known = {names.library_name(each.binary.name) for each in candidates}
         nearest = get_close_matches(name, known, 1)
         hint = f"The nearest is {nearest[0]}." if nearest else "Pass its files with --from."
         raise Error(f"Neither the inputs nor the evidence have a library called {name}.", hint)

@@ -1,7 +1,7 @@
 """Add to a catalog whatever the evidence and the scans show and it lacks."""
 
 from collections import defaultdict
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Container, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from operator import itemgetter
 from typing import Any, NamedTuple
@@ -9,9 +9,10 @@ from typing import Any, NamedTuple
 from ..model import names
 from ..model.artifact import Artifact, ArtifactFile
 from ..model.catalog import Catalog
-from ..model.evidence import Evidence, Sighting
+from ..model.evidence import Evidence, Row, Sighting
 from ..model.exports import Exports
 from ..model.facts import Fact, Key, declared, gather
+from ..model.platform import System
 from ..model.side_table import Place
 from .order import Order
 
@@ -52,7 +53,10 @@ def merge(
 
     *hints* add nothing, but tell the age of names.
     """
-    facts = gather(catalog, shown)
+    wanted = shown
+    if catalog.declined and catalog.windows_arches:
+        wanted = [each for each in shown if not _is_of_a_declined_processor(catalog, each.row)]
+    facts = gather(catalog, wanted)
     added, unplaced, undecided = [], [], []
     for fact in lacking(catalog, facts):
         entry = catalog.by_key[fact.library]
@@ -84,10 +88,30 @@ def oldest_first(sightings: Iterable[Sighting]) -> list[Sighting]:
 
 
 def lacking(catalog: Catalog, facts: Mapping[Key, Fact]) -> list[Fact]:
-    """Return the facts that their descriptor does not have, in the catalog's order."""
+    """Return the facts that their entry neither has nor declines, in the catalog's order."""
     position = {name: index for index, name in enumerate(catalog.by_key)}
     absent = facts.keys() - declared(catalog)
-    return [facts[key] for key in sorted(absent, key=lambda key: (position[key.library], key))]
+    found = [facts[key] for key in sorted(absent, key=lambda key: (position[key.library], key))]
+    wanted = [fact for fact in found if not catalog.declined.of(fact.library, fact.value)]
+    gaining = {(fact.library, fact.field) for fact in wanted}
+    return [fact for fact in wanted if not _is_for_no_file(catalog, fact, gaining)]
+
+
+def _is_for_no_file(catalog: Catalog, fact: Fact, gaining: Container[tuple[str, str]]) -> bool:
+    """Tell whether a folder or a processor is of a system whose file names are all declined."""
+    entry = catalog.by_key[fact.library]
+    names_field = entry.NAME_FIELDS[fact.proof.system]
+    if fact.field == "dependencies" or not entry.is_read(names_field):
+        return False
+    return not entry.values(names_field) and (entry.key, names_field) not in gaining
+
+
+def _is_of_a_declined_processor(catalog: Catalog, row: Row) -> bool:
+    processor = catalog.windows_arches.get(row.platform.arch)
+    if processor is None or row.system is not System.WINDOWS:
+        return False
+    entry = catalog.entry_of(row)
+    return entry is not None and catalog.declined.of(entry.key, processor) is not None
 
 
 def _extended(catalog: Catalog, added: Sequence[Fact], order: Order) -> Catalog:
@@ -101,7 +125,7 @@ def _extended(catalog: Catalog, added: Sequence[Fact], order: Order) -> Catalog:
             changed[library][field_name] = (*old, *values)
         elif field_name == "windows_arches":
             known = catalog.windows_arches.values()
-            changed[library][field_name] = (*old, *(each for each in known if each in values))
+            changed[library][field_name] = tuple(each for each in known if each in (*old, *values))
         else:
             changed[library][field_name] = order.merged(library, field_name, old, values)
     return catalog.changed(changed)

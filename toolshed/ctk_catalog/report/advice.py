@@ -1,15 +1,13 @@
 """What a report says differently for each owner of a catalog."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import NamedTuple
+
+from ..model.declined import Proposal
 
 
 class Advice(NamedTuple):
-    """The defaults are those of our own catalog."""
-
-    for_new_library: str = "Add each, or give its reason in LEFT_OUT."
-    keeps_evidence: bool = True  # so that `retire` can be advised
+    declined_table: str  # where it is, as the end of a sentence
+    decline_line: Callable[[Proposal, str], str]  # takes the reason too
+    keeps_evidence: bool = True  # so that `retire` and `arch record` can be advised
     warnings: Sequence[str] = ()  # about the catalog's files, whatever the inputs are
-
-
-OUR_ADVICE = Advice()

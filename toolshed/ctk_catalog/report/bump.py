@@ -1,23 +1,25 @@
-"""The story of one update: the summary on the terminal, and the body of the pull request."""
+"""The report of one update: the summary on the terminal, and the body of the pull request."""
 
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 
 from ..model.binary import Binary
-from ..model.evidence import Evidence, Sighting
+from ..model.evidence import Evidence, Record, Sighting
 from ..model.exports import Exports
 from ..model.platform import Platform
 from ..model.release import Release
 from ..model.scan import Missing, Scan
 from ..plan.filing import Filing
 from ..plan.merge import Plan
-from . import decisions, facts, inputs, pre_release, symbols
+from ..text import markdown_code
+from . import decisions, declining, facts, inputs, pre_release, symbols
 from .advice import Advice
-from .compare import compare
+from .compare import Scope, compare
 from .sections import Row, Section, markdown, terminal
 
+_MOST_ENTRIES_NAMED = 5
 _MOST_SYMBOLS_NAMED = 100  # for each library; GitHub takes 65,536 characters for a body
 
 
@@ -39,13 +41,14 @@ class Bump:
 
     @cached_property
     def sections(self) -> list[Section]:
-        """All that there is to tell, with the decisions first."""
+        """Every table of the report, with the decisions first."""
         catalog = self.plan.catalog
         sections = [
             inputs.trusted(self.filings),
             *self._open_questions,
             facts.section("added", "Added", self.plan.added),
             facts.kept_out(catalog, self.seen, self.plan.shown),
+            self._to_decline,
             *self._comparisons(),
             decisions.unlinked(catalog, self.known, self.seen),
             inputs.not_read(self.filings),
@@ -59,8 +62,8 @@ class Bump:
         return [*terminal(self.sections), *inputs.lines(self.filings)]
 
     def brief_summary(self) -> list[str]:
-        """Return the lines for a run that changes nothing, which has no story to tell."""
-        lines = list(terminal(self._open_questions))
+        """Return the lines for a run that changes nothing, which has only its open questions."""
+        lines = list(terminal([*self._open_questions, self._to_decline]))
         remarks = [inputs.one_line(self.filings)]
         for path, why in inputs.not_read(self.filings).rows:
             remarks.append(f"not read: {path} ({why})")
@@ -81,23 +84,46 @@ class Bump:
         ]
 
     def body(self) -> str:
-        """Return the pull request's body, in Markdown."""
+        """Return the pull request's body in Markdown, with all but decisions and gains folded."""
         releases = ", ".join(map(str, self.releases))
         title = f"CUDA Toolkit {releases}" if releases else "Catalog update"
-        to_decide, open_parts, folded_parts = [], [], []
-        for section in self.sections:
+        parts = [f"# {title}", f"{self._gains()} {self._decisions()}"]
+        if any(section.is_decision and section.rows for section in self.sections):
+            parts.append("## To decide")
+        details = []
+        for section in (*self.sections, self._platforms()):
             if section.is_decision:
-                to_decide += markdown(section, 3)
-            elif section.is_folded:
-                folded_parts += markdown(section, 2)
+                parts += markdown(section, 3)
+            elif section.key == "added":
+                parts += markdown(section, 2)
             else:
-                open_parts += markdown(section, 2)
-        parts = [f"# {title}", "## To decide", *(to_decide or ["Nothing."])]
+                details += markdown(replace(section, is_folded=True), 2)
+        return "\n\n".join([*parts, *details]) + "\n"
+
+    def _gains(self) -> str:
+        """Return the sentence on what the catalog gains."""
         if not self.plan.added:
-            nothing = "Nothing: the catalog already had every name, folder and dependency."
-            parts += ["## Added", nothing]
-        parts += [*open_parts, *markdown(self._platforms(), 2), *folded_parts]
-        return "\n\n".join(parts) + "\n"
+            return "The catalog does not change."
+        counts = Counter(facts.noun(fact) for fact in sorted(self.plan.added, key=facts.rank))
+        gains = _joined([_counted(count, noun) for noun, count in counts.items()])
+        entries = list(dict.fromkeys(markdown_code(fact.library) for fact in self.plan.added))
+        if len(entries) > _MOST_ENTRIES_NAMED:
+            entries = [_counted(len(entries), "entry")]
+        return f"The catalog gains {gains}, for {_joined(entries)}."
+
+    def _decisions(self) -> str:
+        """Return the sentence on what is left to a person."""
+        topics = []
+        for section in self.sections:
+            if section.is_decision and section.rows:
+                title = section.title[0].lower() + section.title[1:]
+                topics.append(f"{title} ({len(section.rows)})")
+        return f"To decide: {'; '.join(topics)}." if topics else "There is nothing to decide."
+
+    @cached_property
+    def _to_decline(self) -> Section:
+        proposals = declining.proposals(self.plan, [*self.seen, *self.asked_for])
+        return declining.section(proposals, self.advice)
 
     @cached_property
     def _open_questions(self) -> list[Section]:
@@ -105,9 +131,7 @@ class Bump:
         catalog = self.plan.catalog
         scans = [filing.scan for filing in self.filings]
         return [
-            decisions.new_libraries(
-                catalog, [*scans, *self._asked_for()], self.add_flags, self.advice
-            ),
+            decisions.new_libraries(catalog, [*scans, *self._asked_for()], self.add_flags),
             decisions.new_artifacts(catalog, self.plan.unlisted, scans, self.add_flags),
             decisions.unplaced(self.plan.unplaced),
             decisions.undecided(self.plan.undecided),
@@ -127,20 +151,36 @@ class Bump:
         for new in newest_by_major.values():
             previous = _previous_releases(self.known, new)
             if previous:
-                difference = compare(self.plan.catalog, self.known, previous, new)
+                difference = compare(self.plan.catalog, self.known, previous, new, self._scope(new))
                 note = "The catalog keeps them until `ctk-catalog retire`."
                 if not self.advice.keeps_evidence:
                     note = "The catalog keeps them until you remove them."
                 yield replace(difference.absent, is_decision=True)
                 yield replace(difference.lost, note=note)
+                yield difference.lost_links
                 yield self._symbols(previous, new)
-                yield difference.targets
+                if self.plan.catalog.is_own or self.plan.evidence.targets(new):
+                    yield difference.targets
                 yield difference.unscanned
-        for release in self.known.releases():
-            if release.pre and release.final in self.releases:
+        final_of = pre_release.finals(self.known)
+        for release in self.plan.evidence.releases():
+            final = final_of.get(release)
+            if final and (final in self.releases or release in self.releases):
                 yield pre_release.only_in(self.plan.catalog, self.known, release, self.advice)
-                since = self._symbols(dict.fromkeys(Platform, release), release.final)
+                since = self._symbols(dict.fromkeys(Platform, release), final)
                 yield replace(since, key="pre_release_symbols")
+
+    def _scope(self, release: Release) -> Scope:
+        entries = set()
+        for label, row in self.seen:
+            if label == release and (entry := self.plan.catalog.entry_of(row)):
+                entries.add((entry.key, row.platform))
+        platforms = []
+        for platform in Platform:
+            own, known = (each.get(release, platform) for each in (self.plan.evidence, self.known))
+            if _file_names(own) >= _file_names(known):
+                platforms.append(platform)
+        return Scope(entries, platforms)
 
     def _symbols(self, previous: Mapping[Platform, Release], new: Release) -> Section:
         """Compare the libraries that this run read, so that no other's symbols are loaded."""
@@ -167,6 +207,20 @@ class Bump:
         for platform in Platform:
             rows.append((platform, ", ".join(sorted(read[platform])) or "not scanned"))
         return Section("platforms", "Platforms in this run", ("Platform", "Releases"), rows)
+
+
+def _file_names(record: Record | None) -> set[str]:
+    return {binary.name for binary in record.binaries} if record else set()
+
+
+def _counted(number: int, noun: str) -> str:
+    plural = f"{noun[:-1]}ies" if noun.endswith("y") else f"{noun}s"
+    return f"{number} {noun if number == 1 else plural}"
+
+
+def _joined(parts: Sequence[str]) -> str:
+    *others, last = parts
+    return f"{', '.join(others)} and {last}" if others else last
 
 
 def _previous_releases(evidence: Evidence, new: Release) -> dict[Platform, Release]:

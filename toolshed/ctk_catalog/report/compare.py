@@ -1,7 +1,7 @@
 """What differs between two recorded releases. Only what was looked at in both is compared."""
 
 from collections import defaultdict
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Container, Iterable, Mapping, Sequence
 from typing import NamedTuple
 
 from ..model.artifact import ArtifactFile
@@ -21,9 +21,24 @@ from .sections import Name, Row, Section
 class Difference(NamedTuple):
     gained: Section
     lost: Section
+    lost_links: Section
     absent: Section  # whole libraries
     targets: Section
     unscanned: Section
+
+
+class Scope(NamedTuple):
+    """What one run can speak for. The rest of a release's evidence is no news of that run."""
+
+    entries: Container[tuple[str, Platform]]  # those that its inputs have
+    platforms: Container[Platform]  # those on which no borrowed evidence knows more than it
+
+    def has_read(self, catalog: Catalog, fact: Fact) -> bool:
+        is_declined = catalog.declined.of(fact.library, fact.value)
+        return (fact.library, fact.proof.platform) in self.entries and not is_declined
+
+    def may_miss(self, catalog: Catalog, fact: Fact) -> bool:
+        return fact.proof.platform in self.platforms and not catalog.declined.of(fact.library)
 
 
 class _Side:
@@ -42,7 +57,11 @@ _Sides = dict[Platform, _Side]
 
 
 def compare(
-    catalog: Catalog, evidence: Evidence, old: Mapping[Platform, Release], new: Release
+    catalog: Catalog,
+    evidence: Evidence,
+    old: Mapping[Platform, Release],
+    new: Release,
+    scope: Scope | None = None,
 ) -> Difference:
     """Compare *new* with the release that *old* gives for each platform."""
     before: _Sides = {}
@@ -61,12 +80,19 @@ def compare(
     for platform in before:
         unscanned += _partly_scanned(before[platform], after[platform])
         unscanned += _partly_scanned(after[platform], before[platform])
-    lost, absent = [], []
+    if scope:
+        unscanned = [row for row in unscanned if row[0] in scope.platforms]
+    lost: list[tuple[str, str]] = []
+    lost_links: list[tuple[str, str]] = []
+    absent = []
     for fact in _only_in(before, after):
-        if fact.library in after[fact.proof.platform].files:
-            lost.append((fact.library, fact.value))
-        else:
-            absent.append((fact.proof.platform.value, fact.library))
+        platform = fact.proof.platform
+        if fact.library not in after[platform].files:
+            if scope is None or scope.may_miss(catalog, fact):
+                absent.append((platform.value, fact.library))
+        elif scope is None or scope.has_read(catalog, fact):
+            pairs = lost_links if fact.field == "dependencies" else lost
+            pairs.append((fact.library, fact.value))
     previous = sorted({old[platform] for platform in before or old})
     since = " or ".join(map(str, previous))
     return Difference(
@@ -81,6 +107,13 @@ def compare(
             f"In {since} and not in {new}",
             ("Library", "Values"),
             _grouped(lost),
+        ),
+        lost_links=Section(
+            "lost_links",
+            f"Dependencies since {since}",
+            ("Library", "Change", "Dependencies"),
+            [(library, "no longer links", linked) for library, linked in _grouped(lost_links)],
+            is_prose=True,
         ),
         absent=Section(
             "absent",

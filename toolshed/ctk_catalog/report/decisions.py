@@ -4,6 +4,7 @@ import shlex
 from collections import defaultdict
 from collections.abc import Iterable, Mapping, Sequence
 
+from ..model import names
 from ..model.artifact import Artifact, ArtifactFile
 from ..model.binary import Binary, Layout
 from ..model.catalog import Catalog, folded
@@ -11,40 +12,35 @@ from ..model.entry import ANCHOR_FIELDS
 from ..model.evidence import Evidence, Sighting
 from ..model.release import Label
 from ..model.scan import MALFORMED_NAME, Scan
-from ..plan.add import library_name
 from ..plan.merge import Unplaced
-from .advice import OUR_ADVICE, Advice
 from .facts import KINDS
 from .sections import Name, Row, Section
 
 
-def new_libraries(
-    catalog: Catalog, scans: Iterable[Scan], flags: Sequence[str], advice: Advice = OUR_ADVICE
-) -> Section:
-    """List the libraries with no descriptor. *flags* are those of this run that `add` needs too."""
-    files: dict[str, list[Binary]] = defaultdict(list)
-    inputs: dict[str, set[str]] = defaultdict(set)
-    for scan in scans:
-        for binary in scan.binaries:
-            if not (catalog.owner(binary.name) or catalog.reason_left_out(binary.name)):
-                key = library_name(binary.name).lower()
-                files[key].append(binary)
-                inputs[key].add(scan.path)
-    rows: list[Row] = []
-    for key, binaries in sorted(files.items()):
+def undescribed(catalog: Catalog, binaries: Iterable[Binary]) -> dict[str, set[str]]:
+    """Return the file names of each library that has neither a descriptor nor a reason."""
+    files = defaultdict(set)
+    for name in {binary.name for binary in binaries}:
+        if not (catalog.owner(name) or catalog.reason_left_out(name)):
+            files[names.library_name(name).lower()].add(name)
+    found = {}
+    for _, file_names in sorted(files.items()):
         # A SONAME keeps the letter case that a DLL's name may have lost.
-        name = library_name(min(binaries, key=lambda binary: binary.system).name)
-        command = _add_command(name, flags, inputs[key])
-        rows.append((Name(name), sorted({binary.name for binary in binaries}), Name(command)))
+        best = min(file_names, key=lambda name: (names.system_of(name), name))
+        found[names.library_name(best)] = file_names
+    return found
+
+
+def new_libraries(catalog: Catalog, scans: Sequence[Scan], flags: Sequence[str]) -> Section:
+    """List the libraries with no descriptor. *flags* are those of this run that `add` needs too."""
+    rows: list[Row] = []
+    binaries = [binary for scan in scans for binary in scan.binaries]
+    for name, files in undescribed(catalog, binaries).items():
+        paths = {scan.path for scan in scans if any(each.name in files for each in scan.binaries)}
+        rows.append((Name(name), sorted(files), Name(_add_command(name, flags, paths))))
     heading = ("Library", "Files", "Command")
-    return Section(
-        "new_libraries",
-        "Libraries with no descriptor",
-        heading,
-        rows,
-        advice.for_new_library,
-        is_decision=True,
-    )
+    title = "Libraries with no descriptor"
+    return Section("new_libraries", title, heading, rows, "Add or decline each.", is_decision=True)
 
 
 def _add_command(name: str, flags: Sequence[str], input_paths: Iterable[str]) -> str:
@@ -83,9 +79,9 @@ def unplaced(found: Iterable[Unplaced]) -> Section:
         groups[each.fact.field, each.fact.value].append(each)
     rows: list[Row] = []
     for (field, value), group in sorted(groups.items()):
-        names = list(dict.fromkeys(each.fact.library for each in group))
+        entries = list(dict.fromkeys(each.fact.library for each in group))
         places = list(dict.fromkeys(str(each.place) for each in group))
-        rows.append((KINDS[field], Name(value), names, places))
+        rows.append((KINDS[field], Name(value), entries, places))
     note = "These lines have no literal tuple of their own for the value. Change them by hand."
     heading = ("Kind", "Value", "Libraries", "Lines")
     return Section("unplaced", "Could not be placed", heading, rows, note, is_decision=True)
@@ -96,30 +92,35 @@ def undecided(found: Iterable[Unplaced]) -> Section:
     for fact, place in found:
         dependencies[fact.library, place].append(fact.value)
     rows: list[Row] = []
-    for (library, place), names in dependencies.items():
-        rows.append((Name(library), names, str(place)))
-    note = "Here a load fails without a dependency, so some are left out on purpose."
+    for (library, place), linked in dependencies.items():
+        rows.append((Name(library), linked, str(place)))
+    note = "Here a load fails without a dependency, so add or decline each."
     heading = ("Library", "Dependencies", "Line")
     title = "Dependencies linked but not declared"
     return Section("undeclared", title, heading, rows, note, is_decision=True)
 
 
-def unsearched_folders(catalog: Catalog, seen: Iterable[Sighting]) -> Section:
+def unsearched(catalog: Catalog, seen: Iterable[Sighting]) -> dict[tuple[str, str], set[str]]:
+    """Return the entries that lie in a toolkit's folder which they lack, by field and folder."""
     libraries = defaultdict(set)
     for _, file in seen:
         owner = catalog.entry_of(file)
         if owner is None or not owner.in_toolkit or file.layout is not Layout.TOOLKIT:
             continue
         field = catalog.field_on(file.platform, ANCHOR_FIELDS[file.system])
-        if field in owner.expressions and owner.expressions[field].unread:
+        if not owner.is_read(field) or catalog.declined.of(owner.key, file.folder):
             continue
         anchors = owner.anchors(file.system) if isinstance(owner, Artifact) else owner.values(field)
         searched = {"", *(folded(field, folder) for folder in anchors)}
         if folded(field, file.folder) not in searched:
             libraries[catalog.spelling_of(field), file.folder].add(owner.key)
+    return dict(sorted(libraries.items()))
+
+
+def unsearched_folders(catalog: Catalog, seen: Iterable[Sighting]) -> Section:
     rows: list[Row] = []
-    for (field, folder), names in sorted(libraries.items()):
-        rows.append((Name(field), Name(folder), sorted(names)))
+    for (field, folder), entries in unsearched(catalog, seen).items():
+        rows.append((Name(field), Name(folder), sorted(entries)))
     note = "If a toolkit installs them there, add the folder to the field."
     heading = ("Field", "Folder", "Libraries")
     return Section(

@@ -29,6 +29,12 @@ def rank(fact: Fact) -> int:
     return list(KINDS).index(fact.field)
 
 
+def noun(fact: Fact) -> str:
+    """Return what a sentence calls a fact: a name, a folder, a dependency or a processor."""
+    kind = KINDS[fact.field].split()[-1]
+    return "name" if kind in ("SONAME", "DLL", "file") else kind
+
+
 def section(key: str, title: str, facts: Iterable[Fact]) -> Section:
     """Return a table of facts, each with the file that proves it."""
     rows: list[Row] = []

@@ -42,6 +42,8 @@ class Section:
     is_decision: bool = False
     is_folded: bool = False  # detail: folded away in Markdown, and not printed on a terminal
     terminal_columns: int | None = None  # the rest would make the lines too long
+    terminal_rows: int | None = None  # the rest are left to --report and --json
+    is_prose: bool = False  # the cells of a row make a sentence
 
 
 def terminal(sections: Iterable[Section]) -> Iterator[str]:
@@ -52,9 +54,12 @@ def terminal(sections: Iterable[Section]) -> Iterator[str]:
         yield f"To decide: {section.title}" if section.is_decision else section.title
         if section.note:
             yield f"  {section.note}"
-        rows = [map(_plain_cell, row[: section.terminal_columns]) for row in section.rows]
-        for line in columns(rows):
+        shown = section.rows[: section.terminal_rows]
+        rows = [map(_plain_cell, row[: section.terminal_columns]) for row in shown]
+        for line in map(" ".join, rows) if section.is_prose else columns(rows):
             yield f"  {line}"
+        if len(shown) < len(section.rows):
+            yield f"  And {len(section.rows) - len(shown)} more, which --report lists."
         yield ""
 
 
@@ -62,8 +67,11 @@ def markdown(section: Section, level: int) -> list[str]:
     """Return the paragraphs of a section whose title has that level."""
     if not section.rows:
         return []
-    lines = [_markdown_line(section.heading), _markdown_line(["---"] * len(section.heading))]
-    lines += [_markdown_line(map(_markdown_cell, row)) for row in section.rows]
+    if section.is_prose:
+        lines = [f"- {' '.join(map(_markdown_cell, row))}" for row in section.rows]
+    else:
+        lines = [_markdown_line(section.heading), _markdown_line(["---"] * len(section.heading))]
+        lines += [_markdown_line(map(_markdown_cell, row)) for row in section.rows]
     body = [section.note] if section.note else []
     body.append("\n".join(lines))
     if section.is_folded:

@@ -2,13 +2,17 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 
 from ..catalog.fault import Fault
 from ..model.catalog import Catalog
+from ..model.declined import Declined
 from ..model.evidence import Evidence, Sighting
 from ..plan.filing import Filing
 from ..plan.merge import Plan
+from ..report import declining
 from ..report.advice import Advice
+from ..text import did_you_mean
 from ..workspace import Workspace
 from ..workspace.disk import Change
 
@@ -74,6 +78,21 @@ class Target(ABC):
     def gaps(self, catalog: Catalog, evidence: Evidence) -> Iterator[Fault]:
         """Yield what a sound catalog must have of *evidence*, and this one lacks."""
         yield from ()
+
+    def idle_declines(self, evidence: Evidence) -> list[str]:
+        """Return a warning for each declined value that *evidence* would not bring in."""
+        if not self.catalog.declined:
+            return []
+        shown = list(evidence.sightings())
+        plan = self.merge(replace(self.catalog, declined=Declined()), evidence, shown, ())
+        proposals = declining.proposals(plan, shown)
+        still_open = [str(each) for each in proposals if not self.catalog.declined.of(*each)]
+        warnings = []
+        for decline in self.catalog.declined.idle(proposals):
+            cause = "declines nothing: the catalog has it, or no evidence shows it."
+            hint = did_you_mean(str(decline.proposal), still_open)
+            warnings.append(f"{decline.place}: {decline.proposal} {cause} {hint}".rstrip())
+        return warnings
 
     def stale_files(self) -> tuple[list[str], list[Change]]:
         """Return the faults of the files made from the catalog, and the changes that renew them."""

@@ -6,12 +6,14 @@ from ...catalog import check
 from ...catalog.fault import Fault
 from ...generate import PACKAGE
 from ...model.catalog import Catalog
+from ...model.declined import Proposal
 from ...model.evidence import Evidence, Sighting
 from ...model.facts import gather
 from ...plan import add_artifact
 from ...plan.filing import Filing
 from ...plan.merge import Plan, lacking, merge, oldest_first
-from ...report.advice import OUR_ADVICE
+from ...report.advice import Advice
+from ...text import python_string
 from ...workspace import Workspace
 from ...workspace.disk import Change
 from ..target import Target
@@ -20,7 +22,9 @@ from . import generated
 
 class Own(Target):
     def __init__(self, workspace: Workspace) -> None:
-        super().__init__(workspace, workspace.catalog, OUR_ADVICE)
+        super().__init__(
+            workspace, workspace.catalog, Advice("the catalog's DECLINED = {...}", _decline_line)
+        )
 
     def to_look_for(self, catalog: Catalog) -> Catalog:
         return catalog
@@ -62,7 +66,7 @@ class Own(Target):
             yield Fault(
                 catalog.by_key[fact.library],
                 f"{fact.field} lacks {fact.value}, which the evidence of {fact.first} shows; "
-                "`update-catalog --from-evidence` restores it",
+                "`update-catalog --from-evidence` restores it, and DECLINED refuses it",
             )
 
     def stale_files(self) -> tuple[list[str], list[Change]]:
@@ -75,3 +79,8 @@ class Own(Target):
         if stale:
             faults.append("generated/ is stale. Run `ctk-catalog generate`.")
         return faults, stale
+
+
+def _decline_line(proposal: Proposal, reason: str) -> str:
+    entry, value, reason = map(python_string, (*proposal, reason))
+    return f"{entry}: {{{value}: {reason}}}," if proposal.value else f"{entry}: {reason},"

@@ -1,5 +1,6 @@
 """cuda-pathfinder's catalog: it has tables beside it, and gains only what a run is given."""
 
+import json
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
@@ -7,16 +8,19 @@ from pathlib import Path
 from ...catalog import check
 from ...catalog.fault import Fault
 from ...catalog.read import read, source_of
+from ...catalog.settings import settings_for
 from ...errors import not_as_planned
 from ...model.catalog import Catalog
+from ...model.declined import Declined, Proposal
 from ...model.evidence import Evidence, Sighting
+from ...model.lower_limit import within_limit
 from ...plan.filing import Filing
 from ...plan.merge import Plan, merge, oldest_first
 from ...report.advice import Advice
 from ...workspace import Workspace
 from ...workspace.disk import Change
 from ..target import Target
-from . import side_add, side_merge
+from . import rules, side_add, side_merge
 from .side_read import SIDE_FILES, read_side_tables
 
 
@@ -25,9 +29,16 @@ class Pathfinder(Target):
         self._ours = Workspace.shipped().catalog
         self._side_sources = _side_sources(workspace.root)
         tables = read_side_tables(self._side_sources, workspace.root)
-        catalog = replace(workspace.catalog, side_tables=tables, left_out=self._ours.left_out)
+        settings = settings_for(workspace.path)
+        catalog = replace(
+            workspace.catalog,
+            side_tables=tables,
+            left_out=self._ours.left_out,
+            declined=Declined([*workspace.catalog.declined, *settings.declines]),
+        )
         advice = Advice(
-            for_new_library="Add those that it is to load.",
+            declined_table="[tool.ctk-catalog.declined] of the pyproject.toml above the catalog",
+            decline_line=_decline_line,
             keeps_evidence=workspace.evidence_folder is not None,
             warnings=_unread_tables(catalog),
         )
@@ -55,9 +66,11 @@ class Pathfinder(Target):
         seen: Sequence[Sighting],
         asked_for: Sequence[Sighting],
     ) -> Plan:
-        shown = oldest_first([*asked_for, *seen])
+        # cuda-pathfinder supports the releases that our loader does, and the evidence knows more.
+        shown = oldest_first([*within_limit(self._ours, asked_for), *seen])
         hints = list(self.workspace.reference.sightings())
         plan = merge(catalog, evidence, shown, hints, adds_dependencies=False)
+        plan = replace(plan, catalog=rules.with_anchors_for_processors(self.catalog, plan.catalog))
         return side_merge.merged(plan, self.to_look_for(catalog), hints)
 
     def other_changes(self, plan: Plan) -> list[Change]:
@@ -83,14 +96,22 @@ class Pathfinder(Target):
         return replace(plan, catalog=written, unplaced=rest.unplaced, undecided=rest.undecided)
 
     def catalog_faults(self, catalog: Catalog) -> Iterator[Fault]:
-        return check.faults(catalog)
+        yield from check.faults(catalog)
+        yield from rules.faults(catalog)
 
     def _catalog_after(self, written: Mapping[Path, bytes]) -> Catalog:
         path, root = self.workspace.path, self.workspace.root
         catalog = read(written.get(path, self.workspace.source), str(path))
         sources = {name: written.get(root / name, old) for name, old in self._side_sources.items()}
         tables = read_side_tables(sources, root)
-        return replace(catalog, side_tables=tables, left_out=self.catalog.left_out)
+        return replace(self.catalog, descriptors=catalog.descriptors, side_tables=tables)
+
+
+def _decline_line(proposal: Proposal, reason: str) -> str:
+    """Return a line of TOML, whose strings are those of JSON."""
+    keys = [key for key in proposal if key]
+    quoted = [key if key.isidentifier() and key.isascii() else json.dumps(key) for key in keys]
+    return f"{'.'.join(quoted)} = {json.dumps(reason)}"
 
 
 def _side_sources(root: Path) -> dict[str, bytes]:

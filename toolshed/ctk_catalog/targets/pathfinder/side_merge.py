@@ -57,7 +57,12 @@ def merged(plan: Plan, sought: Catalog, hints: Sequence[Sighting]) -> Plan:
     artifacts = Catalog((), artifacts=sought.artifacts)  # in our dialect, which has newest first
     history = gather(artifacts, oldest_first([*hints, *plan.shown]))
     files = [row for _, row in plan.shown if isinstance(row, ArtifactFile)]
-    lacks = list(_lacks(tables, artifacts, files, history))
+    declined = plan.catalog.declined
+    lacks = []
+    for lack in _lacks(tables, artifacts, files, history):
+        if not declined.of(lack.fact.library, lack.fact.value):
+            lacks.append(lack)
+    unlisted = _unlisted(tables, artifacts, files)
     order = Order(artifacts, history)
     new_values: dict[Place, tuple[str, ...]] = {}
     added: dict[Key, Fact] = {}
@@ -79,7 +84,7 @@ def merged(plan: Plan, sought: Catalog, hints: Sequence[Sighting]) -> Plan:
         catalog=replace(plan.catalog, side_tables=new_tables),
         added=[*plan.added, *added.values()],
         unplaced=[*plan.unplaced, *unplaced.values()],
-        unlisted=_unlisted(tables, artifacts, files),
+        unlisted={each: unlisted[each] for each in unlisted if not declined.of(each.key)},
     )
 
 
