@@ -179,3 +179,15 @@ def test_every_member_comes_from_anyones_package_and_from_decoy_folders(tmp_path
             with member.open() as file:
                 found[member.path] = file.read()
         assert files.items() <= found.items()
+
+
+@pytest.mark.parametrize(
+    "checksums", [["--nomd5"], ["--nocrc"], ["--nomd5", "--nocrc", "--sha256"]]
+)
+def test_plain_payload_is_held_to_the_checksum_in_its_header(tmp_path, checksums):
+    folder = tree(tmp_path / "payload", "lib64/libcublas.so.13")
+    path = makeself(folder, tmp_path / "a.run", "--nocomp", checksums=checksums)
+    assert places(path) == {("libcublas.so.13", "lib64")}
+    before, _, after = path.read_bytes().rpartition(b"\0libcublas.so.13\0")
+    with pytest.raises(Error, match="does not have the checksum that its header states"):
+        places(put(path, before + b"\0libcublas.so.19\0" + after))

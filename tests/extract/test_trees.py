@@ -76,7 +76,6 @@ def test_arm_library_is_told_by_its_header(tmp_path):
         ("compat/libnvJitLink.so.19", "driver"),
         ("lib64/libnvrtc.alt.so.19", "companion"),
         ("lib64/libnvrtc-builtins.so.19.0", "companion"),
-        ("x86/libcudart.so.19", "32-bit"),
         ("bin/cudart32_190.dll", "32-bit"),
         ("bin/nvvm90.dll", "driver"),
         ("bin/nvcudart_hybrid64.dll", "driver"),

@@ -61,13 +61,12 @@ def program(*names):
     return (pytest.fail if os.environ.get("CI") else pytest.skip)(f"needs {names[0]}")
 
 
-def makeself(folder, path, *flags):
+def makeself(folder, path, *flags, checksums=("--nomd5", "--nocrc")):
     script = f"touch {path}.executed"
     command = [
         program("makeself", "makeself.sh"),
         "--quiet",
-        "--nomd5",
-        "--nocrc",
+        *checksums,
         *flags,
         folder,
         path,

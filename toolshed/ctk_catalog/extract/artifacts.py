@@ -6,6 +6,7 @@ from dataclasses import replace
 
 from ..model.artifact import Artifact, ArtifactFile
 from ..model.catalog import Catalog
+from ..model.component import BY_NAME
 from ..model.package import Pin, component
 from ..model.platform import Arch, Platform, System
 from ..model.scan import OtherFiles, Scan, Skipped
@@ -19,23 +20,13 @@ _ARCH_WORDS = {
 }
 # A toolkit's root has links into this folder.
 _TARGET_FOLDER = re.compile(r"\Atargets/[^/]+-linux/")
-# Components that hold no shared library. One that is not named here is always read.
-_ONLY_ARTIFACTS = ("cccl", "cuobjdump", "nvdisasm", "nvprune", "profiler-api", "nvml-dev")
-# Nor do these, and the catalog that ships with the tool has none of their other files. Each is
-# given with a word that the names of those files have.
-_SELDOM_CATALOGUED = {
-    **{name: name for name in ("crt", "ctadvisor", "culibos", "nvptxcompiler", "tileiras")},
-    "cuxxfilt": "filt",
-    "sandbox-dev": "sandbox",
-}
 _OTHER_ARCH = re.compile(r"ppc64|s390x")
 
 
 def may_hold_something(pin: Pin, catalog: Catalog) -> bool:
     """Tell whether a wheel or an archive may add to the evidence."""
-    if component(pin.project) in _ONLY_ARTIFACTS:
-        return bool(catalog.artifacts)
-    word = _SELDOM_CATALOGUED.get(component(pin.project))
+    known = BY_NAME.get(component(pin.project))
+    word = known.artifact_word if known else None
     if word is None:
         return True
     return any(word in " ".join((each.name, *each.files)).lower() for each in catalog.artifacts)

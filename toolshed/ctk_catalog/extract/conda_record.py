@@ -8,10 +8,11 @@ from typing import IO, Any
 
 from ..model import claim
 from ..model.claim import Claim
+from ..model.component import is_nvidias_package
 from ..model.package import conda_package
 from ..model.scan import Skipped
 from ..text import decode
-from . import decoys, limits, makers
+from . import decoys, limits
 from .containers.member import Bundle, Member
 from .faults import Unreadable
 
@@ -54,8 +55,8 @@ class CondaRecord:
         return record
 
     def reason_to_skip(self) -> str | None:
-        if not makers.is_nvidias_package(self.name, licence=self.licence):
-            return makers.ANOTHER_PROJECT
+        if not is_nvidias_package(self.name, licence=self.licence):
+            return decoys.ANOTHER_PROJECT
         if _OTHER_ARCH.search(f"{self.subdir}/{self.name}"):
             return decoys.OTHER_ARCH
         return decoys.package_reason(self.name)

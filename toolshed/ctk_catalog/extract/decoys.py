@@ -8,9 +8,11 @@ from collections.abc import Iterable
 from functools import lru_cache
 
 from ..model.scan import Skipped
+from . import layout
 
 THIRTY_TWO_BIT = "32-bit"
 OTHER_ARCH = "neither x86-64 nor Arm64"
+ANOTHER_PROJECT = "another project's package"
 COMPANION = "a companion of another library"
 
 _Rules = dict[str, re.Pattern[str]]
@@ -31,6 +33,7 @@ _FOLDERS = _rules(
             r"display\..*|nvidia-linux-.*|nvidia[_-](fs|driver|graphics|imex).*|libnvidia[_-].*"
             r"|(cuda[_-])?compat([_-].*)?|(nvidia[_-])?fabric-?manager.*|driver[_-]assistant.*"
             r"|(imex|libnvsdm|nvlsm|mft|collectx)([_-].*)?"
+            r"|libxnvctrl.*|nvidia[_-]settings|xserver[_-].*nvidia.*"
         ),
         "bundled software with an old runtime": r"physx.*|gfexperience.*|nvapp.*",
         "a developer tool's private copies": (
@@ -38,7 +41,6 @@ _FOLDERS = _rules(
             r"|(cuda[_-]|lib)?(nvvp|nvprof|gdb|demo_suite|samples|documentation)"
             r"|nvidia[_-](visual[_-])?profiler"
         ),
-        THIRTY_TWO_BIT: r"x86|win32|lib32|i[36]86(-.*)?",
     }
 )
 _FILES = _rules(
@@ -51,8 +53,8 @@ _FILES = _rules(
         COMPANION: r".*(\.alt\.|-builtins).*",
     }
 )
-_DEB_SERIES = re.compile(r"-[0-9]+-[0-9]+\Z")
-_SURELY_A_COMPONENT = re.compile(r"(cuda_|libcu)[a-z_]+")
+# The name may also be a person's word for x86-64, so such a folder is walked.
+_32_BIT_FOLDER = re.compile(r"x86|win32|lib32|i[36]86(-.*)?", re.IGNORECASE)
 _TOOLKIT_PREFIXES = ("cuda", "lib", "bin", "extras", "nvvm")
 
 
@@ -64,17 +66,23 @@ def folder_reason(name: str) -> str | None:
 
 def package_reason(project: str) -> str | None:
     """Return why a whole redist archive, conda package or deb is a decoy, if it is."""
-    name = _DEB_SERIES.sub("", project).replace("-", "_")
+    name = project.replace("-", "_")
     # The debugger's package holds programs of the toolkit, and no copies of its libraries.
     return None if name == "cuda_gdb" else folder_reason(name)
 
 
-def find(path: str) -> Skipped | None:
-    """Return the outermost decoy folder on a relative path, or else the file if it is a decoy."""
+def find(path: str, is_read: bool = False) -> Skipped | None:
+    """Return the outermost decoy folder on a relative path, or else the file if it is a decoy.
+
+    The header of a file that *is_read* tells whether it is 32-bit. For any other, its folder must.
+    """
     *folders, file = path.split("/")
     for depth, folder in enumerate(folders, 1):
         if reason := folder_reason(folder):
             return Skipped("/".join(folders[:depth]) + "/", reason)
+        is_near = len(folders) - depth < 2 and "64" not in "/".join(folders[depth:])
+        if not is_read and is_near and _32_BIT_FOLDER.fullmatch(folder):
+            return Skipped("/".join(folders[:depth]) + "/", THIRTY_TWO_BIT)
     if reason := _reason(_FILES, file):
         return Skipped(path, reason)
     return None
@@ -83,14 +91,14 @@ def find(path: str) -> Skipped | None:
 def outside_components(dlls: Iterable[str]) -> dict[str, Skipped]:
     """Return the top folder of each DLL that a Windows installer carries beside the toolkit.
 
-    The toolkit's components start with cuda_ or lib. Whatever lies next to them is bundled.
+    Whatever lies next to the toolkit's components, and has not their shape, is bundled.
     """
     top_folders = {path: path.partition("/")[0] for path in dlls if "/" in path}
-    if not any(_SURELY_A_COMPONENT.fullmatch(top.lower()) for top in set(top_folders.values())):
+    if not any(map(layout.is_component_folder, set(top_folders.values()))):
         return {}
     outside = {}
     for path, top in top_folders.items():
-        if not top.lower().startswith(_TOOLKIT_PREFIXES):
+        if not top.lower().startswith(_TOOLKIT_PREFIXES) and not layout.is_in_a_component(path):
             outside[path] = Skipped(f"{top}/", "not a toolkit component")
     return outside
 

@@ -1,5 +1,6 @@
 """From the paths on a command line to scans, each with all that is claimed of its release."""
 
+import logging
 import os
 import re
 from collections.abc import Callable, Sequence
@@ -18,6 +19,8 @@ from .faults import UnknownFormat, Unreadable, naming
 from .scan import piped_scans, scans_of
 from .survey import Part
 from .wildcards import expand
+
+log = logging.getLogger(__name__)
 
 STANDARD_INPUT = "-"
 
@@ -41,10 +44,7 @@ def extract(
     *stated* is the claim of --release, and *catalog* says which artifacts to look for.
     Without *symbols*, no library's exports are read.
     """
-    parts_of: dict[Path, list[Part]] = {}
-    parts: dict[Path, Part] = {}
-    arguments_of: dict[Path, list[Path]] = {}
-    scans = []
+    paths, scans = [], []
     for argument in dict.fromkeys(arguments):
         if argument == STANDARD_INPUT:
             scans += _read_pipe(None, catalog)
@@ -52,13 +52,20 @@ def extract(
         for path in expand(argument):
             if path.is_fifo() or path.is_char_device():
                 scans += _read_pipe(path, catalog)
-                continue
-            with naming(path):
-                parts_of[path] = list(survey.parts(path))
-            for part in parts_of[path]:
-                arguments_of.setdefault(part.path, []).append(path)
-                known = parts.setdefault(part.path, part)
-                known.listings += [each for each in part.listings if each not in known.listings]
+            else:
+                paths.append(path)
+    parts_of: dict[Path, list[Part]] = {}
+    for path in survey.with_whole_folders(paths):
+        with naming(path):
+            parts_of[path] = list(survey.parts(path, stated))
+    parts: dict[Path, Part] = {}
+    given_as: dict[Path, Path] = {}
+    # Where several arguments lead to one input, the outermost counts, in whatever order they came.
+    for path in sorted(parts_of, key=lambda path: len(path.parts)):
+        for part in parts_of[path]:
+            given_as.setdefault(part.path, path)
+            known = parts.setdefault(part.path, part)
+            known.listings += [each for each in part.listings if each not in known.listings]
     contents = _read_all(list(parts.values()), partial(_read, catalog, symbols))
     for path, own_parts in parts_of.items():
         found = []
@@ -68,12 +75,11 @@ def extract(
         # Some of a release's components hold nothing that the catalog knows.
         if not any(scan.rows for scan in found) and not any(map(_is_a_package, own_parts)):
             raise _no_library(path, found)
-    for path, found in contents.items():
-        # Where several arguments lead to one input, the outermost counts, in whatever order.
-        given = min(arguments_of[path], key=lambda each: len(each.parts))
-        for scan in found:
+    for path in dict.fromkeys(part.path for each in parts_of.values() for part in each):
+        argument, within = storable(given_as[path]), _below(given_as[path], path)
+        for scan in contents[path]:
             if scan.rows or scan.skipped or scan.toolkit:
-                scans.append(replace(scan, given_as=_storable(given), within=_below(given, path)))
+                scans.append(replace(scan, given_as=argument, within=within))
     if parts_of and not any(scan.rows for scan in scans):
         raise _no_library(next(iter(parts_of)), scans)
     if stated:
@@ -81,7 +87,7 @@ def extract(
     return scans
 
 
-def _storable(argument: Path) -> str:
+def storable(argument: Path) -> str:
     """Return an argument as a relative path that tells nothing of the user's machine."""
     path = Path(os.path.abspath(argument))
     here, home = Path.cwd(), Path(os.path.expanduser("~"))
@@ -104,6 +110,7 @@ def _below(argument: Path, path: Path) -> str:
 
 def _read_pipe(pipe: Path | None, catalog: Catalog) -> list[Scan]:
     title = pipe or "Standard input"
+    log.info("Reading a listing from %s.", pipe or "standard input")
     with naming(title):
         scans = [artifacts.identified(scan, catalog) for scan in piped_scans(pipe)]
     if not any(scan.rows for scan in scans):
@@ -130,13 +137,14 @@ def _read(
     catalog: Catalog, symbols: bool, part: Part, advance: jobs.Advance = jobs.unwatched
 ) -> list[Scan]:
     if part.manifest:
+        log.info("Reading %s as a manifest.", part.path)
         scan = part.manifest.scan()
         wanted = [each for each in scan.missing if artifacts.may_hold_something(each.pin, catalog)]
         return [replace(scan, missing=tuple(wanted))]
     with naming(part.path):
         mirror.check_sha256(part.path, part.listings, advance)
         try:
-            scans = scans_of(part.path, advance, part.separate, symbols)
+            scans = scans_of(part.path, advance, part.separate, symbols, part.claims)
         except Unreadable as error:
             is_damaged = _SURELY_AN_ARCHIVE.fullmatch(part.path.name)
             if (
@@ -150,22 +158,14 @@ def _read(
     if not part.path.is_dir() and not any(scan.rows or scan.toolkit for scan in scans):
         reasons = [each.reason for scan in scans for each in scan.skipped if each.may_be_an_input]
         return [*scans, _not_read(part, "it holds no toolkit library")] if not reasons else scans
-    lists_several = part.path.is_file() and len({scan.source for scan in scans}) > 1
-    scans = [_with_names(scan, part, lists_several) for scan in scans]
+    if part.listings:
+        listed_by = tuple(each.claims for each in part.listings)
+        scans = [replace(scan, listed_by=listed_by) for scan in scans]
     if part.left:
         scans = scans or [Scan(part.path.name, path=str(part.path))]
         by_path = {each.path: each for each in (*scans[0].skipped, *part.left)}
         scans[0] = replace(scans[0], skipped=tuple(sorted(by_path.values())))
     return scans
-
-
-def _with_names(scan: Scan, part: Part, is_one_of_several: bool) -> Scan:
-    """Add the claims of the part's names, unless it is a listing of several releases."""
-    if part.listings:
-        return replace(scan, listed_by=tuple(each.claims for each in part.listings))
-    if is_one_of_several:
-        return scan
-    return replace(scan, claims=(*part.claims, *scan.claims))
 
 
 def _not_read(part: Part, reason: str) -> Scan:

@@ -1,8 +1,10 @@
 """Where a member will lie once it is installed, and what that says of a DLL that is only listed."""
 
 import re
+from functools import lru_cache
 
 from ..model.binary import Layout
+from ..model.component import TOOLKIT_FOLDERS
 from ..model.platform import Arch, System
 
 VERSION_FILES = ("version.json", "builds/version.json", "CUDAToolkit/version.json")
@@ -18,13 +20,9 @@ _ROOT = re.compile(r"\A(usr/local/cuda[^/]*|usr/lib/(cuda|nvidia-cuda-toolkit)|u
 _MULTIARCH = re.compile(r"\A(lib|include)/\w+-linux-gnu")
 _WHEEL_DATA = re.compile(r"\A[^/]+\.data/(purelib|platlib)(/|\Z)")
 _REDIST_TOP = re.compile(r"\A(.*/)?[^/]+-archive(/|\Z)")
-_COMPONENT = r"\A((?!(include|bin|lib64)/)[^/]+/)*?(cuda_|lib(?!device))[a-z]\w*(/|\Z)"
-_PACKAGE = r"(?!(bin|lib|lib64|extras)(/|\Z))[^/]+(/|\Z)"
-# The folders that an installer wraps around the installed ones.
-_WRAPPERS = {
-    System.LINUX: re.compile(rf"{_COMPONENT}|\Abuilds(/|\Z)"),
-    System.WINDOWS: re.compile(rf"{_COMPONENT}({_PACKAGE})?", re.IGNORECASE),
-}
+_COMPONENT_FOLDER = re.compile(r"lib(cu|nv|np)[a-z_]+", re.IGNORECASE)
+_INSTALLED_FOLDERS = ("bin", "lib", "lib64", "include", "extras", "targets")
+_PREFIXED = re.compile(r"(cuda_|lib(?!device))[a-z]\w*", re.IGNORECASE)
 _LINKED_AS_LIB64 = re.compile(r"\Atargets/[^/]+/lib\Z")
 
 
@@ -33,6 +31,19 @@ def is_nested_archive(path: str) -> bool:
     return bool(ARCHIVE_FILE.fullmatch(path) and not _DOCUMENTS.fullmatch(path))
 
 
+def is_component_folder(name: str) -> bool:
+    """Tell whether a folder is named as only an installer's components are."""
+    if name.lower().startswith("cuda_"):
+        return name.lower() in TOOLKIT_FOLDERS
+    return _COMPONENT_FOLDER.fullmatch(name) is not None
+
+
+def is_in_a_component(path: str) -> bool:
+    """Tell whether a file of a Windows installer lies in a component, by its name or its shape."""
+    return _wrapping(path.split("/")[:-1], System.WINDOWS) > 0
+
+
+@lru_cache(maxsize=4096)
 def installed_folder(folder: str, system: System, layout: Layout) -> str:
     """Return where a member's folder ends up, below site-packages or below the toolkit's root."""
     if layout is Layout.WHEEL:
@@ -40,9 +51,35 @@ def installed_folder(folder: str, system: System, layout: Layout) -> str:
     if _ROOT.match(folder):
         folder = _MULTIARCH.sub(r"\1", _ROOT.sub("", folder))
     else:
-        folder = _REDIST_TOP.sub("", folder)
-        folder = _WRAPPERS[system].sub("", folder, count=1)
+        folders = _REDIST_TOP.sub("", folder).split("/")
+        folder = "/".join(folders[_wrapping(folders, system) :])
     return _LINKED_AS_LIB64.sub("lib64", folder)
+
+
+def _wrapping(folders: list[str], system: System) -> int:
+    """Return how many of the first folders an installer wraps around the installed ones.
+
+    For Linux that is a component, and for Windows a component and one of its packages.
+    """
+    for depth, name in enumerate(folders, 1):
+        if name.lower() in ("bin", "include", "lib64"):
+            break
+        inner = [each.lower() for each in folders[depth:]]
+        is_named_so = name.lower() in TOOLKIT_FOLDERS or _PREFIXED.fullmatch(name)
+        if not (is_named_so or _has_a_components_shape(name.lower(), inner)):
+            continue
+        has_package = system is System.WINDOWS and inner and inner[0] not in _INSTALLED_FOLDERS
+        return depth + 1 if has_package else depth
+    return 1 if folders[:1] == ["builds"] else 0
+
+
+def _has_a_components_shape(name: str, inner: list[str]) -> bool:
+    """Tell whether a folder holds `targets/x86_64-linux`, or a package of its own name."""
+    if len(inner) < 2 or name == "nvvm":  # libnvvm/nvvm/nvvm/bin is installed as nvvm/bin
+        return False
+    if inner[0] == "targets":
+        return inner[1].endswith("-linux")
+    return inner[0].startswith(name) and inner[1] in _INSTALLED_FOLDERS
 
 
 def listed_arch(folder: str, archive_name: str, has_x64_twin: bool) -> Arch:

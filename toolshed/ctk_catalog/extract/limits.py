@@ -10,11 +10,18 @@ MAX_RECORD_BYTES = 32 * 2**20
 MAX_TABLE_BYTES = 128 * 2**20
 MAX_ENTRIES = 500_000
 MAX_PASSES = 6
+MAX_DEPTH = 100
 
 
 def check_count(members: int) -> None:
     if members > MAX_MEMBERS:
         raise Unreadable(f"has more than {MAX_MEMBERS:,} members, which is the limit.")
+
+
+def check_depth(depth: int) -> None:
+    if depth > MAX_DEPTH:
+        cause = f"has folders more than {MAX_DEPTH} deep, which is the limit."
+        raise Unreadable(cause, "Pass the folder that holds the libraries.")
 
 
 def check_member(name: str, size: int) -> None:

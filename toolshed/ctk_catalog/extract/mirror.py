@@ -11,6 +11,7 @@ from typing import Any, NamedTuple
 
 from ..model import claim
 from ..model.claim import Claim, Kind
+from ..model.component import TOOLKIT_FOLDERS
 from ..model.package import Pin
 from ..model.platform import Platform
 from ..model.release import Prefix, Release
@@ -29,10 +30,6 @@ _PLATFORMS = {
     "windows-arm64": Platform.WINDOWS_AARCH64,
 }
 _VARIANT = re.compile(r"cuda([1-9][0-9])")
-# Manifests from before CUDA 12.2 do not name their product.
-_TOOLKIT_COMPONENT = re.compile(
-    r"cuda_\w+|lib(cu(blas|fft|file|rand|solver|sparse)|npp|nv(jpeg|jitlink|fatbin|vm))"
-)
 _ABSENT = "listed, but not in the mirror"
 
 
@@ -132,9 +129,11 @@ def check_sha256(path: Path, listings: list[Listing], advance: Advance) -> None:
 
 def _claims(name: str, fields: dict[str, Any], archives: list[Archive]) -> list[Claim]:
     product = fields.get("release_product")
-    if product is None:
+    if product is None:  # as in those from before CUDA 12.2
         has_variants = any(archive.major for archive in archives)
-        is_toolkit = not has_variants and any(map(_TOOLKIT_COMPONENT.fullmatch, fields))
+        is_toolkit = not has_variants and any(
+            key in TOOLKIT_FOLDERS or key.startswith("cuda_") for key in fields
+        )
     else:
         is_toolkit = product.strip().lower() == "cuda"
     if not is_toolkit:

@@ -3,7 +3,7 @@
 import json
 import os
 import re
-from collections.abc import Container, Iterable
+from collections.abc import Container, Iterable, Sequence
 from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
@@ -38,11 +38,21 @@ def read(path: Path, advance: Advance = unwatched, symbols: bool = True) -> list
 
 
 def scans_of(
-    path: Path, advance: Advance, leave_out: Container[str] = (), symbols: bool = True
+    path: Path,
+    advance: Advance,
+    leave_out: Container[str] = (),
+    symbols: bool = True,
+    named: Sequence[Claim] = (),
 ) -> list[Scan]:
+    """Return a scan for each bundle. *named* is what the names on the way to *path* claim."""
+    scans = []
     with refusals.naming_a_volume(path.name if path.is_file() else ""):
-        bundles = containers.bundles(path, advance, leave_out)
-        return [_scan(bundle, str(path), symbols) for bundle in bundles]
+        for bundle in containers.bundles(path, advance, leave_out):
+            # Where one file lists several releases, its own name can speak for none of them.
+            if not bundle.is_listing or bundle.source == path.name:
+                bundle = replace(bundle, claims=(*named, *bundle.claims))
+            scans.append(_scan(bundle, str(path), symbols))
+    return scans
 
 
 def piped_scans(pipe: Path | None) -> list[Scan]:
@@ -64,7 +74,7 @@ def _scan(bundle: Bundle, input_path: str, symbols: bool) -> Scan:
         if not is_library and not layout.is_nested_archive(member.path):
             other_files.append(member.path)
             continue
-        if decoy := decoys.find(member.path):
+        if decoy := decoys.find(member.path, is_read=member.open is not None):
             skipped[decoy.path] = decoy
             if decoy.reason == decoys.COMPANION and is_library:
                 with suppress(Skip):  # it is listed as skipped already

@@ -2,15 +2,16 @@
 
 import os
 import re
-from collections.abc import Iterator
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 
 from ..model import claim, names
 from ..model.claim import Claim, Kind
-from ..model.package import package_named
+from ..model.package import package_named, split_deb_name
 from ..model.scan import Skipped
-from . import containers, decoys, limits, mirror
+from . import containers, decoys, layout, limits, mirror
 from .containers import folder as folders
 from .containers import site_packages, tree
 from .faults import naming
@@ -25,10 +26,11 @@ _DOWNLOAD = re.compile(
 _LISTING_NAME = re.compile(r".*\.(txt|lst|list|log)|cuda[-_][0-9].*", re.IGNORECASE | re.DOTALL)
 # The folders of an installed toolkit. They hold thousands of files, and no input.
 _INSTALLED = re.compile(r"bin|lib|lib64|include|targets", re.IGNORECASE)
-_COMPONENT = re.compile(r"cuda_(cudart|nvrtc|nvcc|cupti)|lib(cu|nv|np)[a-z]+")
 
 _NO_INPUT = "it is not a library, an archive or a listing"
 _NOT_OWNED = "no wheel beside it owns it; if it is an input, pass it by itself"
+_UNREADABLE = "it is a folder that cannot be read"
+_IN_A_DECOY = "its folder is named like {}; if it is an input, pass it by itself"
 _HIDDEN = "it is hidden; if it is or holds a download or a listing, pass it by itself"
 
 
@@ -49,16 +51,49 @@ class Part:
     listings: list[mirror.Listing] = field(default_factory=list)
 
 
-def parts(path: Path, outer: list[Claim] | None = None) -> Iterator[Part]:
-    """Yield *path* as a part, after everything in it that is an input of its own."""
+def with_whole_folders(paths: Sequence[Path]) -> list[Path]:
+    """Return the paths, with `13.6.0/` in place of all that a shell made of `13.6.0/*`.
+
+    Its logs are then no inputs, and its Nsight is a decoy. Plain subfolders can stay as they are.
+    """
+    given: dict[Path, set[str]] = defaultdict(set)
+    for path in paths:
+        given[path.parent].add(path.name)
+    whole = set()
+    for folder, names_given in given.items():
+        if len(names_given) < 2 or not claim.in_name(folders.own_name(folder), ""):
+            continue
+        with naming(folder):
+            visible = [each for each in _entries(folder) if not each.name.startswith(".")]
+        if {each.name for each in visible} == names_given and not all(map(_is_plain, visible)):
+            whole.add(folder)
+    return list(dict.fromkeys(path.parent if path.parent in whole else path for path in paths))
+
+
+def parts(path: Path, stated: Claim | None = None) -> Iterator[Part]:
+    """Yield an argument as a part, after everything in it that is an input of its own.
+
+    *stated* is the claim of --release. It outranks the folders around the argument, but does not
+    turn a pre-release into its final.
+    """
+    outer = _claims_around(path)
+    if stated:
+        numbers = stated.prefix.numbers
+        outer = [each for each in outer if each.prefix.pre and each.prefix.numbers == numbers]
+    if path.suffix == ".deb" and path.parent.name.startswith("cuda-repo-"):
+        outer += _of_its_series(path.name, _of_metapackages(_entries(path.parent)))
+    yield from _parts(path, outer, depth=0)
+
+
+def _parts(path: Path, outer: list[Claim], depth: int) -> Iterator[Part]:
     if mirror.MANIFEST_NAME.fullmatch(path.name) and path.is_file():
-        yield from _mirror(path, outer or [])
+        yield from _mirror(path, outer)
         return
-    part = Part(path, _claims(folders.own_name(path), outer or []))
+    part = Part(path, _claims(folders.own_name(path), outer))
     if folders.is_environment(path):
-        yield from _Survey(part).beside_packages()
+        yield from _Survey(part, depth).beside_packages()
     elif path.is_dir():
-        yield from _Survey(part).walk(path, in_toolkit=False)
+        yield from _Survey(part, depth).walk(path, in_toolkit=False)
     yield part
 
 
@@ -73,13 +108,48 @@ def _mirror(path: Path, outer: list[Claim]) -> Iterator[Part]:
     yield Part(path, [], manifest=manifest)
 
 
+def _claims_around(path: Path) -> list[Claim]:
+    """Return what the folders on the way from the current one to an argument state outright."""
+    here = Path.cwd()
+    claims: list[Claim] = []
+    for folder in reversed(Path(os.path.abspath(path)).parents):
+        if not here.is_relative_to(folder) and not package_named(folder.name):
+            claims = _claims(folder.name, claims)
+    return [each for each in claims if each.kind is Kind.NAME]
+
+
+def _of_metapackages(entries: list[os.DirEntry[str]]) -> list[Claim]:
+    """Return the releases that debs like `cuda-toolkit-13-6_13.6.0-1` state for their folder.
+
+    An unpacked "deb (local)" installer tells its release in no other way. A folder that has two
+    versions of a package is no one release's.
+    """
+    debs = {split_deb_name(entry.name) for entry in entries if entry.name.endswith(".deb")}
+    versions = dict(sorted(filter(None, debs)))
+    if len(versions) < len(debs - {None}):
+        return []
+    stated = {}
+    for name, version in versions.items():
+        for each in claim.in_deb(name, version, f"the package {name} beside it"):
+            if each.prefix.release:
+                stated[each.prefix] = each
+    return list(stated.values())
+
+
+def _of_its_series(name: str, stated: list[Claim]) -> list[Claim]:
+    """Return those of the claims that lie in the series for which a deb is named."""
+    deb = split_deb_name(name) if stated else None
+    own = claim.in_deb(*deb, by="") if deb else []
+    return [each for each in stated if own and each.prefix.numbers[:2] == own[0].prefix.numbers]
+
+
 def _claims(name: str, outer: list[Claim]) -> list[Claim]:
     own = claim.in_name(name, f"the name {name}")
     return own + _still_speaking(outer, own)
 
 
 def _still_speaking(outer: list[Claim], own: list[Claim]) -> list[Claim]:
-    """The nearest name that states a release speaks for it: 12.9.1/ may lie in 13.6.0/."""
+    """Return the outer claims that hold. The nearest release speaks: 12.9.1/ may lie in 13.6.0/."""
     named = [each for each in own if each.kind is Kind.NAME]
     agreeing = [each for each in outer if not any(map(each.contradicts, named))]
     if any(each.prefix.release for each in named):
@@ -89,14 +159,20 @@ def _still_speaking(outer: list[Claim], own: list[Claim]) -> list[Claim]:
 
 
 class _Survey:
-    def __init__(self, root: Part) -> None:
+    """The search of one folder. *depth* is how far that lies below the argument."""
+
+    def __init__(self, root: Part, depth: int) -> None:
         self._root = root
+        self._depth = depth
         self._links = tree.Links(root.path)
         self._why_left = _NO_INPUT
 
     def walk(self, folder: Path, in_toolkit: bool) -> Iterator[Part]:
+        """Yield the inputs below a folder, and note on the root what else is there."""
+        limits.check_depth(self._depth_of(folder))
         entries = _entries(folder)
         is_root = folder == self._root.path
+        stated = _of_metapackages(entries)
         in_toolkit = in_toolkit or _is_toolkit(folder, entries)
         for entry in entries:
             if mirror.MANIFEST_NAME.fullmatch(entry.name) and os.path.isfile(entry):
@@ -104,23 +180,32 @@ class _Survey:
         for entry in entries:
             if self._root.separate and str(Path(entry.path)) in self._root.separate:
                 continue
+            is_folder = tree.is_folder(entry)
+            if is_folder and in_toolkit and decoys.folder_reason(entry.name):
+                continue
+            if is_folder and self._leave_if_unreadable(entry):
+                continue
             if entry.name.startswith(".") and not folders.is_environment(Path(entry.path)):
                 if not in_toolkit:
                     self._leave(Path(entry.path))
-            elif os.path.isdir(entry):
+            elif is_folder:
                 yield from self._subfolder(entry, in_toolkit)
             elif not names.is_library_file(entry.name):
-                yield from self._file(entry, in_toolkit, is_root)
+                for part in self._file(entry, in_toolkit, is_root):
+                    part.claims += _of_its_series(entry.name, stated)
+                    yield part
 
     def beside_packages(self) -> Iterator[Part]:
         """Yield the inputs that lie in an environment, or beside a wheel that was unzipped."""
         root = self._root.path
-        owned = site_packages.owned_beside_strangers(root)
+        owned = site_packages.names_owned_by_wheels(root)
         self._why_left = _NOT_OWNED
         for entry in _entries(root):
             if owned is None:
                 yield from self._file(entry, in_toolkit=True, is_root=True)
-            elif entry.name in owned:
+            elif entry.name in owned or (
+                tree.is_folder(entry) and self._leave_if_unreadable(entry)
+            ):
                 continue
             elif entry.name.startswith("."):
                 self._leave(Path(entry.path))
@@ -143,9 +228,13 @@ class _Survey:
     def _subfolder(self, entry: os.DirEntry[str], in_toolkit: bool) -> Iterator[Part]:
         path = Path(entry.path)
         is_installed = _INSTALLED.fullmatch(entry.name)
-        if decoys.folder_reason(entry.name) or (is_installed and in_toolkit):
+        if reason := decoys.folder_reason(entry.name):
+            if not in_toolkit:  # a person may have chosen the name, as with integration/
+                for each in _entries(path):
+                    if _DOWNLOAD.fullmatch(each.name):
+                        self._leave(Path(each.path), _IN_A_DECOY.format(reason))
             return
-        if not self._links.is_worth_following(entry):
+        if (is_installed and in_toolkit) or not self._links.is_worth_following(entry):
             return
         if is_installed:  # or only named so
             for each in _entries(path):
@@ -153,12 +242,12 @@ class _Survey:
                     yield from self._file(each, in_toolkit=True, is_root=False)
         elif _stands_alone(path, in_toolkit):
             self._root.separate.add(str(path))
-            yield from parts(path, self._root.claims)
+            yield from _parts(path, self._root.claims, self._depth_of(path))
         else:
             yield from self.walk(path, in_toolkit)
 
     def _file(self, entry: os.DirEntry[str], in_toolkit: bool, is_root: bool) -> Iterator[Part]:
-        """A toolkit's own files are no inputs, but a listing may have been saved beside them."""
+        """Yield a file if it may be an input. In a toolkit, only a download or a listing is one."""
         path = Path(entry.path)
         may_be_a_listing = is_root or _LISTING_NAME.fullmatch(entry.name)
         if _DOWNLOAD.fullmatch(entry.name):
@@ -181,8 +270,26 @@ class _Survey:
         self._root.separate.add(str(path))
         yield Part(path, _claims(entry.name, self._root.claims), is_tentative)
 
-    def _leave(self, path: Path) -> None:
-        why = _HIDDEN if path.name.startswith(".") else self._why_left
+    def _depth_of(self, folder: Path) -> int:
+        return self._depth + len(folder.parts) - len(self._root.path.parts)
+
+    def _leave_if_unreadable(self, folder: os.DirEntry[str]) -> bool:
+        """Leave a folder like lost+found, and tell whether it was one.
+
+        A toolkit's own folder is refused instead, since its libraries would seem to be gone.
+        """
+        try:
+            os.scandir(os.path.join(folder, os.curdir)).close()
+        except PermissionError as error:
+            if layout.is_component_folder(folder.name) or _INSTALLED.fullmatch(folder.name):
+                raise PermissionError(error.errno, error.strerror, folder.path) from error
+            self._root.separate.add(str(Path(folder.path)))
+            self._leave(Path(folder.path), _UNREADABLE)
+            return True
+        return False
+
+    def _leave(self, path: Path, why: str = "") -> None:
+        why = why or (_HIDDEN if path.name.startswith(".") else self._why_left)
         relative = path.relative_to(self._root.path).as_posix()
         self._root.left.append(Skipped(relative, why, may_be_an_input=True))
         limits.check_count(len(self._root.left))
@@ -197,7 +304,14 @@ def _is_toolkit(folder: Path, entries: list[os.DirEntry[str]]) -> bool:
     """Tell whether a folder is an installed toolkit or an unpacked installer."""
     if _has_version_file(folder):
         return True
-    return any(_COMPONENT.fullmatch(entry.name) and entry.is_dir() for entry in entries)
+    return any(layout.is_component_folder(each.name) and each.is_dir() for each in entries)
+
+
+def _is_plain(entry: os.DirEntry[str]) -> bool:
+    """Tell whether an entry is a folder that means the same as an argument of its own."""
+    name = entry.name
+    is_of_a_toolkit = layout.is_component_folder(name) or _INSTALLED.fullmatch(name)
+    return os.path.isdir(entry) and not (is_of_a_toolkit or decoys.folder_reason(name))
 
 
 def _stands_alone(folder: Path, in_toolkit: bool) -> bool:

@@ -7,8 +7,9 @@ from enum import IntEnum
 
 from . import names
 from .binary import Layout
+from .component import is_named_for_a_library
 from .evidence import Row
-from .package import Package, package_named
+from .package import Package, package_named, split_deb_name
 from .release import PRE_RELEASE, Prefix, Release
 
 # No series has had more than four releases, while components and JetPack count far higher.
@@ -31,15 +32,14 @@ _DETACHED_PHASE = re.compile(
 )
 _NAMED_SERIES = re.compile(r"(?:cuda-|v)([1-9][0-9]\.[0-9]{1,2})", re.IGNORECASE)
 _ANY_NUMBER = re.compile(rf"(?<![0-9])(?<![0-9]\.)({_RELEASE})(?!\.?[0-9]|[a-z])", re.IGNORECASE)
-# A number after one of these words is that product's own, however well it fits.
-_OTHER_PRODUCT = re.compile(
-    r"(lib(cu|nv|np)\w+|cu(dart|blas|fft|rand|solver|sparse|pti|file|dnn)"
-    r"|nv(rtc|cc|jitlink|jpeg|vm|fatbin)|npp|gcc|g\+\+|clang|llvm"
-    r"|debian|ubuntu|rhel|sles|suse|fedora|centos|rocky|l4t)[-_ v]*\Z",
-    re.IGNORECASE,
+_LAST_WORD = re.compile(r"([a-z][a-z0-9+]*?)[-_ ]*v?\Z")
+_OTHER_PRODUCTS = (
+    *("gcc", "g++", "clang", "llvm"),
+    *("debian", "ubuntu", "rhel", "sles", "suse", "fedora", "centos", "rocky", "l4t"),
 )
 _VERSION = re.compile(r"([1-9][0-9])\.([0-9]{1,2})")
-_DEB_FILE = re.compile(r"(?P<name>[^_]+)_(?P<version>[^_]+)_\w+\.deb")
+# The "deb (local)" installer and the metapackages in it, whose version begins with the release.
+_DEB_OF_A_RELEASE = re.compile(r"cuda(-toolkit|-libraries)?-[1-9][0-9]-[0-9]+|cuda-repo-.*-local")
 _DEB_SERIES = re.compile(r"(?:cuda-|lib(?:cu|nv|np)).*-([1-9][0-9])-([0-9]{1,2})")
 _DEB_MAJOR = re.compile(r"(?:-cuda-|\+cuda)([1-9][0-9])(?![0-9])")
 _BOUND = re.compile(
@@ -96,8 +96,8 @@ def could_be_a_release(release: Release) -> bool:
 
 def in_name(name: str, by: str) -> list[Claim]:
     """Return what the name of a file or folder claims, or only hints at."""
-    if deb := _DEB_FILE.fullmatch(name):
-        return in_deb(deb["name"], deb["version"], by)
+    if deb := split_deb_name(name):
+        return in_deb(*deb, by)
     if package_named(name) or names.is_library_file(name) or re.search(r"\.whl|-archive", name):
         return []  # its numbers are a component's version
     if match := _NAMED_SERIES.fullmatch(name):
@@ -107,9 +107,15 @@ def in_name(name: str, by: str) -> list[Claim]:
     claims = []
     for match in _ANY_NUMBER.finditer(name):
         release = Release.parse(match[1])
-        if could_be_a_release(release) and not _OTHER_PRODUCT.search(name[: match.start()]):
+        if could_be_a_release(release) and not _ends_in_a_product(name[: match.start()]):
             claims.append(Claim(release.as_prefix, kind, by))
     return claims
+
+
+def _ends_in_a_product(text: str) -> bool:
+    """Tell whether a number after this text is another product's own, however well it fits."""
+    word = _LAST_WORD.search(text.lower())
+    return bool(word and (word[1].endswith(_OTHER_PRODUCTS) or is_named_for_a_library(word[1])))
 
 
 def in_version(version: str, by: str) -> list[Claim]:
@@ -130,6 +136,8 @@ def in_deb(name: str, version: str, by: str) -> list[Claim]:
 
     A version like 2.21.5-1+cuda12.4 tells what it was built with, and so only the major.
     """
+    if _DEB_OF_A_RELEASE.fullmatch(name):
+        return in_version(version, by)
     match = _DEB_SERIES.fullmatch(name) or _DEB_MAJOR.search(f"{name}_{version}")
     if match is None:
         return []

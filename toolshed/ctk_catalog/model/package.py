@@ -12,7 +12,8 @@ _CONDA = re.compile(
     r"(?P<project>[\w.-]+?)-(?P<version>[0-9][0-9.]*)-"
     r"(?:\w+\.(?:conda|tar\.bz2|json)|\w*h[0-9a-f]{7}_[0-9]+)"
 )
-_DEB = re.compile(r"(?P<project>[a-z][a-z0-9.+-]*)_(?P<version>[0-9][^_]*)_\w+\.deb")
+# `dpkg-deb --extract` is often given the file's own name, less its suffix, for the folder.
+_DEB = re.compile(r"([a-z][a-z0-9.+-]*)_([0-9][^_]*)_(?:\w+\.deb|(?<=-[0-9]_)(?:amd64|arm64))")
 _DEB_SERIES = re.compile(r"-[0-9]+-[0-9]+\Z")
 _DEB_UPSTREAM = re.compile(r"(?:[0-9]+(?::|%3a))?([0-9.]*)")
 _WRAPPER_WORDS = re.compile(r"\A(nvidia-)?(cuda-|lib)?|-(cu[0-9]+|linux-\w+|win-\w+)\Z")
@@ -81,6 +82,12 @@ def redist_named(name: str) -> Package | None:
     return Package(project, match["version"], PackageFormat.REDIST)
 
 
+def split_deb_name(name: str) -> tuple[str, str] | None:
+    """Return the package's name and its whole version, from the name of a deb's file."""
+    match = _DEB.fullmatch(name)
+    return (match[1], match[2]) if match else None
+
+
 @cache
 def package_named(name: str) -> Package | None:
     """Return the package that a file or folder is named for, where no metadata can tell."""
@@ -88,8 +95,8 @@ def package_named(name: str) -> Package | None:
         return package
     if match := _CONDA.fullmatch(name):
         return conda_package(match["project"], match["version"])
-    if match := _DEB.fullmatch(name):
-        return deb_package(match["project"], match["version"])
+    if deb := split_deb_name(name):
+        return deb_package(*deb)
     return None
 
 

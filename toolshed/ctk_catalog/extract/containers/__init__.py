@@ -5,6 +5,7 @@ A format is one row in FORMATS and one module here. The module has a function
 A kind of file that is only to be refused is one row in refusals.py.
 """
 
+import logging
 import re
 from collections.abc import Container, Iterator
 from dataclasses import dataclass
@@ -20,10 +21,13 @@ from . import refusals, tree
 from .input_file import InputFile
 from .member import Bundle, Member
 
+log = logging.getLogger(__name__)
+
 
 @dataclass(frozen=True)
 class Format:
     module: str
+    title: str
     magic: bytes  # a pattern for the file's first 512 bytes
     lists_names_only: bool = False
 
@@ -31,16 +35,27 @@ class Format:
         return re.match(self.magic, start, re.DOTALL) is not None
 
 
-_LIBRARY = Format("library", magic=b"")  # told by its name, so that a damaged one is reported
-_LISTING = Format("listing", magic=rb".", lists_names_only=True)  # text begins with anything
+_LIBRARY = Format(
+    "library", "a library", magic=b""
+)  # told by its name, so that a damaged one is reported
+_LISTING = Format(
+    "listing", "a listing", magic=rb".", lists_names_only=True
+)  # text begins with anything
 # The first row that matches wins.
 FORMATS = (
-    Format("conda", magic=rb"PK.{28}(metadata\.json|pkg-|info-)|BZh"),
-    Format("zipped", magic=rb"PK"),
-    Format("deb", magic=rb"!<arch>\ndebian-binary"),
-    Format("sevenzip", magic=rb"MZ|7z\xbc\xaf", lists_names_only=True),
-    Format("makeself", magic=rb"#!"),
-    Format("tar", magic=rb"\x1f\x8b|\xfd7zXZ|\x28\xb5\x2f\xfd|P\*M\x18|.{257}ustar"),
+    Format("conda", "a conda package", magic=rb"PK.{28}(metadata\.json|pkg-|info-)|BZh"),
+    Format("zipped", "a wheel or zip file", magic=rb"PK"),
+    Format("deb", "a deb", magic=rb"!<arch>\ndebian-binary"),
+    Format(
+        "sevenzip",
+        "a Windows installer or 7z archive",
+        magic=rb"MZ|7z\xbc\xaf",
+        lists_names_only=True,
+    ),
+    Format("makeself", "a Linux installer", magic=rb"#!"),
+    Format(
+        "tar", "a tar archive", magic=rb"\x1f\x8b|\xfd7zXZ|\x28\xb5\x2f\xfd|P\*M\x18|.{257}ustar"
+    ),
     _LISTING,
 )
 
@@ -112,6 +127,8 @@ def every_member(path: Path, advance: Advance = unwatched) -> Iterator[Member]:
 
 
 def _bundles_in_file(path: Path, advance: Advance) -> Iterator[Bundle]:
-    module = import_module(f".{recognise(path).module}", __name__)
+    form = recognise(path)
+    log.info("Reading %s as %s.", path, form.title)
+    module = import_module(f".{form.module}", __name__)
     with path.open("rb") as stream:
         yield from module.bundles(InputFile(path, stream, advance))

@@ -9,11 +9,11 @@ from .view import View
 
 
 class InputFile:
-    """Reading it draws progress, and stops once the result is no longer wanted."""
+    """An open input. Reading it draws progress, and stops once the result is no longer wanted."""
 
-    def __init__(self, path: Path, stream: IO[bytes], advance: Advance) -> None:
+    def __init__(self, path: Path, stream: IO[bytes], advance: Advance, name: str = "") -> None:
         self.path = path
-        self.name = path.name
+        self.name = name or path.name
         self.size = path.stat().st_size
         self._stream = stream
         self._advance = advance
@@ -25,6 +25,10 @@ class InputFile:
         data = self._stream.read(size)
         self._advance(len(data) / self.size)
         return data
+
+    def check_wanted(self, fraction: float) -> None:
+        """Stop if the result is no longer wanted. It is the `Advance` of an inner file."""
+        self._advance(0)
 
     def window(self, start: int = 0, size: int | None = None) -> View:
         """Return a file that holds *size* bytes from *start*, or else all the rest."""

@@ -30,7 +30,7 @@ def find(folder: Path) -> Path | None:
     return None
 
 
-def owned_beside_strangers(folder: Path) -> set[str] | None:
+def names_owned_by_wheels(folder: Path) -> set[str] | None:
     """Return the names in *folder* that its wheels own, or None if it is a whole environment.
 
     A wheel may have been unzipped into any folder, such as one of downloads.

@@ -61,6 +61,11 @@ def members(open_payload: Callable[[], IO[bytes]]) -> Iterator[Member]:
             raise tarfile.ReadError("it does not end as a tar archive does")
 
 
+def is_compressed(start: bytes) -> bool:
+    """Tell whether a stream with these first bytes is compressed."""
+    return start.startswith(tuple(_DECOMPRESSORS))
+
+
 def _decompressed(open_payload: Callable[[], IO[bytes]]) -> IO[bytes]:
     with open_payload() as payload:
         start = payload.read(8)

@@ -8,7 +8,7 @@ from typing import IO
 
 from ...model import names
 from ...model.scan import BROKEN_LINK
-from .. import decoys
+from .. import decoys, limits
 from ..faults import Skip
 from .member import Member, open_file
 
@@ -25,13 +25,14 @@ def members(
     pending = [(os.fspath(root), prefix)]
     while pending:
         folder, folder_path = pending.pop()
+        limits.check_depth(folder_path.count("/"))
         with os.scandir(folder) as found:
             entries = sorted(found, key=lambda entry: entry.name)
         for entry in entries:
             path = folder_path + entry.name
             if entry.path.removeprefix(os.curdir + os.sep) in leave_out:
                 continue
-            if _is_folder(entry):
+            if is_folder(entry):
                 if not enters_decoys and decoys.folder_reason(entry.name):
                     yield Member(f"{path}/")
                 elif links.is_worth_following(entry):
@@ -42,7 +43,7 @@ def members(
                 yield Member(path, partial(open_file, entry.path))
 
 
-def _is_folder(entry: os.DirEntry[str]) -> bool:
+def is_folder(entry: os.DirEntry[str]) -> bool:
     # DirEntry.is_dir needs no system call, but raises for a link that loops.
     return os.path.isdir(entry) if entry.is_symlink() else entry.is_dir()
 

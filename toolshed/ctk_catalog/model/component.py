@@ -1,0 +1,97 @@
+"""NVIDIA's components, in one table. A new one is one row, and most need none.
+
+A component whose folder begins with `cuda_` or `lib`, or whose package has NVIDIA's licence or
+maintainer, is recognised without a row.
+"""
+
+import re
+from typing import NamedTuple
+
+from .package import Package, component
+
+
+class Component(NamedTuple):
+    name: str  # as `package.component` gives it, whatever the package's format
+    # Its folder in an installer and its key in a manifest. A separate product has none.
+    folders: tuple[str, ...] = ()
+    # Only for one with no shared library: a word that the names of its files have, or "" for any.
+    artifact_word: str | None = None
+
+
+COMPONENTS = (
+    Component("cublas", ("libcublas",)),
+    Component("cudart", ("cuda_cudart",)),
+    Component("cudla", ("libcudla",)),
+    Component("cufft", ("libcufft",)),
+    Component("cufile", ("libcufile",)),
+    Component("cuobjclient", ("libcuobjclient",)),
+    Component("cupti", ("cuda_cupti",)),
+    Component("curand", ("libcurand",)),
+    Component("cusolver", ("libcusolver",)),
+    Component("cusparse", ("libcusparse",)),
+    Component("npp", ("libnpp",)),
+    Component("nvcc", ("cuda_nvcc",)),
+    Component("nvfatbin", ("libnvfatbin",)),
+    Component("nvjitlink", ("libnvjitlink",)),
+    Component("nvjpeg", ("libnvjpeg",)),
+    Component("nvrtc", ("cuda_nvrtc",)),
+    Component("nvtx", ("cuda_nvtx",)),
+    Component("nvvm", ("libnvvm",)),
+    # Headers, programs and static libraries
+    Component("cccl", ("cuda_cccl", "cccl"), artifact_word=""),
+    Component("crt", ("cuda_crt",), artifact_word="crt"),
+    Component("ctadvisor", ("cuda_ctadvisor",), artifact_word="ctadvisor"),
+    Component("culibos", ("cuda_culibos",), artifact_word="culibos"),
+    Component("cuobjdump", ("cuda_cuobjdump",), artifact_word=""),
+    Component("cuxxfilt", ("cuda_cuxxfilt",), artifact_word="filt"),
+    Component("nvdisasm", ("cuda_nvdisasm",), artifact_word=""),
+    Component("nvml-dev", ("cuda_nvml_dev",), artifact_word=""),
+    Component("nvprune", ("cuda_nvprune",), artifact_word=""),
+    Component("nvptxcompiler", ("libnvptxcompiler",), artifact_word="nvptxcompiler"),
+    Component("profiler-api", ("cuda_profiler_api",), artifact_word=""),
+    Component("sandbox-dev", ("cuda_sandbox_dev",), artifact_word="sandbox"),
+    Component("tileiras", ("cuda_tileiras",), artifact_word="tileiras"),
+    # Separate products
+    Component("cudensitymat"),
+    Component("cudnn"),
+    Component("cudss"),
+    Component("cupauliprop"),
+    Component("custabilizer"),
+    Component("custatevec"),
+    Component("cutensor"),
+    Component("cutlass"),
+    Component("mathdx"),
+    Component("nccl"),
+    Component("nvcomp"),
+    Component("nvimgcodec"),
+    Component("nvpl"),
+    Component("nvshmem"),
+    Component("nvtiff"),
+)
+BY_NAME = {each.name: each for each in COMPONENTS}
+TOOLKIT_FOLDERS = frozenset(folder for each in COMPONENTS for folder in each.folders)
+
+_LIBRARY_NAMES = tuple(each.name for each in COMPONENTS if each.artifact_word is None)
+# The patterns are for packages alone, so they are compiled only when one is met.
+_TOOLKIT_PACKAGE = r"cuda|cuda-.*|cudatoolkit|nsight.*|lib(cu|nv|np)[a-z]+(-dev)?-[1-9][0-9]-[0-9]+"
+# A licence that only begins with another, such as Apache's, covers code that was bundled.
+_LICENCE = r"(?i)(LicenseRef-)?(NVIDIA|\w+[- ]Software[- ]License[- ]Agreement\Z)"
+_MAINTAINER = r"(?i)nvidia|cudatools"
+
+
+def is_named_for_a_library(word: str) -> bool:
+    """Tell whether a word begins with the name of a component's library, as libcublasLt does."""
+    return word.lower().removeprefix("lib").startswith(_LIBRARY_NAMES)
+
+
+def is_of_the_toolkit(package: Package) -> bool:
+    """Tell whether a package, in any format, is a component of the toolkit."""
+    known = BY_NAME.get(component(package.project))
+    return bool(known.folders) if known else package.project.startswith(("nvidia-cuda-", "cuda-"))
+
+
+def is_nvidias_package(name: str, licence: str = "", maintainer: str = "") -> bool:
+    """Tell whether a conda package or a deb is NVIDIA's. Some have an open licence, or none."""
+    if is_named_for_a_library(name) or re.fullmatch(_TOOLKIT_PACKAGE, name):
+        return True
+    return bool(re.match(_LICENCE, licence) or re.search(_MAINTAINER, maintainer))
