@@ -781,10 +781,7 @@ ARTIFACT_CATALOG: tuple[ArtifactSpec, ...] = (
         site_packages_windows=("nvidia/cudnn/include",),
         root_env_vars=("CUDNN_PATH",),
         system_dirs_linux=("/usr/include/*-linux-gnu", "/usr/include", "/usr/local/include"),
-        system_dirs_windows=(
-            "${ProgramFiles}/NVIDIA/CUDNN/v9.*/include",
-            "${ProgramFiles}/NVIDIA/CUDNN/v9.*/include/*",  # a folder for each CUDA, like 12.8
-        ),
+        system_dirs_windows=("${ProgramFiles}/NVIDIA/CUDNN/v9.*/include/**",),
         conda_package="cudnn",
     ),
     ArtifactSpec(

@@ -1,6 +1,7 @@
 """The design's layers, as the imports show them."""
 
 import ast
+import graphlib
 import subprocess
 import sys
 from importlib.util import resolve_name
@@ -55,6 +56,20 @@ def test_imports_flow_one_way_and_the_runtime_needs_only_the_standard_library():
         elif layer == "runtime":
             assert top in sys.stdlib_module_names, module
         assert top != "libcst" or layer in ("catalog", "targets")
+
+
+def test_runtime_has_no_import_circle_and_calls_no_private_ctypes():
+    """Imports inside functions and those for type checkers count too."""
+    graph = {}
+    for path in (PACKAGE / "runtime").glob("*.py"):
+        graph[path.stem] = imported = set()
+        for node in ast.walk(ast.parse(path.read_bytes())):
+            if isinstance(node, ast.Import | ast.ImportFrom):
+                module = getattr(node, "module", None)
+                imported.update([module] if module else [alias.name for alias in node.names])
+        assert "_ctypes" not in imported, path
+    order = list(graphlib.TopologicalSorter(graph).static_order())
+    assert order.index("_places") < order.index("_search") < order.index("_loader")
 
 
 def test_help_loads_no_heavy_library():

@@ -4,35 +4,33 @@
 Run this package with -m to see what would load.
 """
 
+from __future__ import annotations
+
 import sys as _sys
 
 from ._data import CATALOG as _CATALOG
 from ._loader import Loader as _Loader
 from ._loader import cleared_by as _cleared_by
-from ._results import (
+from ._types import (
+    BitcodeLibNotFoundError,
     DynamicLibNotAvailableError,
     DynamicLibNotFoundError,
     DynamicLibUnknownError,
     LoadedDL,
+    StaticLibNotFoundError,
+    UnsupportedArchError,
 )
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from ._file_errors import (
-        BitcodeLibNotFoundError,
-        StaticLibNotFoundError,
-        UnsupportedArchError,
-    )
-    from ._file_results import (
-        LocatedBitcodeLib,
-        LocatedHeaderDir,
-        LocatedStaticLib,
-    )
     from ._finders import (
         SUPPORTED_BINARY_UTILITIES,
         SUPPORTED_BITCODE_LIBS,
         SUPPORTED_HEADERS_CTK,
         SUPPORTED_STATIC_LIBS,
+        LocatedBitcodeLib,
+        LocatedHeaderDir,
+        LocatedStaticLib,
         find_bitcode_lib,
         find_nvidia_binary_utility,
         find_nvidia_header_directory,
@@ -49,10 +47,9 @@ else:
         if name not in __all__:
             raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
         with _LOADER.lock:  # which tells the child of a fork that an import may be unfinished
-            from . import _file_errors, _file_results, _finders
+            from . import _finders
 
-        names = vars(_file_errors) | vars(_file_results) | vars(_finders)
-        return globals().setdefault(name, names[name])
+        return globals().setdefault(name, getattr(_finders, name))
 
     def __dir__():
         return sorted({*globals(), *__all__})
@@ -122,4 +119,4 @@ def install_as_pathfinder() -> None:
     from ._pathfinder import install
 
     with _LOADER.lock:
-        install(_sys.modules[__name__])
+        install(_sys.modules[__name__], _CATALOG)

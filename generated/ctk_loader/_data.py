@@ -3,256 +3,284 @@
 
 import sys
 
-from ._library import Catalog, Library
+from ._types import LoaderCatalog, LoaderEntry
 
-LINUX: tuple[Library, ...] = (
-    Library(
+LINUX: tuple[LoaderEntry, ...] = (
+    LoaderEntry(
         name="cudart",
         packaged_with="ctk",
         names={"libcudart.so.13": (13,), "libcudart.so.12": (12,)},
         wheel_folders={"nvidia/cu13/lib": (13,), "nvidia/cuda_runtime/lib": (12,)},
         projects={13: "nvidia-cuda-runtime", 12: "nvidia-cuda-runtime-cu12"},
+        conda_package="cuda-cudart",
         anchors=("lib64", "lib"),
         toolkit_programs=("nvcc",),
         toolkit_roots=("/usr/local/cuda", "/opt/cuda", "/usr/local/cuda-*"),
     ),
-    Library(
+    LoaderEntry(
         name="nvrtc",
         packaged_with="ctk",
         names={"libnvrtc.so.13": (13,), "libnvrtc.so.12": (12,)},
         wheel_folders={"nvidia/cu13/lib": (13,), "nvidia/cuda_nvrtc/lib": (12,)},
         projects={13: "nvidia-cuda-nvrtc", 12: "nvidia-cuda-nvrtc-cu12"},
+        conda_package="cuda-nvrtc",
         anchors=("lib64", "lib"),
         companions=("libnvrtc-builtins.so.*",),
     ),
-    Library(
+    LoaderEntry(
         name="nvJitLink",
         packaged_with="ctk",
         names={"libnvJitLink.so.13": (13,), "libnvJitLink.so.12": (12,)},
         wheel_folders={"nvidia/cu13/lib": (13,), "nvidia/nvjitlink/lib": (12,)},
         projects={13: "nvidia-nvjitlink", 12: "nvidia-nvjitlink-cu12"},
+        conda_package="libnvjitlink",
         anchors=("lib64", "lib"),
     ),
-    Library(
+    LoaderEntry(
         name="nvfatbin",
         packaged_with="ctk",
         names={"libnvfatbin.so.13": (13,), "libnvfatbin.so.12": (12,)},
         wheel_folders={"nvidia/cu13/lib": (13,), "nvidia/nvfatbin/lib": (12,)},
         projects={13: "nvidia-nvfatbin", 12: "nvidia-nvfatbin-cu12"},
+        conda_package="libnvfatbin",
         anchors=("lib64", "lib"),
     ),
-    Library(
+    LoaderEntry(
         name="nvvm",
         packaged_with="ctk",
         names={"libnvvm.so.4": (13, 12)},
         wheel_folders={"nvidia/cu13/lib": (13,), "nvidia/cuda_nvcc/nvvm/lib64": (12,)},
         projects={13: "nvidia-nvvm", 12: "nvidia-cuda-nvcc-cu12"},
+        conda_package="cuda-nvvm-impl",
         anchors=("nvvm/lib64",),
         canaries=("cudart",),
     ),
-    Library(
+    LoaderEntry(
         name="cublas",
         packaged_with="ctk",
         names={"libcublas.so.13": (13,), "libcublas.so.12": (12,)},
         wheel_folders={"nvidia/cu13/lib": (13,), "nvidia/cublas/lib": (12,)},
         projects={13: "nvidia-cublas", 12: "nvidia-cublas-cu12"},
+        conda_package="libcublas",
         anchors=("lib64", "lib"),
         dependencies=("cublasLt",),
     ),
-    Library(
+    LoaderEntry(
         name="cublasLt",
         packaged_with="ctk",
         names={"libcublasLt.so.13": (13,), "libcublasLt.so.12": (12,)},
         wheel_folders={"nvidia/cu13/lib": (13,), "nvidia/cublas/lib": (12,)},
         projects={13: "nvidia-cublas", 12: "nvidia-cublas-cu12"},
+        conda_package="libcublas",
         anchors=("lib64", "lib"),
     ),
-    Library(
+    LoaderEntry(
         name="nvblas",
         packaged_with="ctk",
         names={"libnvblas.so.13": (13,), "libnvblas.so.12": (12,)},
         wheel_folders={"nvidia/cu13/lib": (13,), "nvidia/cublas/lib": (12,)},
         projects={13: "nvidia-cublas", 12: "nvidia-cublas-cu12"},
+        conda_package="libcublas",
         anchors=("lib64", "lib"),
         dependencies=("cublas",),
     ),
-    Library(
+    LoaderEntry(
         name="cufft",
         packaged_with="ctk",
         names={"libcufft.so.12": (13,), "libcufft.so.11": (12,)},
         wheel_folders={"nvidia/cu13/lib": (13,), "nvidia/cufft/lib": (12,)},
         projects={13: "nvidia-cufft", 12: "nvidia-cufft-cu12"},
+        conda_package="libcufft",
         anchors=("lib64", "lib"),
     ),
-    Library(
+    LoaderEntry(
         name="cufftw",
         packaged_with="ctk",
         names={"libcufftw.so.12": (13,), "libcufftw.so.11": (12,)},
         wheel_folders={"nvidia/cu13/lib": (13,), "nvidia/cufft/lib": (12,)},
         projects={13: "nvidia-cufft", 12: "nvidia-cufft-cu12"},
+        conda_package="libcufft",
         anchors=("lib64", "lib"),
         dependencies=("cufft",),
     ),
-    Library(
+    LoaderEntry(
         name="curand",
         packaged_with="ctk",
         names={"libcurand.so.11": (), "libcurand.so.10": (13, 12)},
         wheel_folders={"nvidia/cu13/lib": (13,), "nvidia/curand/lib": (12,)},
         projects={13: "nvidia-curand", 12: "nvidia-curand-cu12"},
+        conda_package="libcurand",
         anchors=("lib64", "lib"),
         dependencies=("cudart",),
     ),
-    Library(
+    LoaderEntry(
         name="cusolver",
         packaged_with="ctk",
         names={"libcusolver.so.12": (13,), "libcusolver.so.11": (12,)},
         wheel_folders={"nvidia/cu13/lib": (13,), "nvidia/cusolver/lib": (12,)},
         projects={13: "nvidia-cusolver", 12: "nvidia-cusolver-cu12"},
+        conda_package="libcusolver",
         anchors=("lib64", "lib"),
         dependencies=("cublas", "cublasLt", "cusparse", "nvJitLink"),
     ),
-    Library(
+    LoaderEntry(
         name="cusolverMg",
         packaged_with="ctk",
         names={"libcusolverMg.so.12": (13,), "libcusolverMg.so.11": (12,)},
         wheel_folders={"nvidia/cu13/lib": (13,), "nvidia/cusolver/lib": (12,)},
         projects={13: "nvidia-cusolver", 12: "nvidia-cusolver-cu12"},
+        conda_package="libcusolver",
         anchors=("lib64", "lib"),
         dependencies=("cublas", "cublasLt", "cusparse", "nvJitLink"),
     ),
-    Library(
+    LoaderEntry(
         name="cusparse",
         packaged_with="ctk",
         names={"libcusparse.so.12": (13, 12)},
         wheel_folders={"nvidia/cu13/lib": (13,), "nvidia/cusparse/lib": (12,)},
         projects={13: "nvidia-cusparse", 12: "nvidia-cusparse-cu12"},
+        conda_package="libcusparse",
         anchors=("lib64", "lib"),
         dependencies=("nvJitLink",),
     ),
-    Library(
+    LoaderEntry(
         name="nppc",
         packaged_with="ctk",
         names={"libnppc.so.13": (13,), "libnppc.so.12": (12,)},
         wheel_folders={"nvidia/cu13/lib": (13,), "nvidia/npp/lib": (12,)},
         projects={13: "nvidia-npp", 12: "nvidia-npp-cu12"},
+        conda_package="libnpp",
         anchors=("lib64", "lib"),
     ),
-    Library(
+    LoaderEntry(
         name="nppial",
         packaged_with="ctk",
         names={"libnppial.so.13": (13,), "libnppial.so.12": (12,)},
         wheel_folders={"nvidia/cu13/lib": (13,), "nvidia/npp/lib": (12,)},
         projects={13: "nvidia-npp", 12: "nvidia-npp-cu12"},
+        conda_package="libnpp",
         anchors=("lib64", "lib"),
         dependencies=("nppc",),
     ),
-    Library(
+    LoaderEntry(
         name="nppicc",
         packaged_with="ctk",
         names={"libnppicc.so.13": (13,), "libnppicc.so.12": (12,)},
         wheel_folders={"nvidia/cu13/lib": (13,), "nvidia/npp/lib": (12,)},
         projects={13: "nvidia-npp", 12: "nvidia-npp-cu12"},
+        conda_package="libnpp",
         anchors=("lib64", "lib"),
         dependencies=("nppc",),
     ),
-    Library(
+    LoaderEntry(
         name="nppidei",
         packaged_with="ctk",
         names={"libnppidei.so.13": (13,), "libnppidei.so.12": (12,)},
         wheel_folders={"nvidia/cu13/lib": (13,), "nvidia/npp/lib": (12,)},
         projects={13: "nvidia-npp", 12: "nvidia-npp-cu12"},
+        conda_package="libnpp",
         anchors=("lib64", "lib"),
         dependencies=("nppc",),
     ),
-    Library(
+    LoaderEntry(
         name="nppif",
         packaged_with="ctk",
         names={"libnppif.so.13": (13,), "libnppif.so.12": (12,)},
         wheel_folders={"nvidia/cu13/lib": (13,), "nvidia/npp/lib": (12,)},
         projects={13: "nvidia-npp", 12: "nvidia-npp-cu12"},
+        conda_package="libnpp",
         anchors=("lib64", "lib"),
         dependencies=("nppc",),
     ),
-    Library(
+    LoaderEntry(
         name="nppig",
         packaged_with="ctk",
         names={"libnppig.so.13": (13,), "libnppig.so.12": (12,)},
         wheel_folders={"nvidia/cu13/lib": (13,), "nvidia/npp/lib": (12,)},
         projects={13: "nvidia-npp", 12: "nvidia-npp-cu12"},
+        conda_package="libnpp",
         anchors=("lib64", "lib"),
         dependencies=("nppc",),
     ),
-    Library(
+    LoaderEntry(
         name="nppim",
         packaged_with="ctk",
         names={"libnppim.so.13": (13,), "libnppim.so.12": (12,)},
         wheel_folders={"nvidia/cu13/lib": (13,), "nvidia/npp/lib": (12,)},
         projects={13: "nvidia-npp", 12: "nvidia-npp-cu12"},
+        conda_package="libnpp",
         anchors=("lib64", "lib"),
         dependencies=("nppc",),
     ),
-    Library(
+    LoaderEntry(
         name="nppist",
         packaged_with="ctk",
         names={"libnppist.so.13": (13,), "libnppist.so.12": (12,)},
         wheel_folders={"nvidia/cu13/lib": (13,), "nvidia/npp/lib": (12,)},
         projects={13: "nvidia-npp", 12: "nvidia-npp-cu12"},
+        conda_package="libnpp",
         anchors=("lib64", "lib"),
         dependencies=("nppc",),
     ),
-    Library(
+    LoaderEntry(
         name="nppisu",
         packaged_with="ctk",
         names={"libnppisu.so.13": (13,), "libnppisu.so.12": (12,)},
         wheel_folders={"nvidia/cu13/lib": (13,), "nvidia/npp/lib": (12,)},
         projects={13: "nvidia-npp", 12: "nvidia-npp-cu12"},
+        conda_package="libnpp",
         anchors=("lib64", "lib"),
         dependencies=("nppc",),
     ),
-    Library(
+    LoaderEntry(
         name="nppitc",
         packaged_with="ctk",
         names={"libnppitc.so.13": (13,), "libnppitc.so.12": (12,)},
         wheel_folders={"nvidia/cu13/lib": (13,), "nvidia/npp/lib": (12,)},
         projects={13: "nvidia-npp", 12: "nvidia-npp-cu12"},
+        conda_package="libnpp",
         anchors=("lib64", "lib"),
         dependencies=("nppc",),
     ),
-    Library(
+    LoaderEntry(
         name="npps",
         packaged_with="ctk",
         names={"libnpps.so.13": (13,), "libnpps.so.12": (12,)},
         wheel_folders={"nvidia/cu13/lib": (13,), "nvidia/npp/lib": (12,)},
         projects={13: "nvidia-npp", 12: "nvidia-npp-cu12"},
+        conda_package="libnpp",
         anchors=("lib64", "lib"),
         dependencies=("nppc",),
     ),
-    Library(
+    LoaderEntry(
         name="nvjpeg",
         packaged_with="ctk",
         names={"libnvjpeg.so.13": (13,), "libnvjpeg.so.12": (12,)},
         wheel_folders={"nvidia/cu13/lib": (13,), "nvidia/nvjpeg/lib": (12,)},
         projects={13: "nvidia-nvjpeg", 12: "nvidia-nvjpeg-cu12"},
+        conda_package="libnvjpeg",
         anchors=("lib64", "lib"),
     ),
-    Library(
+    LoaderEntry(
         name="cufile",
         packaged_with="ctk",
         names={"libcufile.so.0": (13, 12)},
         wheel_folders={"nvidia/cu13/lib": (13,), "nvidia/cufile/lib": (12,)},
         projects={13: "nvidia-cufile", 12: "nvidia-cufile-cu12"},
+        conda_package="libcufile",
         anchors=("lib64", "lib"),
     ),
-    Library(
+    LoaderEntry(
         name="cupti",
         packaged_with="ctk",
         names={"libcupti.so.13": (13,), "libcupti.so.12": (12,)},
         wheel_folders={"nvidia/cu13/lib": (13,), "nvidia/cuda_cupti/lib": (12,)},
         projects={13: "nvidia-cuda-cupti", 12: "nvidia-cuda-cupti-cu12"},
+        conda_package="cuda-cupti",
         anchors=("extras/CUPTI/lib64", "lib64", "lib"),
         canaries=("cudart",),
     ),
-    Library(
+    LoaderEntry(
         name="cudla",
         packaged_with="ctk",
         names={"libcudla.so.1": (13,)},
@@ -261,35 +289,39 @@ LINUX: tuple[Library, ...] = (
         anchors=("lib64", "lib"),
         dependencies=("nvcudla",),
     ),
-    Library(
+    LoaderEntry(
         name="cudnn",
         packaged_with="other",
         names={"libcudnn.so.9": (13, 12), "libcudnn.so.8": (12,)},
         wheel_folders={"nvidia/cudnn/lib": (13, 12)},
         projects={13: "nvidia-cudnn-cu13", 12: "nvidia-cudnn-cu12"},
+        conda_package="cudnn",
         anchors=("lib64", "lib"),
         dependencies=("cublasLt", "nvrtc"),
         root_env_vars=("CUDNN_PATH",),
         companions=("libcudnn_*.so.*",),
+        pathfinder_names=("libcudnn.so.9", "cudnn64_9.dll"),
     ),
-    Library(
+    LoaderEntry(
         name="nccl",
         packaged_with="other",
         names={"libnccl.so.2": (13, 12)},
         wheel_folders={"nvidia/nccl/lib": (13, 12)},
         projects={13: "nvidia-nccl-cu13", 12: "nvidia-nccl-cu12"},
+        conda_package="nccl",
         anchors=("lib64", "lib", "build/lib"),
         root_env_vars=("NCCL_HOME",),
     ),
-    Library(
+    LoaderEntry(
         name="nvshmem_host",
         packaged_with="other",
         names={"libnvshmem_host.so.3": (13, 12)},
         wheel_folders={"nvidia/nvshmem/lib": (13, 12)},
         projects={13: "nvidia-nvshmem-cu13", 12: "nvidia-nvshmem-cu12"},
+        conda_package="libnvshmem3",
         anchors=("lib64", "lib"),
     ),
-    Library(
+    LoaderEntry(
         name="cublasmp",
         packaged_with="other",
         names={"libcublasmp.so.0": (13, 12)},
@@ -298,7 +330,7 @@ LINUX: tuple[Library, ...] = (
         anchors=("lib64", "lib"),
         dependencies=("cublas", "cublasLt", "cuda", "nccl", "nvshmem_host"),
     ),
-    Library(
+    LoaderEntry(
         name="cufftMp",
         packaged_with="other",
         names={"libcufftMp.so.12": (13,), "libcufftMp.so.11": (12,)},
@@ -308,7 +340,7 @@ LINUX: tuple[Library, ...] = (
         dependencies=("nvshmem_host",),
         deepbind=True,
     ),
-    Library(
+    LoaderEntry(
         name="cusolverMp",
         packaged_with="other",
         names={"libcusolverMp.so.0": (13, 12)},
@@ -317,7 +349,7 @@ LINUX: tuple[Library, ...] = (
         anchors=("lib64", "lib"),
         dependencies=("cublas", "cublasLt", "cublasmp", "cuda", "cudart", "cusolver", "cusparse", "nccl", "nvJitLink"),
     ),
-    Library(
+    LoaderEntry(
         name="mathdx",
         packaged_with="other",
         names={"libmathdx.so.0": (13, 12)},
@@ -326,42 +358,48 @@ LINUX: tuple[Library, ...] = (
         anchors=("lib64", "lib"),
         dependencies=("nvrtc",),
     ),
-    Library(
+    LoaderEntry(
         name="cudss",
         packaged_with="other",
         names={"libcudss.so.1": (13, 12), "libcudss.so.0": (13, 12)},
         wheel_folders={"nvidia/cu13/lib": (13,), "nvidia/cu12/lib": (12,)},
         projects={13: "nvidia-cudss-cu13", 12: "nvidia-cudss-cu12"},
+        conda_package="libcudss",
         anchors=("lib64", "lib"),
         dependencies=("cublas", "nvrtc"),
     ),
-    Library(
+    LoaderEntry(
         name="cusparseLt",
         packaged_with="other",
         names={"libcusparseLt.so.0": (13, 12)},
         wheel_folders={"nvidia/cu13/lib": (13,), "nvidia/cusparselt/lib": (13, 12), "cusparselt/lib": (12,)},
         projects={13: "nvidia-cusparselt-cu13", 12: "nvidia-cusparselt-cu12"},
+        conda_package="cusparselt",
         anchors=("lib64", "lib"),
     ),
-    Library(
+    LoaderEntry(
         name="cutensor",
         packaged_with="other",
         names={"libcutensor.so.2": (13, 12), "libcutensor.so.1": (12,)},
         wheel_folders={"cutensor/lib": (13, 12)},
         projects={13: "cutensor-cu13", 12: "cutensor-cu12"},
+        conda_package="cutensor",
         anchors=("lib64", "lib"),
         dependencies=("cublasLt", "cuda"),
+        pathfinder_names=("libcutensor.so.2", "cutensor.dll"),
     ),
-    Library(
+    LoaderEntry(
         name="cutensorMg",
         packaged_with="other",
         names={"libcutensorMg.so.2": (13, 12), "libcutensorMg.so.1": (12,)},
         wheel_folders={"cutensor/lib": (13, 12)},
         projects={13: "cutensor-cu13", 12: "cutensor-cu12"},
+        conda_package="cutensor",
         anchors=("lib64", "lib"),
         dependencies=("cutensor",),
+        pathfinder_names=("libcutensorMg.so.2", "cutensorMg.dll"),
     ),
-    Library(
+    LoaderEntry(
         name="cutensorMp",
         packaged_with="other",
         names={"libcutensorMp.so.2": (13, 12)},
@@ -370,25 +408,27 @@ LINUX: tuple[Library, ...] = (
         anchors=("lib64", "lib"),
         dependencies=("cudart", "cutensor", "nccl"),
     ),
-    Library(
+    LoaderEntry(
         name="custatevec",
         packaged_with="other",
         names={"libcustatevec.so.1": (13, 12)},
         wheel_folders={"cuquantum/lib": (13, 12)},
         projects={13: "custatevec-cu13", 12: "custatevec-cu12"},
+        conda_package="custatevec",
         anchors=("lib64", "lib"),
         dependencies=("cublas", "cublasLt"),
     ),
-    Library(
+    LoaderEntry(
         name="cutensornet",
         packaged_with="other",
         names={"libcutensornet.so.2": (13, 12)},
         wheel_folders={"cuquantum/lib": (13, 12)},
         projects={13: "cutensornet-cu13", 12: "cutensornet-cu12"},
+        conda_package="cutensornet",
         anchors=("lib64", "lib"),
         dependencies=("cublas", "cusolver", "cutensor"),
     ),
-    Library(
+    LoaderEntry(
         name="cudensitymat",
         packaged_with="other",
         names={"libcudensitymat.so.0": (13, 12)},
@@ -397,7 +437,7 @@ LINUX: tuple[Library, ...] = (
         anchors=("lib64", "lib"),
         dependencies=("cublas", "cublasLt", "curand", "cusolver", "cusparse", "cutensor", "cutensornet", "nvJitLink"),
     ),
-    Library(
+    LoaderEntry(
         name="cupauliprop",
         packaged_with="other",
         names={"libcupauliprop.so.0": (13, 12)},
@@ -405,7 +445,7 @@ LINUX: tuple[Library, ...] = (
         projects={13: "cupauliprop-cu13", 12: "cupauliprop-cu12"},
         anchors=("lib64", "lib"),
     ),
-    Library(
+    LoaderEntry(
         name="custabilizer",
         packaged_with="other",
         names={"libcustabilizer.so.0": (13, 12)},
@@ -413,35 +453,35 @@ LINUX: tuple[Library, ...] = (
         projects={13: "custabilizer-cu13", 12: "custabilizer-cu12"},
         anchors=("lib64", "lib"),
     ),
-    Library(
+    LoaderEntry(
         name="nvpl_fftw",
         packaged_with="other",
         names={"libnvpl_fftw.so.0": ()},
         wheel_folders={"nvpl/lib": ()},
         anchors=("lib64", "lib"),
     ),
-    Library(
+    LoaderEntry(
         name="cuda",
         packaged_with="driver",
         names={"libcuda.so.1": ()},
         system_folders=("/run/opengl-driver/lib", "/usr/lib64-nvidia"),
         version_function="cuDriverGetVersion",
     ),
-    Library(
+    LoaderEntry(
         name="nvml",
         packaged_with="driver",
         names={"libnvidia-ml.so.1": ()},
         system_folders=("/run/opengl-driver/lib", "/usr/lib64-nvidia"),
     ),
-    Library(
+    LoaderEntry(
         name="nvcudla",
         packaged_with="driver",
         names={"libnvcudla.so": ()},
     ),
 )
 
-WINDOWS: tuple[Library, ...] = (
-    Library(
+WINDOWS: tuple[LoaderEntry, ...] = (
+    LoaderEntry(
         name="cudart",
         packaged_with="ctk",
         names={"cudart64_13.dll": (13,), "cudart64_12.dll": (12,)},
@@ -451,34 +491,38 @@ WINDOWS: tuple[Library, ...] = (
             "nvidia/cuda_runtime/bin": (12,),
         },
         projects={13: "nvidia-cuda-runtime", 12: "nvidia-cuda-runtime-cu12"},
+        conda_package="cuda-cudart",
         anchors=("bin/x64", "bin/arm64", "bin"),
     ),
-    Library(
+    LoaderEntry(
         name="nvrtc",
         packaged_with="ctk",
         names={"nvrtc64_130_0.dll": (13,), "nvrtc64_120_0.dll": (12,)},
         wheel_folders={"nvidia/cu13/bin/arm64": (13,), "nvidia/cu13/bin/x86_64": (13,), "nvidia/cuda_nvrtc/bin": (12,)},
         projects={13: "nvidia-cuda-nvrtc", 12: "nvidia-cuda-nvrtc-cu12"},
+        conda_package="cuda-nvrtc",
         anchors=("bin/x64", "bin/arm64", "bin"),
         add_dll_directory=True,
     ),
-    Library(
+    LoaderEntry(
         name="nvJitLink",
         packaged_with="ctk",
         names={"nvJitLink_130_0.dll": (13,), "nvJitLink_120_0.dll": (12,)},
         wheel_folders={"nvidia/cu13/bin/arm64": (13,), "nvidia/cu13/bin/x86_64": (13,), "nvidia/nvjitlink/bin": (12,)},
         projects={13: "nvidia-nvjitlink", 12: "nvidia-nvjitlink-cu12"},
+        conda_package="libnvjitlink",
         anchors=("bin/x64", "bin/arm64", "bin"),
     ),
-    Library(
+    LoaderEntry(
         name="nvfatbin",
         packaged_with="ctk",
         names={"nvfatbin_130_0.dll": (13,), "nvfatbin_120_0.dll": (12,)},
         wheel_folders={"nvidia/cu13/bin/arm64": (13,), "nvidia/cu13/bin/x86_64": (13,), "nvidia/nvfatbin/bin": (12,)},
         projects={13: "nvidia-nvfatbin", 12: "nvidia-nvfatbin-cu12"},
+        conda_package="libnvfatbin",
         anchors=("bin/x64", "bin/arm64", "bin"),
     ),
-    Library(
+    LoaderEntry(
         name="nvvm",
         packaged_with="ctk",
         names={"nvvm64_40_0.dll": (13, 12)},
@@ -488,98 +532,109 @@ WINDOWS: tuple[Library, ...] = (
             "nvidia/cuda_nvcc/nvvm/bin": (12,),
         },
         projects={13: "nvidia-nvvm", 12: "nvidia-cuda-nvcc-cu12"},
+        conda_package="cuda-nvvm-impl",
         anchors=("nvvm/bin/x64", "nvvm/bin"),
         canaries=("cudart",),
     ),
-    Library(
+    LoaderEntry(
         name="cublas",
         packaged_with="ctk",
         names={"cublas64_13.dll": (13,), "cublas64_12.dll": (12,)},
         wheel_folders={"nvidia/cu13/bin/arm64": (13,), "nvidia/cu13/bin/x86_64": (13,), "nvidia/cublas/bin": (12,)},
         projects={13: "nvidia-cublas", 12: "nvidia-cublas-cu12"},
+        conda_package="libcublas",
         anchors=("bin/x64", "bin/arm64", "bin"),
         dependencies=("cublasLt",),
     ),
-    Library(
+    LoaderEntry(
         name="cublasLt",
         packaged_with="ctk",
         names={"cublasLt64_13.dll": (13,), "cublasLt64_12.dll": (12,)},
         wheel_folders={"nvidia/cu13/bin/arm64": (13,), "nvidia/cu13/bin/x86_64": (13,), "nvidia/cublas/bin": (12,)},
         projects={13: "nvidia-cublas", 12: "nvidia-cublas-cu12"},
+        conda_package="libcublas",
         anchors=("bin/x64", "bin/arm64", "bin"),
     ),
-    Library(
+    LoaderEntry(
         name="nvblas",
         packaged_with="ctk",
         names={"nvblas64_13.dll": (13,), "nvblas64_12.dll": (12,)},
         wheel_folders={"nvidia/cu13/bin/arm64": (13,), "nvidia/cu13/bin/x86_64": (13,), "nvidia/cublas/bin": (12,)},
         projects={13: "nvidia-cublas", 12: "nvidia-cublas-cu12"},
+        conda_package="libcublas",
         anchors=("bin/x64", "bin/arm64", "bin"),
         dependencies=("cublas",),
     ),
-    Library(
+    LoaderEntry(
         name="cufft",
         packaged_with="ctk",
         names={"cufft64_12.dll": (13,), "cufft64_11.dll": (12,)},
         wheel_folders={"nvidia/cu13/bin/arm64": (13,), "nvidia/cu13/bin/x86_64": (13,), "nvidia/cufft/bin": (12,)},
         projects={13: "nvidia-cufft", 12: "nvidia-cufft-cu12"},
+        conda_package="libcufft",
         anchors=("bin/x64", "bin/arm64", "bin"),
         add_dll_directory=True,
     ),
-    Library(
+    LoaderEntry(
         name="cufftw",
         packaged_with="ctk",
         names={"cufftw64_12.dll": (13,), "cufftw64_11.dll": (12,)},
         wheel_folders={"nvidia/cu13/bin/arm64": (13,), "nvidia/cu13/bin/x86_64": (13,), "nvidia/cufft/bin": (12,)},
         projects={13: "nvidia-cufft", 12: "nvidia-cufft-cu12"},
+        conda_package="libcufft",
         anchors=("bin/x64", "bin/arm64", "bin"),
         dependencies=("cufft",),
     ),
-    Library(
+    LoaderEntry(
         name="curand",
         packaged_with="ctk",
         names={"curand64_11.dll": (), "curand64_10.dll": (13, 12)},
         wheel_folders={"nvidia/cu13/bin/arm64": (13,), "nvidia/cu13/bin/x86_64": (13,), "nvidia/curand/bin": (12,)},
         projects={13: "nvidia-curand", 12: "nvidia-curand-cu12"},
+        conda_package="libcurand",
         anchors=("bin/x64", "bin/arm64", "bin"),
         dependencies=("cudart",),
     ),
-    Library(
+    LoaderEntry(
         name="cusolver",
         packaged_with="ctk",
         names={"cusolver64_12.dll": (13,), "cusolver64_11.dll": (12,)},
         wheel_folders={"nvidia/cu13/bin/arm64": (13,), "nvidia/cu13/bin/x86_64": (13,), "nvidia/cusolver/bin": (12,)},
         projects={13: "nvidia-cusolver", 12: "nvidia-cusolver-cu12"},
+        conda_package="libcusolver",
         anchors=("bin/x64", "bin/arm64", "bin"),
         dependencies=("cublas", "cublasLt", "cusparse", "nvJitLink"),
     ),
-    Library(
+    LoaderEntry(
         name="cusolverMg",
         packaged_with="ctk",
         names={"cusolverMg64_12.dll": (13,), "cusolverMg64_11.dll": (12,)},
         wheel_folders={"nvidia/cu13/bin/arm64": (13,), "nvidia/cu13/bin/x86_64": (13,), "nvidia/cusolver/bin": (12,)},
         projects={13: "nvidia-cusolver", 12: "nvidia-cusolver-cu12"},
+        conda_package="libcusolver",
         anchors=("bin/x64", "bin/arm64", "bin"),
         dependencies=("cublas", "cublasLt", "cusparse", "nvJitLink"),
     ),
-    Library(
+    LoaderEntry(
         name="cusparse",
         packaged_with="ctk",
         names={"cusparse64_12.dll": (13, 12)},
         wheel_folders={"nvidia/cu13/bin/arm64": (13,), "nvidia/cu13/bin/x86_64": (13,), "nvidia/cusparse/bin": (12,)},
         projects={13: "nvidia-cusparse", 12: "nvidia-cusparse-cu12"},
+        conda_package="libcusparse",
         anchors=("bin/x64", "bin/arm64", "bin"),
         dependencies=("nvJitLink",),
     ),
-    Library(
+    LoaderEntry(
         name="nppc",
         packaged_with="ctk",
         names={"nppc64_133_0.dll": (), "nppc64_132_0.dll": (13,), "nppc64_13.dll": (13,), "nppc64_12.dll": (12,)},
         wheel_folders={"nvidia/cu13/bin/arm64": (13,), "nvidia/cu13/bin/x86_64": (13,), "nvidia/npp/bin": (12,)},
         projects={13: "nvidia-npp", 12: "nvidia-npp-cu12"},
+        conda_package="libnpp",
         anchors=("bin/x64", "bin/arm64", "bin"),
     ),
-    Library(
+    LoaderEntry(
         name="nppial",
         packaged_with="ctk",
         names={
@@ -590,10 +645,11 @@ WINDOWS: tuple[Library, ...] = (
         },
         wheel_folders={"nvidia/cu13/bin/arm64": (13,), "nvidia/cu13/bin/x86_64": (13,), "nvidia/npp/bin": (12,)},
         projects={13: "nvidia-npp", 12: "nvidia-npp-cu12"},
+        conda_package="libnpp",
         anchors=("bin/x64", "bin/arm64", "bin"),
         dependencies=("nppc",),
     ),
-    Library(
+    LoaderEntry(
         name="nppicc",
         packaged_with="ctk",
         names={
@@ -604,10 +660,11 @@ WINDOWS: tuple[Library, ...] = (
         },
         wheel_folders={"nvidia/cu13/bin/arm64": (13,), "nvidia/cu13/bin/x86_64": (13,), "nvidia/npp/bin": (12,)},
         projects={13: "nvidia-npp", 12: "nvidia-npp-cu12"},
+        conda_package="libnpp",
         anchors=("bin/x64", "bin/arm64", "bin"),
         dependencies=("nppc",),
     ),
-    Library(
+    LoaderEntry(
         name="nppidei",
         packaged_with="ctk",
         names={
@@ -618,37 +675,41 @@ WINDOWS: tuple[Library, ...] = (
         },
         wheel_folders={"nvidia/cu13/bin/arm64": (13,), "nvidia/cu13/bin/x86_64": (13,), "nvidia/npp/bin": (12,)},
         projects={13: "nvidia-npp", 12: "nvidia-npp-cu12"},
+        conda_package="libnpp",
         anchors=("bin/x64", "bin/arm64", "bin"),
         dependencies=("nppc",),
     ),
-    Library(
+    LoaderEntry(
         name="nppif",
         packaged_with="ctk",
         names={"nppif64_133_0.dll": (), "nppif64_132_0.dll": (13,), "nppif64_13.dll": (13,), "nppif64_12.dll": (12,)},
         wheel_folders={"nvidia/cu13/bin/arm64": (13,), "nvidia/cu13/bin/x86_64": (13,), "nvidia/npp/bin": (12,)},
         projects={13: "nvidia-npp", 12: "nvidia-npp-cu12"},
+        conda_package="libnpp",
         anchors=("bin/x64", "bin/arm64", "bin"),
         dependencies=("nppc",),
     ),
-    Library(
+    LoaderEntry(
         name="nppig",
         packaged_with="ctk",
         names={"nppig64_133_0.dll": (), "nppig64_132_0.dll": (13,), "nppig64_13.dll": (13,), "nppig64_12.dll": (12,)},
         wheel_folders={"nvidia/cu13/bin/arm64": (13,), "nvidia/cu13/bin/x86_64": (13,), "nvidia/npp/bin": (12,)},
         projects={13: "nvidia-npp", 12: "nvidia-npp-cu12"},
+        conda_package="libnpp",
         anchors=("bin/x64", "bin/arm64", "bin"),
         dependencies=("nppc",),
     ),
-    Library(
+    LoaderEntry(
         name="nppim",
         packaged_with="ctk",
         names={"nppim64_133_0.dll": (), "nppim64_132_0.dll": (13,), "nppim64_13.dll": (13,), "nppim64_12.dll": (12,)},
         wheel_folders={"nvidia/cu13/bin/arm64": (13,), "nvidia/cu13/bin/x86_64": (13,), "nvidia/npp/bin": (12,)},
         projects={13: "nvidia-npp", 12: "nvidia-npp-cu12"},
+        conda_package="libnpp",
         anchors=("bin/x64", "bin/arm64", "bin"),
         dependencies=("nppc",),
     ),
-    Library(
+    LoaderEntry(
         name="nppist",
         packaged_with="ctk",
         names={
@@ -659,10 +720,11 @@ WINDOWS: tuple[Library, ...] = (
         },
         wheel_folders={"nvidia/cu13/bin/arm64": (13,), "nvidia/cu13/bin/x86_64": (13,), "nvidia/npp/bin": (12,)},
         projects={13: "nvidia-npp", 12: "nvidia-npp-cu12"},
+        conda_package="libnpp",
         anchors=("bin/x64", "bin/arm64", "bin"),
         dependencies=("nppc",),
     ),
-    Library(
+    LoaderEntry(
         name="nppisu",
         packaged_with="ctk",
         names={
@@ -673,10 +735,11 @@ WINDOWS: tuple[Library, ...] = (
         },
         wheel_folders={"nvidia/cu13/bin/arm64": (13,), "nvidia/cu13/bin/x86_64": (13,), "nvidia/npp/bin": (12,)},
         projects={13: "nvidia-npp", 12: "nvidia-npp-cu12"},
+        conda_package="libnpp",
         anchors=("bin/x64", "bin/arm64", "bin"),
         dependencies=("nppc",),
     ),
-    Library(
+    LoaderEntry(
         name="nppitc",
         packaged_with="ctk",
         names={
@@ -687,31 +750,34 @@ WINDOWS: tuple[Library, ...] = (
         },
         wheel_folders={"nvidia/cu13/bin/arm64": (13,), "nvidia/cu13/bin/x86_64": (13,), "nvidia/npp/bin": (12,)},
         projects={13: "nvidia-npp", 12: "nvidia-npp-cu12"},
+        conda_package="libnpp",
         anchors=("bin/x64", "bin/arm64", "bin"),
         dependencies=("nppc",),
     ),
-    Library(
+    LoaderEntry(
         name="npps",
         packaged_with="ctk",
         names={"npps64_133_0.dll": (), "npps64_132_0.dll": (13,), "npps64_13.dll": (13,), "npps64_12.dll": (12,)},
         wheel_folders={"nvidia/cu13/bin/arm64": (13,), "nvidia/cu13/bin/x86_64": (13,), "nvidia/npp/bin": (12,)},
         projects={13: "nvidia-npp", 12: "nvidia-npp-cu12"},
+        conda_package="libnpp",
         anchors=("bin/x64", "bin/arm64", "bin"),
         dependencies=("nppc",),
     ),
-    Library(
+    LoaderEntry(
         name="nvjpeg",
         packaged_with="ctk",
         names={"nvjpeg64_13.dll": (13,), "nvjpeg64_12.dll": (12,)},
         wheel_folders={"nvidia/cu13/bin/arm64": (13,), "nvidia/cu13/bin/x86_64": (13,), "nvidia/nvjpeg/bin": (12,)},
         projects={13: "nvidia-nvjpeg", 12: "nvidia-nvjpeg-cu12"},
+        conda_package="libnvjpeg",
         anchors=("bin/x64", "bin/arm64", "bin"),
     ),
-    Library(
+    LoaderEntry(
         name="cufile",
         packaged_with="ctk",
     ),
-    Library(
+    LoaderEntry(
         name="cupti",
         packaged_with="ctk",
         names={
@@ -750,49 +816,53 @@ WINDOWS: tuple[Library, ...] = (
         },
         wheel_folders={"nvidia/cu13/bin/arm64": (13,), "nvidia/cu13/bin/x86_64": (13,), "nvidia/cuda_cupti/bin": (12,)},
         projects={13: "nvidia-cuda-cupti", 12: "nvidia-cuda-cupti-cu12"},
+        conda_package="cuda-cupti",
         anchors=("extras/CUPTI/lib/x64", "extras/CUPTI/lib/arm64", "extras/CUPTI/lib64", "bin"),
         canaries=("cudart",),
     ),
-    Library(
+    LoaderEntry(
         name="cudla",
         packaged_with="ctk",
         names={"cudla.dll": ()},
         anchors=("bin/x64", "bin/arm64", "bin"),
         dependencies=("nvcudla",),
     ),
-    Library(
+    LoaderEntry(
         name="cudnn",
         packaged_with="other",
         names={"cudnn64_9.dll": (13, 12), "cudnn64_8.dll": (12,)},
         wheel_folders={"nvidia/cudnn/bin": (13, 12)},
         projects={13: "nvidia-cudnn-cu13", 12: "nvidia-cudnn-cu12"},
+        conda_package="cudnn",
         anchors=("bin/x64", "bin/arm64", "bin"),
         dependencies=("cublasLt", "nvrtc"),
         root_env_vars=("CUDNN_PATH",),
-        system_folders=("${ProgramFiles}/NVIDIA/CUDNN/v9.*/bin/**",),
+        bundled_folders=("torch/lib",),
+        install_patterns=("${ProgramFiles}/NVIDIA/CUDNN/v9.*/bin/**",),
+        pathfinder_names=("libcudnn.so.9", "cudnn64_9.dll"),
         add_dll_directory=True,
     ),
-    Library(
+    LoaderEntry(
         name="nccl",
         packaged_with="other",
     ),
-    Library(
+    LoaderEntry(
         name="nvshmem_host",
         packaged_with="other",
     ),
-    Library(
+    LoaderEntry(
         name="cublasmp",
         packaged_with="other",
     ),
-    Library(
+    LoaderEntry(
         name="cufftMp",
         packaged_with="other",
     ),
-    Library(
+    LoaderEntry(
         name="cusolverMp",
         packaged_with="other",
     ),
-    Library(
+    LoaderEntry(
         name="mathdx",
         packaged_with="other",
         names={"mathdx64_0.dll": (13, 12)},
@@ -806,16 +876,17 @@ WINDOWS: tuple[Library, ...] = (
         anchors=("bin/x64", "bin/arm64", "bin"),
         dependencies=("nvrtc",),
     ),
-    Library(
+    LoaderEntry(
         name="cudss",
         packaged_with="other",
         names={"cudss64_1.dll": (13, 12), "cudss64_0.dll": (13, 12)},
         wheel_folders={"nvidia/cu13/bin": (13,), "nvidia/cu12/bin": (12,)},
         projects={13: "nvidia-cudss-cu13", 12: "nvidia-cudss-cu12"},
+        conda_package="libcudss",
         anchors=("bin/x64", "bin/arm64", "bin"),
         dependencies=("cublas", "nvrtc"),
     ),
-    Library(
+    LoaderEntry(
         name="cusparseLt",
         packaged_with="other",
         names={"cusparseLt_13.dll": (13,), "cusparseLt.dll": (13, 12)},
@@ -826,69 +897,74 @@ WINDOWS: tuple[Library, ...] = (
             "cusparselt/bin": (12,),
         },
         projects={13: "nvidia-cusparselt-cu13", 12: "nvidia-cusparselt-cu12"},
+        conda_package="cusparselt",
         anchors=("bin/x64", "bin/arm64", "bin"),
     ),
-    Library(
+    LoaderEntry(
         name="cutensor",
         packaged_with="other",
         names={"cutensor.dll": (13, 12)},
         wheel_folders={"cutensor/bin": (13, 12)},
         projects={13: "cutensor-cu13", 12: "cutensor-cu12"},
+        conda_package="cutensor",
         anchors=("bin/x64", "bin/arm64", "bin"),
         dependencies=("cublasLt", "cuda"),
+        pathfinder_names=("libcutensor.so.2", "cutensor.dll"),
     ),
-    Library(
+    LoaderEntry(
         name="cutensorMg",
         packaged_with="other",
         names={"cutensorMg.dll": (13, 12)},
         wheel_folders={"cutensor/bin": (13, 12)},
         projects={13: "cutensor-cu13", 12: "cutensor-cu12"},
+        conda_package="cutensor",
         anchors=("bin/x64", "bin/arm64", "bin"),
         dependencies=("cutensor",),
+        pathfinder_names=("libcutensorMg.so.2", "cutensorMg.dll"),
     ),
-    Library(
+    LoaderEntry(
         name="cutensorMp",
         packaged_with="other",
     ),
-    Library(
+    LoaderEntry(
         name="custatevec",
         packaged_with="other",
     ),
-    Library(
+    LoaderEntry(
         name="cutensornet",
         packaged_with="other",
     ),
-    Library(
+    LoaderEntry(
         name="cudensitymat",
         packaged_with="other",
     ),
-    Library(
+    LoaderEntry(
         name="cupauliprop",
         packaged_with="other",
     ),
-    Library(
+    LoaderEntry(
         name="custabilizer",
         packaged_with="other",
     ),
-    Library(
+    LoaderEntry(
         name="nvpl_fftw",
         packaged_with="other",
     ),
-    Library(
+    LoaderEntry(
         name="cuda",
         packaged_with="driver",
         names={"nvcuda.dll": ()},
         version_function="cuDriverGetVersion",
     ),
-    Library(
+    LoaderEntry(
         name="nvml",
         packaged_with="driver",
         names={"nvml.dll": ()},
     ),
-    Library(
+    LoaderEntry(
         name="nvcudla",
         packaged_with="driver",
     ),
 )
 
-CATALOG = Catalog(*(WINDOWS if sys.platform == "win32" else LINUX))
+CATALOG = LoaderCatalog(*(WINDOWS if sys.platform == "win32" else LINUX))

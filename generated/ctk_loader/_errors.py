@@ -5,32 +5,38 @@ from __future__ import annotations
 
 import os
 import sys
+from collections.abc import Collection, Iterable
 
 from . import _advice
-from ._choice import MAJOR_VARIABLE
-from ._library import Catalog, Library, Majors
+from ._layout import real_path
 from ._majors import majors_of_name, stem
-from ._places import ROOT_VARIABLE, THE_PROCESS, THE_SYSTEM, WHEELS, Place
-from ._platform import native, real_path
-from ._results import (
+from ._places import MAJOR_VARIABLE, ROOT_VARIABLE, THE_PROCESS, THE_SYSTEM, WHEELS, Place, native
+from ._search import Candidate, LoadFailure, Search
+from ._types import (
+    BITCODE,
+    HEADER,
+    PROGRAM,
+    STATIC_LIB,
     DynamicLibNotAvailableError,
     DynamicLibNotFoundError,
     DynamicLibUnknownError,
+    LoaderCatalog,
+    LoaderEntry,
+    Majors,
+    UnsupportedBinaryError,
     printable,
 )
-from ._search import Candidate, Failure, Search
-from ._strays import OLDER, strays
 
-TYPE_CHECKING = False
-if TYPE_CHECKING:
-    from collections.abc import Iterable
-
-    from ._artifact import Entry
-
+_NOUNS = {
+    HEADER: "set of headers",
+    PROGRAM: "program",
+    STATIC_LIB: "static library",
+    BITCODE: "bitcode library",
+}
 _MOST_FOLDERS = 12  # a Bazel program has hundreds of entries in sys.path
 
 
-def not_offered(catalog: Catalog, name: str) -> DynamicLibNotFoundError:
+def not_offered(catalog: LoaderCatalog, name: str) -> DynamicLibNotFoundError:
     """Return the error for a name that the catalog lacks, altogether or for this system."""
     if name in catalog.libraries:
         return DynamicLibNotAvailableError(f"{name} is not available on {sys.platform}.")
@@ -38,7 +44,15 @@ def not_offered(catalog: Catalog, name: str) -> DynamicLibNotFoundError:
     return DynamicLibUnknownError(f"Unknown library {name!r}. {advice}")
 
 
-def suggestion(name: str, known: Iterable[str], owners: dict[str, Library]) -> str:
+def unknown_artifact(kind: str, name: str, known: Collection[str]) -> Exception:
+    """Return the error for a name that the catalog lacks, of the class that its kind has."""
+    message = f"Unknown {_NOUNS[kind]} {name!r}. {suggestion(name, known, {})}"
+    if kind == PROGRAM:
+        return UnsupportedBinaryError(message, utility=name)
+    return RuntimeError(message) if kind == HEADER else ValueError(message)
+
+
+def suggestion(name: str, known: Iterable[str], owners: dict[str, LoaderEntry]) -> str:
     """Return a sentence with the nearest of the *known* names, or else with them all.
 
     *owners* has the library of each file name, since that may be what was typed.
@@ -54,80 +68,99 @@ def suggestion(name: str, known: Iterable[str], owners: dict[str, Library]) -> s
     return f"Known: {', '.join(names) or 'none'}."
 
 
-def explain(search: Search, pin: int | None) -> DynamicLibNotFoundError:
+def load_error(search: Search, pin: int | None) -> DynamicLibNotFoundError:
     """Return the error for a search that loaded nothing."""
-    holder = _holder_of_the_name(search)
-    if search.failures:
-        kind, lines = "not-loadable", _not_loadable(search, pin)
-    elif search.library.in_driver:
-        kind, lines = "no-driver", _no_driver(search)
-    elif holder:
-        kind, lines = "name-clash", _name_clash(search, holder)
-    else:
-        kind, lines = "not-found", _not_found(search, pin)
-    if search.lacks_only_the_driver():
-        kind = "no-driver"
-    return DynamicLibNotFoundError("\n".join(map(printable, lines)), kind=kind)
+    kind, lines = _explained(search, pin)
+    return DynamicLibNotFoundError(_message(lines), kind=kind)
 
 
-def mix_warning(catalog: Catalog, candidate: Candidate, other_major: int, other_path: str) -> str:
-    """Return the warning for a copy of another major than one that is in the process."""
+def artifact_not_found(search: Search, pin: int | None, advice: str) -> str:
+    """Return the message for a search that found no artifact."""
+    subject = f"The {_NOUNS[search.entry.kind]} {search.entry.name}"
+    if not search.names:
+        return f"{subject} is not available on {sys.platform}."
+    of_major = "" if pin is None else f" of CUDA {pin}"
+    lines = [f"{subject}{of_major} was not found.", *_sentences(search.unusable)]
+    return _message([*lines, *_found_instead(search.passed_over), *_places_tried(search), advice])
+
+
+def library_mix_warning(copy: Candidate, other_major: int, other_path: str) -> str:
+    """Return the warning for a library of another major than one that is in the process."""
     return (
-        f"Mixing CUDA majors: {candidate.full_path()} is {in_words(catalog, candidate.majors)}, "
+        f"Mixing CUDA majors: {copy.path()} is {_in_words(copy.catalog, copy.majors)}, "
         f"but {other_path} is CUDA {other_major}. "
         f"Install the libraries of one major, or set {MAJOR_VARIABLE} before the first load."
     )
 
 
+def artifact_mix_warning(copy: Candidate, library: Candidate, fix: str) -> str:
+    """Return the warning for an artifact of another major than the library that it goes with."""
+    state = "is loaded" if library.handle else "would be loaded"
+    return (
+        f"Mixing CUDA majors: {copy.path()} is {_in_words(copy.catalog, copy.majors)}, but "
+        f"{library.path()}, which {state}, is {_in_words(copy.catalog, library.majors)}. {fix}"
+    )
+
+
+def _message(lines: list[str]) -> str:
+    return "\n".join(map(printable, [*lines, *_advice.how_to_audit()]))
+
+
+def _explained(search: Search, pin: int | None) -> tuple[str, list[str]]:
+    """Return the kind of a library's failure, and the lines that explain it."""
+    if search.failures:
+        kind = "no-driver" if search.lacks_only_the_driver() else "not-loadable"
+        return kind, _not_loadable(search, pin)
+    if search.entry.in_driver:
+        return "no-driver", _no_driver(search)
+    for copy in search.passed_over:
+        if copy.handle and set(search.wanted) & set(majors_of_name(search.catalog, copy.name)):
+            return "name-clash", _name_clash(search, copy)
+    return "not-found", _not_found(search, pin)
+
+
 def _not_found(search: Search, pin: int | None) -> list[str]:
-    catalog, library = search.catalog, search.library
+    catalog, library = search.catalog, search.entry
     wanted = library.name if pin is None else f"{library.name} of CUDA {pin}"
-    remarks = strays(search)
-    older = [path for path, why in remarks.items() if why == OLDER]
-    advice = _advice.how_to_install(catalog, library, search.root, search.wanted)
+    remarks = _advice.unusable_files(search)
+    older = [path for path, why in remarks.items() if why == _advice.OLDER]
+    advice = _advice.how_to_install(search, list(search.resident.values()), {})
     if older and not search.passed_over:
         del remarks[older[0]]
         known = f"which knows {_either(list(library.names))}"
-        cause = f"{wanted} was found only as {older[0]}. That {OLDER}, {known}."
-        return [cause, advice, *sentences(remarks), *_places_tried(search)]
+        cause = f"{wanted} was found only as {older[0]}. That {_advice.OLDER}, {known}."
+        return [cause, advice, *_sentences(remarks), *_places_tried(search)]
     cause = f"{wanted} was not found."
     if search.passed_over:
         majors = set().union(*(copy.majors for copy in search.passed_over))
-        other = in_words(catalog, tuple(sorted(majors, reverse=True)))
+        other = _in_words(catalog, tuple(sorted(majors, reverse=True)))
         cause = f"{wanted} was not found, only that of {other}."
-    details = [*sentences(remarks), *_found_instead(search, search.passed_over)]
+    details = [*_sentences(remarks), *_found_instead(search.passed_over)]
     # A remark is a cause, and the fix belongs beside it.
     if remarks:
         return [cause, *details, advice, *_places_tried(search)]
     return [cause, *details, *_places_tried(search), advice]
 
 
-def _holder_of_the_name(search: Search) -> Candidate | None:
-    """Return the loaded copy of another major that bears the name that the wanted one has too."""
-    for copy in search.passed_over:
-        if copy.handle and set(search.wanted) & set(majors_of_name(search.catalog, copy.name)):
-            return copy
-    return None
-
-
 def _name_clash(search: Search, holder: Candidate) -> list[str]:
+    """Explain that a loaded copy of another major bears the name that the wanted one has too."""
     major = max(search.wanted)
     lines = [
-        f"{search.library.name} of CUDA {major} cannot be loaded, since {holder.path} of "
-        f"{in_words(search.catalog, holder.majors)} is already loaded under the same name.",
+        f"{search.entry.name} of CUDA {major} cannot be loaded, since {holder.file} of "
+        f"{_in_words(search.catalog, holder.majors)} is already loaded under the same name.",
         f"A process holds one library of a name. Change the loading order, so that CUDA {major}'s "
         f"comes first, or pin it from the start: {MAJOR_VARIABLE}={major} or cuda_major={major}.",
     ]
-    others = [copy for copy in search.passed_over if copy.path != holder.path]
-    return [*lines, *sentences(search.unusable), *_found_instead(search, others)]
+    others = [copy for copy in search.passed_over if copy.file != holder.file]
+    return [*lines, *_sentences(search.unusable), *_found_instead(others)]
 
 
 def _no_driver(search: Search) -> list[str]:
     return [
         f"The NVIDIA driver's {_either(search.names)} was not found.",
-        *sentences(strays(search)),
+        *_sentences(_advice.unusable_files(search)),
         "It comes with the NVIDIA driver; no wheel or toolkit has it.",
-        *_advice.for_driver(search.library, is_broken=False),
+        *_advice.for_driver(search.entry, is_broken=False),
         *_places_tried(search),
     ]
 
@@ -135,23 +168,31 @@ def _no_driver(search: Search) -> list[str]:
 def _not_loadable(search: Search, pin: int | None) -> list[str]:
     """Explain the first copy that failed in full, and the later ones in a line each."""
     first, *later = search.failures
-    library = search.library
-    path = first.candidate.full_path()
+    library = search.entry
+    path = first.candidate.path()
     lines = [f"{library.name} was found at {path} but cannot be loaded: {first.reason}."]
     if library.in_driver:
         lines += _advice.for_driver(library, is_broken=True)
     elif first.missing:
         for name, dependency in first.missing.items():
             lines.append(f"It needs {name}:")
-            lines += [f"  {line}" for line in str(explain(dependency, pin)).split("\n")]
+            lines += [f"  {line}" for line in _explained(dependency, pin)[1]]
     else:
-        lines += _outdated_dependency(search, first) or ["Install it again, with all it needs."]
+        lines += _outdated_dependency(search, first) or [_reinstall(first.candidate)]
     for failure in later:
-        lines.append(f"Nor can {failure.candidate.full_path()} be loaded: {failure.reason}.")
+        lines.append(f"Nor can {failure.candidate.path()} be loaded: {failure.reason}.")
     return lines
 
 
-def _outdated_dependency(search: Search, failure: Failure) -> list[str]:
+def _reinstall(copy: Candidate) -> str:
+    """Return the advice for a file that does not load. Its package mends only damage."""
+    package = copy.package()
+    if package and (copy.header.is_cut or copy.header.machine is None):
+        return f"The file is damaged. Run `{_advice.reinstall_command(package)}`."
+    return "Install it again, with all it needs."
+
+
+def _outdated_dependency(search: Search, failure: LoadFailure) -> list[str]:
     """Name the linked library in the process that lacks a symbol, if that is what went wrong."""
     copy, reason = failure.candidate, failure.reason
     names = filter(None, map(search.catalog.known_name, copy.header.needed))
@@ -159,7 +200,7 @@ def _outdated_dependency(search: Search, failure: Failure) -> list[str]:
     suspects = {name: native.path_of(handle) for name, handle in loaded.items()}
     symbol = reason.partition("undefined symbol: ")[2].partition(",")[0]
     # The linker names the library where symbols have versions. Otherwise it has to be inferred.
-    culprits = [name for name in suspects if name in reason.replace(copy.path, "")]
+    culprits = [name for name in suspects if name in reason.replace(copy.file, "")]
     if not culprits and (symbol or reason.startswith("error 127,")):
         culprits = _likely_culprits(suspects, symbol, copy.folder)
     if not culprits:
@@ -170,7 +211,7 @@ def _outdated_dependency(search: Search, failure: Failure) -> list[str]:
         f"{paths}, which is already in the process, is older than it needs and lacks "
         f"{symbol or 'one of its symbols'}.",
         f"Upgrade {library if len(culprits) == 1 else 'them'} to the release of "
-        f"{copy.library.name}, or load {copy.library.name} before whatever loads the older copy.",
+        f"{copy.entry.name}, or load {copy.entry.name} before whatever loads the older copy.",
     ]
 
 
@@ -191,27 +232,24 @@ def _shared_length(path: str, folder: str) -> int:
         return 0
 
 
-def _found_instead(search: Search, copies: list[Candidate]) -> list[str]:
+def _found_instead(copies: list[Candidate]) -> list[str]:
     """Return a line for each file, however many steps and links led to it."""
     lines: dict[str, str] = {}
     for copy in copies:
-        path = copy.full_path()
-        line = f"Found instead: {path} ({in_words(search.catalog, copy.majors)})"
+        path = copy.path()
+        line = f"Found instead: {path} ({_in_words(copy.catalog, copy.majors)})"
         lines.setdefault(real_path(path), line)
     return list(lines.values())
 
 
 def _places_tried(search: Search) -> list[str]:
-    tried = [place for place in search.tried if place is not search.beside]
-    return places_tried(search.library, search.names, tried)
-
-
-def places_tried(entry: Entry, names: Iterable[str], tried: list[Place]) -> list[str]:
     """Return a heading, and a line for each step of the search."""
+    entry = search.entry
     steps: dict[str, list[Place]] = {}
-    for place in tried:
-        steps.setdefault(place.found_via, []).append(place)
-    lines = [f"Looked for {_either(list(names))} in:"]
+    for place in search.tried:
+        if not place.is_beside:
+            steps.setdefault(place.found_via, []).append(place)
+    lines = [f"Looked for {_either(search.names)} in:"]
     for found_via, places in steps.items():
         if places[0] is THE_PROCESS:
             lines.append(f"  {THE_PROCESS.description}")
@@ -222,7 +260,7 @@ def places_tried(entry: Entry, names: Iterable[str], tried: list[Place]) -> list
     return lines
 
 
-def _where(entry: Entry, places: list[Place]) -> str:
+def _where(entry: LoaderEntry, places: list[Place]) -> str:
     remarks, folders = [], []
     for place in places:
         if place is THE_SYSTEM:
@@ -236,17 +274,17 @@ def _where(entry: Entry, places: list[Place]) -> str:
     if len(folders) > _MOST_FOLDERS:
         listed += f" and {len(folders) - _MOST_FOLDERS} more"
     if listed and places[0].found_via == WHEELS:
-        listed = f"{_either(list(entry.wheel_folders))} below {listed}"
+        listed = f"{_either([*entry.bundled_folders, *entry.wheel_folders])} below {listed}"
     return "; ".join(filter(None, [*remarks, listed]))
 
 
-def sentences(remarks: dict[str, str]) -> list[str]:
+def _sentences(remarks: dict[str, str]) -> list[str]:
     """Return a line for each path. One that ends in a folder gets no full stop to be copied."""
     lines = [f"{path} {why}" for path, why in remarks.items()]
     return [line if "=" in line.rpartition(". ")[2] else f"{line}." for line in lines]
 
 
-def in_words(catalog: Catalog, majors: Majors) -> str:
+def _in_words(catalog: LoaderCatalog, majors: Majors) -> str:
     """Return *majors* in words, with the run of those before the catalog's summed up."""
     if len(majors) < 2 or majors[-1] > 1:
         return f"CUDA {_either(list(map(str, majors)))}"

@@ -7,35 +7,74 @@ returns a file of another major only where there is no pin and no better file, a
 
 from __future__ import annotations
 
+import os
+from dataclasses import dataclass
 from functools import cache
 
 from . import _LOADER
-from ._artifact import BITCODE, HEADER, PROGRAM, STATIC_LIB
-from ._artifact_data import ARTIFACTS
+from ._artifact_data import ARTIFACTS, VERSIONS
 from ._file_choice import Finder
-from ._file_errors import BitcodeLibNotFoundError, StaticLibNotFoundError, VariablesDifferWarning
-from ._file_messages import not_found
-from ._file_results import LocatedBitcodeLib, LocatedHeaderDir, LocatedStaticLib
-from ._installations import disagreement
 from ._loader import cleared_by
-from ._places import folder_in, setting
-from ._results import warn
+from ._places import cuda_path_warning, setting
+from ._types import (
+    BITCODE,
+    HEADER,
+    PROGRAM,
+    STATIC_LIB,
+    BitcodeLibNotFoundError,
+    StaticLibNotFoundError,
+    VariablesDifferWarning,
+    warn,
+)
 
-FINDER = Finder(_LOADER, ARTIFACTS)
+FINDER = Finder(_LOADER, ARTIFACTS, VERSIONS)
+
+
+@dataclass
+class LocatedHeaderDir:
+    """The folder to give a compiler with -I. Its links are resolved."""
+
+    abs_path: str | None
+    found_via: str
+
+    def __post_init__(self) -> None:
+        self.abs_path = os.path.realpath(self.abs_path) if self.abs_path else None
+
+
+@dataclass(frozen=True)
+class LocatedStaticLib:
+    """The file of a static library."""
+
+    name: str
+    abs_path: str
+    filename: str
+    found_via: str
+
+
+@dataclass(frozen=True)
+class LocatedBitcodeLib:
+    """The file of a bitcode library."""
+
+    name: str
+    abs_path: str
+    filename: str
+    found_via: str
 
 
 def _available(kind: str) -> tuple[str, ...]:
-    return tuple(sorted(name for name, each in FINDER.of_kind(kind).items() if each.files))
+    return tuple(sorted(name for name, each in FINDER.of_kind(kind).items() if each.names))
 
 
 SUPPORTED_HEADERS_CTK = {
-    name: each.files[0]
+    name: next(iter(each.names))
     for name, each in FINDER.of_kind(HEADER).items()
-    if each.in_toolkit and each.files
+    if each.in_toolkit and each.names
 }
 SUPPORTED_BINARY_UTILITIES = tuple(FINDER.of_kind(PROGRAM))
 SUPPORTED_STATIC_LIBS = _available(STATIC_LIB)
 SUPPORTED_BITCODE_LIBS = _available(BITCODE)
+
+_header_directory = cache(LocatedHeaderDir)  # as in cuda-pathfinder, a second call gets the same
 
 
 @cleared_by(FINDER.forget)
@@ -46,8 +85,8 @@ def locate_nvidia_header_directory(
 
     Raises RuntimeError for a name that the catalog lacks.
     """
-    file = FINDER.find(FINDER.named(HEADER, libname), cuda_major).file
-    return file.as_header_directory if file else None
+    result = FINDER.find(HEADER, libname, cuda_major)
+    return _header_directory(result.path, result.found_via) if result.copy else None
 
 
 @cleared_by(FINDER.forget)
@@ -63,8 +102,7 @@ def find_nvidia_binary_utility(utility_name: str, *, cuda_major: int | None = No
 
     Raises an error with the attribute `utility` for a name that the catalog lacks.
     """
-    file = FINDER.find(FINDER.named(PROGRAM, utility_name), cuda_major).file
-    return file.path if file else None
+    return FINDER.find(PROGRAM, utility_name, cuda_major).path or None
 
 
 @cleared_by(FINDER.forget)
@@ -73,12 +111,11 @@ def locate_static_lib(name: str, *, cuda_major: int | None = None) -> LocatedSta
 
     Raises StaticLibNotFoundError, or ValueError for a name that is not in SUPPORTED_STATIC_LIBS.
     """
-    artifact = FINDER.named(STATIC_LIB, name)
-    answer = FINDER.find(artifact, cuda_major)
-    if answer.file is None:
-        error = StaticLibNotFoundError if artifact.files else ValueError
-        raise error(not_found(answer.search, answer.pin))
-    return LocatedStaticLib(name, answer.file.path, answer.file.name, answer.file.found_via)
+    result = FINDER.find(STATIC_LIB, name, cuda_major)
+    if result.copy is None:
+        error = StaticLibNotFoundError if name in SUPPORTED_STATIC_LIBS else ValueError
+        raise error(result.error())
+    return LocatedStaticLib(name, result.path, result.copy.name, result.found_via)
 
 
 @cleared_by(FINDER.forget)
@@ -93,10 +130,10 @@ def locate_bitcode_lib(name: str, *, cuda_major: int | None = None) -> LocatedBi
 
     Raises BitcodeLibNotFoundError, or ValueError for a name that the catalog lacks.
     """
-    answer = FINDER.find(FINDER.named(BITCODE, name), cuda_major)
-    if answer.file is None:
-        raise BitcodeLibNotFoundError(not_found(answer.search, answer.pin))
-    return LocatedBitcodeLib(name, answer.file.path, answer.file.name, answer.file.found_via)
+    result = FINDER.find(BITCODE, name, cuda_major)
+    if result.copy is None:
+        raise BitcodeLibNotFoundError(result.error())
+    return LocatedBitcodeLib(name, result.path, result.copy.name, result.found_via)
 
 
 @cleared_by(FINDER.forget)
@@ -113,7 +150,6 @@ def _warn_once(message: str) -> None:
 @cleared_by(_warn_once.cache_clear)
 def get_cuda_path_or_home() -> str | None:
     """Return the value of CUDA_PATH, else of CUDA_HOME, else None. Warn once if they differ."""
-    message = disagreement(folder_in("CUDA_PATH"), folder_in("CUDA_HOME"))
-    if message:
+    if message := cuda_path_warning():
         _warn_once(message)
     return setting("CUDA_PATH") or setting("CUDA_HOME") or None

@@ -283,5 +283,5 @@ def test_no_second_copy_is_tried_for_want_of_the_driver(machine):
 def test_stub_whose_path_is_known_only_once_it_is_loaded_is_refused(machine):
     stub = machine.system("xdrv", folder="stubs")
     # No test may write to the linker's cache, so the path is made to look like it.
-    before = "from ctk_loader import _linker; _linker.folders_before_cache = list"
+    before = "from ctk_loader import _linux; _linux.folders_before_cache = list"
     assert f"{stub} is a link-time stub" in machine.error("xdrv", before=before)

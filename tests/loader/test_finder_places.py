@@ -249,7 +249,7 @@ def test_registry_gives_the_program_for_the_computers_architecture(machine):
     x64 = machine.artifact("program:xprof", "product/target-x64")
     registered = registry(machine.root / "product")
     assert machine.seek("program:xprof", before=registered).path == x64
-    machine.setup.append("import ctk_loader._file_faults as faults; faults.is_arm64 = lambda: True")
+    machine.setup.append("import ctk_loader._windows as windows; windows.is_arm64 = lambda: True")
     assert machine.seek("program:xprof", before=registered).path == arm64
 
 

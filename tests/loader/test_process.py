@@ -82,9 +82,7 @@ def test_import_and_load_read_no_metadata_start_no_process_and_import_little(mac
     for number in range(300):
         (machine.root / f"site/package{number}-1.0.dist-info").mkdir()
     program = """
-import _ctypes, io, os, sys
-if sys.platform == "win32":
-    import ctypes
+import ctypes, io, os, sys
 before, events = set(sys.modules), []
 reads = ("open", "os.listdir", "os.scandir")
 starts = ("os.fork", "os.posix_spawn", "os.system", "subprocess.Popen")

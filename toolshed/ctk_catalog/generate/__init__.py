@@ -9,6 +9,9 @@ from importlib import resources
 from ..errors import Error
 from ..model.catalog import Catalog
 from ..model.evidence import Evidence
+from ..model.package import wheel_named
+from ..model.platform import System
+from ..model.release import Release
 from .render import render
 from .view import View
 
@@ -36,14 +39,36 @@ def generate(catalog: Catalog, evidence: Evidence, package: str = PACKAGE) -> di
         raise Error(f"{package!r} is not a package name; write it like myproj._cuda.")
     view = View.of(catalog, evidence)
     modules = {**_runtime(), "py.typed": ""}
+    versions = _wheel_versions(evidence, view)
     for name in _MODULES:
-        modules[name] = render(name, view)
+        modules[name] = render(name, view, wheel_versions=versions)
     folder = package.replace(".", "/")
     files = {f"{folder}/{name}": text for name, text in modules.items()}
     if package == PACKAGE:
         for name in _PROJECT_FILES:
             files[name] = render(name, view)
     return {path: _with_banner(path, files[path]).encode() for path in sorted(files)}
+
+
+def _wheel_versions(evidence: Evidence, view: View) -> dict[str, dict[str, dict[str, str]]]:
+    """Return the newest version of each artifact's wheel, by system, project and CUDA series."""
+    versions: dict[str, dict[str, dict[str, str]]] = {}
+    for system in System:
+        on_system = [getattr(artifact, system) for artifact in view.artifacts]
+        projects = {project for each in on_system for project in each.projects.values()}
+        versions[system] = {project: {} for project in sorted(projects)}
+    for record in evidence:  # oldest first
+        if not isinstance(record.label, Release) or record.label.pre:
+            continue
+        by_project = versions[record.platform.system]
+        for source in sorted({row.source for row in record.rows}):
+            wheel = wheel_named(source)
+            if wheel and wheel.project in by_project:
+                by_project[wheel.project][str(record.label.series)] = wheel.version
+    return {
+        system: {project: by_series for project, by_series in by_project.items() if by_series}
+        for system, by_project in versions.items()
+    }
 
 
 def _with_banner(path: str, text: str) -> str:

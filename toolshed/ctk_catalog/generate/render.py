@@ -12,9 +12,9 @@ from .literals import literal
 from .view import Library, View
 
 
-def render(template: str, view: View) -> str:
-    """Return the text that templates/<template>.jinja makes of the view."""
-    return _environment().get_template(f"{template}.jinja").render(vars(view))
+def render(template: str, view: View, **more: object) -> str:
+    """Return the text that templates/<template>.jinja makes of the view, and of *more*."""
+    return _environment().get_template(f"{template}.jinja").render(vars(view) | more)
 
 
 def _by_name(

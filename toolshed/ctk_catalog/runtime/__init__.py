@@ -1,6 +1,5 @@
-"""The loader's logic, which generation copies beside the data.
+"""The loader's logic, which generation copies beside the data. docs/loader.md has a map of it.
 
 It imports only the standard library, and its code names no library. Programs pay for it at every
-start, so the modules that a load from a wheel does not need are imported late, ctypes among them.
-docs/loader.md has a map of the modules.
+start, so a module as slow as `re` or `typing` is imported only in the function that needs it.
 """

@@ -1,18 +1,45 @@
-"""What to do about a failure."""
+"""Look at what is installed, once a search has failed: why it is of no use, and what to run.
+
+This only explains. Nothing that it finds is loaded.
+"""
 
 from __future__ import annotations
 
 import os
 import sys
 
-from ._library import Catalog, Library, Majors
-from ._places import ROOT_VARIABLE
+from ._headers import read_header
+from ._layout import (
+    CONDA_FOLDER,
+    InstalledPackage,
+    below,
+    conda_package,
+    installed_wheels,
+    is_conda,
+    is_stub,
+    listing,
+    toolkit_root,
+    wheel_location,
+)
+from ._majors import is_older, stem
+from ._places import (
+    PATH_VARIABLE,
+    ROOT_VARIABLE,
+    THE_PROCESS,
+    THE_SYSTEM,
+    Place,
+    folder_in,
+    is_activated,
+    native,
+    sys_path,
+)
+from ._search import FOREIGN, STUB, Candidate, Search
+from ._types import LoaderEntry
 
-TYPE_CHECKING = False
-if TYPE_CHECKING:
-    from ._artifact import Entry
+# The newest version of each project in each CUDA series, like {"project": {"13.0": "13.0.85"}}.
+WheelVersionTable = dict[str, dict[str, str]]
 
-_MANUAL = 'See "No driver" in docs/loader.md of ctk-catalog.'
+OLDER = "is older than this catalog"
 
 # By setting. {stem} stands for the library's name without its version.
 if sys.platform == "win32":
@@ -42,32 +69,234 @@ else:
     }
 
 
-def for_driver(library: Library, is_broken: bool) -> list[str]:
-    """Return the advice for each setting, first for the one that this process seems to run in."""
-    by_setting = _FOR_BROKEN_DRIVER if is_broken else _FOR_MISSING_DRIVER
-    stem = next(iter(library.names)).partition(".")[0]
-    lines = []
-    for setting in dict.fromkeys([_setting(), *by_setting]):
-        lines.append(f"  - {by_setting[setting].format(stem=stem)}")
-    return [*lines, _MANUAL]
+def unusable_files(search: Search) -> dict[str, str]:
+    """Return why each file that looks like the library is of no use, by path."""
+    return search.unusable | _faults(search, search.tried, list(search.unusable))
 
 
-def how_to_install(catalog: Catalog, entry: Entry, root: str | None, majors: Majors) -> str:
-    """Return how to get the entry's files, for the newest of the wanted *majors*, if any."""
-    known_majors = catalog.majors
-    if root:
+def unusable_chosen_files(search: Search, winner: Candidate) -> dict[str, str]:
+    """Return the same for the folders that the user put before the *winner*."""
+    chosen = [p for p in search.tried if p.found_via == PATH_VARIABLE and p is not winner.place]
+    # A copy that was tried and did not load has a warning of its own.
+    return _faults(search, chosen, [failure.candidate.file for failure in search.failures])
+
+
+def _faults(search: Search, places: list[Place], explained: list[str]) -> dict[str, str]:
+    """Return the fault of each file of the library's stem in those places, once for each file."""
+    paths = []
+    for place in places:
+        if place is THE_PROCESS:
+            paths += [copy.file for copy in search.resident.values()]
+        if place is THE_SYSTEM:
+            paths += native.system_files()
+        for folder in place.folders:
+            paths += [os.path.join(folder, name) for name in listing(folder)]
+    stems = set(map(stem, search.entry.names))
+    alike = [path for path in dict.fromkeys(paths) if stem(os.path.basename(path)) in stems]
+    # Of several links to one file, the one that bears its SONAME names it best.
+    alike.sort(key=lambda path: os.path.basename(path) != read_header(path).soname)
+    seen = set(map(os.path.realpath, explained))
+    faults = {}
+    for path in alike:
+        if os.path.realpath(path) not in seen and (fault := _fault(search, path)):
+            seen.add(os.path.realpath(path))
+            faults[path] = fault
+    return faults
+
+
+def _fault(search: Search, path: str) -> str | None:
+    library = search.entry
+    folder, file = os.path.split(path)
+    if os.path.islink(path) and not os.path.exists(path):
+        return f"is a link to {os.readlink(path)}, which does not exist"
+    if os.path.isfile(path) and not os.access(path, os.R_OK):
+        return "cannot be read by this user"
+    if not os.path.isfile(path) or (header := read_header(path)).machine is None:
+        return None
+    if header.is_foreign:
+        return FOREIGN
+    if is_stub(path):
+        return STUB
+    name = search.catalog.known_name(header.soname or file) or header.soname or file
+    if name not in library.names:
+        unknown = f"is {name}, a version that this catalog does not know"
+        return OLDER if is_older(name, library.names) else unknown
+    for_clients = [each for each in library.names if each in library.pathfinder_names]
+    if search.catalog.serves_pathfinder_clients and for_clients and name not in for_clients:
+        return f"is left out, since cuda-pathfinder's clients need {' or '.join(for_clients)}"
+    if sys.platform == "win32":
+        if folder in native.folders_on_path() and not native.system_has(library, name):
+            return _out_of_reach(library, folder)
+    elif not os.path.exists(os.path.join(folder, name)) and not file.endswith(".so"):
+        return f"lacks its link {name}. `ldconfig -n {folder}` makes it"
+    return None
+
+
+def _out_of_reach(library: LoaderEntry, folder: str) -> str:
+    """Explain a DLL of the right name that lies on PATH, and that Windows' search leaves out."""
+    if library.in_driver:
+        return "is on PATH, but a driver DLL is never taken from there"
+    root = toolkit_root(folder, library.anchors)
+    variable = (*library.root_env_vars, "CUDA_PATH")[0]
+    fix = f"Set {variable}={root}" if root else f"Pass {folder} to os.add_dll_directory"
+    return f"is on PATH, but this process's search does not reach it. {fix}"
+
+
+def how_to_install(search: Search, libraries: list[Candidate], versions: WheelVersionTable) -> str:
+    """Return how to get the entry's files, so that they fit the *libraries* that are in use."""
+    entry, known_majors = search.entry, search.catalog.majors
+    if search.root:
         return f"Add it to that toolkit, or unset {ROOT_VARIABLE}."
-    wanted = max(majors, default=None)
-    commands = []
-    for major, project in entry.projects.items():
-        if wanted in (major, None):
-            commands.append(f"`pip install {project}` (CUDA {major})")
-    if commands:
-        return f"Install it with {' or '.join(commands)}."
-    if wanted is not None and known_majors and wanted not in known_majors:
+    wanted = max(search.wanted, default=None)
+    libraries = [copy for copy in libraries if copy.major and copy.may_be(search.wanted)]
+    series = _series(libraries, versions) if entry.in_toolkit else None
+    projects = {major: each for major, each in entry.projects.items() if wanted in (major, None)}
+    requirements = {major: _in_series(each, series, versions) for major, each in projects.items()}
+    if advice := _about_installed_wheels(search, requirements):
+        return advice
+    if not projects and wanted is not None and known_majors and wanted not in known_majors:
         return f"This catalog knows it only for CUDA {' or '.join(map(str, known_majors))}."
+    if entry.conda_package and (prefix := _conda_environment(libraries)):
+        return _with_conda(search, prefix, wanted)
+    if requirements:
+        commands = [f"`{_pip()} install {each}` (CUDA {n})" for n, each in requirements.items()]
+        return f"Install it with {' or '.join(commands)}."
     variable = (*entry.root_env_vars, "CUDA_PATH")[0]
     return f"Install it, and set {variable} to the root of that installation."
+
+
+def _about_installed_wheels(search: Search, requirements: dict[int, str]) -> str | None:
+    """Return the advice where pip would call the wheel satisfied, or put it over another one."""
+    entry = search.entry
+    installed = [wheel for folder in sys_path() for wheel in installed_wheels(entry, folder)]
+    wheel = next((each for each in installed if each.major in requirements), None)
+    for copy in search.passed_over if len(requirements) == 1 else ():
+        ((major, requirement),) = requirements.items()
+        location, other = wheel_location(entry, copy.folder), copy.package()
+        if location and other and major in entry.wheel_folders[location[1]]:
+            remove = f"Run `{_pip()} uninstall {other.project}`, and then"
+            if wheel:
+                cause = f"That file is of {other}, which was installed over {wheel}."
+                return f"{cause} {remove} `{reinstall_command(wheel)}`."
+            cause = f"{other} installs to the same folder as the wheel for CUDA {major}."
+            return f"{cause} {remove} `{_pip()} install {requirement}`."
+    if wheel is None:
+        return None
+    return _about_installed(search, wheel, f"{_pip()} install --upgrade {wheel.project}")
+
+
+def _about_installed(search: Search, package: InstalledPackage, upgrade: str) -> str:
+    """Return the advice for a package that is installed, and yet gave no usable copy."""
+    files = [path.rpartition("/")[2] for path in package.files()]
+    names = [name.rpartition("/")[2] for name in search.names]
+    own = [file for file in files if stem(file) in map(stem, names)]
+    others = [file for file in own if not any(f"{file}.".startswith(f"{n}.") for n in names)]
+    others = [file for file in others if not file.endswith(".so")]  # which may be any version
+    if not files or (own and not others):
+        cause = f"{package} is installed, but its file is missing or unusable."
+        return f"{cause} Run `{reinstall_command(package)}`."
+    if others and not is_older(others[0], names):
+        return f"{package} is newer than this loader. Upgrade the loader, or downgrade the package."
+    return f"{package} is installed, but that version lacks {names[0]}. Run `{upgrade}`."
+
+
+def _with_conda(search: Search, prefix: str, wanted: int | None) -> str:
+    """Return the advice for a conda environment, which stays in its CUDA series if it can."""
+    root, project = below(prefix, CONDA_FOLDER), search.entry.conda_package
+    held_to = conda_package(root, "cuda-version")
+    version = held_to.version if held_to else ""
+    keeps_its_major = wanted is None or not version or version.startswith(f"{wanted}.")
+    version = (keeps_its_major and version) or str(wanted or "")
+    requirements = f"{project} cuda-version={version}" if version else project
+    package = conda_package(root, project)
+    if package and keeps_its_major:
+        return _about_installed(search, package, f"{_conda('update', prefix)} {project}")
+    return f"Install it with `{_conda('install', prefix)} {requirements}`."
+
+
+def reinstall_command(package: InstalledPackage) -> str:
+    """Return the command that writes the files of an installed package anew."""
+    if package.major:
+        return f"{_pip()} install --force-reinstall --no-deps {package.project}=={package.version}"
+    prefix = os.path.dirname(os.path.dirname(package.record))
+    return f"{_conda('install', prefix)} --force-reinstall {package.project}={package.version}"
+
+
+def _series(libraries: list[Candidate], versions: WheelVersionTable) -> str | None:
+    """Return the CUDA series, like 13.0, of the first library whose version tells it."""
+    for copy in libraries:
+        numbers = (copy.version() or "").split(".")[:2]
+        if len(numbers) == 2 and copy.entry is copy.catalog.runtime():
+            return ".".join(numbers)
+        # The versions of the other libraries need not begin with their series.
+        by_series = versions.get(copy.entry.projects.get(copy.major or 0, ""), {})
+        matches = [each for each in by_series if by_series[each].split(".")[:2] == numbers]
+        if len(matches) == 1:
+            return matches[0]
+    return None
+
+
+def _in_series(project: str, series: str | None, versions: WheelVersionTable) -> str:
+    """Return what to give pip for the project's version in that series, as far as it is known."""
+    by_series = versions.get(project, {})
+    return f"{project}=={by_series[series]}" if series in by_series else project
+
+
+def _conda_environment(libraries: list[Candidate]) -> str | None:
+    """Return the conda environment to install into, unless CUDA comes from wheels here."""
+    if libraries and wheel_location(libraries[0].entry, libraries[0].folder):
+        return None
+    is_virtual = sys.prefix != sys.base_prefix
+    for prefix in filter(None, (sys.prefix, sys.base_prefix, folder_in("CONDA_PREFIX"))):
+        has_cuda = conda_package(below(prefix, CONDA_FOLDER), "cuda-version")
+        if has_cuda or (is_conda(prefix) and not (is_virtual and prefix != sys.prefix)):
+            has_wheels = any(os.path.isdir(below(folder, "nvidia")) for folder in sys_path())
+            return prefix if has_cuda or not has_wheels else None
+    return None
+
+
+def _pip() -> str:
+    """Return the command for pip, which an environment that uv made does not have."""
+    try:
+        with open(below(sys.prefix, "pyvenv.cfg"), "rb") as settings:
+            return "uv pip" if any(line.startswith(b"uv =") for line in settings) else "pip"
+    except OSError:
+        return "pip"
+
+
+def _conda(verb: str, prefix: str) -> str:
+    where = "" if is_activated(prefix) else f" -p {_quoted(prefix)}"
+    return f"conda {verb}{where} -c conda-forge"
+
+
+def how_to_audit() -> list[str]:
+    """Return a line on how to diagnose this environment. A frozen application has none."""
+    folders = [each for each in sys_path() if each.endswith(("site-packages", "dist-packages"))]
+    folders.sort(key=lambda folder: not os.path.isdir(below(folder, "nvidia")))
+    if sys.prefix != sys.base_prefix or is_conda(sys.prefix):
+        folders.insert(0, sys.prefix)
+    if not folders:
+        return []
+    command = f"ctk-catalog audit {_quoted(folders[0])}"
+    return [f"`{command}` checks this environment; add `--json` to attach it to a bug report."]
+
+
+def _quoted(path: str) -> str:
+    import shlex
+
+    if sys.platform == "win32":
+        return path if path.translate(str.maketrans("", "", ":\\._-")).isalnum() else f'"{path}"'
+    return shlex.quote(path)
+
+
+def for_driver(library: LoaderEntry, is_broken: bool) -> list[str]:
+    """Return the advice for each setting, first for the one that this process seems to run in."""
+    by_setting = _FOR_BROKEN_DRIVER if is_broken else _FOR_MISSING_DRIVER
+    file_stem = next(iter(library.names)).partition(".")[0]
+    lines = []
+    for setting in dict.fromkeys([_setting(), *by_setting]):
+        lines.append(f"  - {by_setting[setting].format(stem=file_stem)}")
+    return [*lines, 'See "No driver" in docs/loader.md of ctk-catalog.']
 
 
 def _setting() -> str:

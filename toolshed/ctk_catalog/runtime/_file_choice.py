@@ -7,117 +7,104 @@ from __future__ import annotations
 
 import os
 from collections.abc import Iterable, Iterator
-from dataclasses import dataclass, field
 from functools import cached_property
 
-from ._artifact import Artifact
-from ._choice import Chooser, pinned_major
-from ._file_messages import mix_warning, unknown_name
-from ._file_places import runtime_of
-from ._file_search import File, FileSearch, Home
-from ._library import Library, Majors
+from ._advice import WheelVersionTable, how_to_install
+from ._errors import artifact_mix_warning, artifact_not_found, unknown_artifact
+from ._layout import real_path, wheel_location
+from ._library_choice import LibraryChooser
 from ._loader import Loader
-from ._places import confining_root
-from ._platform import real_path
-from ._results import warn
-from ._search import Candidate, Failure, Search
-
-
-@dataclass
-class Answer:
-    """What came of looking for an artifact."""
-
-    search: FileSearch
-    pin: int | None
-    file: File | None = None
-    reason: str = ""  # why that copy won
-    warnings: list[str] = field(default_factory=list)
+from ._places import (
+    IN_PROCESS,
+    INFERRED,
+    SYSTEM,
+    WHEELS,
+    Place,
+    confining_root,
+    installation_of,
+    pinned_major,
+)
+from ._search import Candidate, LoadFailure, Search
+from ._types import LoaderEntry, warn
 
 
 class Finder:
-    """The public entry: one search at a time, and each success remembered."""
+    """The state behind the finders: one search at a time, and each success remembered."""
 
-    def __init__(self, loader: Loader, artifacts: Iterable[Artifact]) -> None:
+    def __init__(
+        self, loader: Loader, artifacts: Iterable[LoaderEntry], versions: WheelVersionTable
+    ) -> None:
+        self.loader = loader
         self.artifacts = tuple(artifacts)
-        self._loader = loader
-        self._answers: dict[object, Answer] = {}
+        self.versions = versions
+        self._results: dict[object, FileChoice] = {}
 
-    def of_kind(self, kind: str) -> dict[str, Artifact]:
+    def of_kind(self, kind: str) -> dict[str, LoaderEntry]:
         """Return the artifacts of a kind by name, those of the other system included."""
         return {each.name: each for each in self.artifacts if each.kind == kind}
 
-    def named(self, kind: str, name: str) -> Artifact:
-        """Return the artifact, or raise the error that its kind has for an unknown name."""
+    def find(self, kind: str, name: str, cuda_major: int | None = None) -> FileChoice:
+        """Look for the artifact. What is found is remembered until another library is loaded."""
         known = self.of_kind(kind)
         if name not in known:
-            raise unknown_name(kind, name, known)
-        return known[name]
-
-    def find(self, artifact: Artifact, cuda_major: int | None = None) -> Answer:
-        """Look for the artifact. An answer is remembered until another library is loaded."""
+            raise unknown_artifact(kind, name, known)
         pin, root = pinned_major(cuda_major), confining_root()
-        with self._loader.lock:
-            resident = self._loader.process.copies()
-            loaded = [copy for copy in resident.values() if not copy.library.in_driver]
-            question = (artifact, pin, root, *loaded)
-            if question in self._answers:
-                return self._answers[question]
-            answer = _Question(self._loader, artifact, pin, root, resident).answer()
-            for message in dict.fromkeys(answer.warnings):
+        with self.loader.lock:
+            resident = self.loader.resident()
+            call = (kind, name, pin, root, *(c for c in resident.values() if not c.entry.in_driver))
+            if call in self._results:
+                return self._results[call]
+            search = Search(self.loader.catalog, known[name], root, resident)
+            result = FileChoice(self, search, pin, root)
+            for message in dict.fromkeys(search.warnings):
                 warn(message)
-            if answer.file:
-                self._answers[question] = answer
-            return answer
+            if result.copy:
+                self._results[call] = result
+            return result
 
     def forget(self) -> None:
-        """Forget every answer."""
-        with self._loader.lock:
-            self._answers.clear()
+        """Forget every result."""
+        with self.loader.lock:
+            self._results.clear()
 
 
-class _Question:
-    """One call's artifact, and the libraries that it should agree with."""
+class FileChoice:
+    """The copy of an artifact that one call gets, and the libraries that it should agree with."""
 
-    def __init__(
-        self,
-        loader: Loader,
-        artifact: Artifact,
-        pin: int | None,
-        root: str | None,
-        resident: dict[str, Candidate],
-    ) -> None:
-        self._loader = loader
-        self._catalog = loader.catalog
-        self._artifact = artifact
+    def __init__(self, finder: Finder, search: Search, pin: int | None, root: str | None) -> None:
+        self._finder = finder
+        self._search = search
         self._pin = pin
         self._root = root
-        self._resident = resident
-        self._runtime = runtime_of(self._catalog)
-        self._own = self._catalog.libraries.get(artifact.library)
-        self._loaded = sorted(resident.values(), key=self._closest_first)
-        self._warnings: list[str] = []
+        self._runtime = search.catalog.runtime()
+        self._own = search.catalog.libraries.get(search.entry.library)
+        self._loaded = sorted(search.resident.values(), key=self._closest_first)
+        self._outdated_folders: set[str] = set()  # those of an older interface of its own library
+        self.copy = self._choose() if search.names else None
+        self.path = self.copy.path() if self.copy else ""
+        self.found_via = self._found_via(self.copy) if self.copy else ""
 
-    def answer(self) -> Answer:
-        search = FileSearch(self._catalog, self._artifact, self._root)
-        if not self._artifact.files:
-            return Answer(search, self._pin)
-        file = search.first(self._wanted, self._homes())
-        if file is None and self._pin is None and search.passed_over:
-            file = search.passed_over[0]
-        warnings = self._warnings + [place.warning for place in search.tried if place.warning]
-        if file is None:
-            return Answer(search, self._pin, warnings=warnings)
-        guide = self._guide
-        if guide and not file.may_be(guide.majors):
-            warnings.append(mix_warning(search, file, guide))
-        return Answer(search, self._pin, file, self._reason(file), warnings)
+    def _choose(self) -> Candidate | None:
+        """Return the first copy of the wanted major or else, without a pin, the first of any."""
+        search, library = self._search, self._library_that_tells_the_major
+        wanted = library.majors if library else ()
+        search.beside = self._installations()
+        copy = search.first(wanted if self._pin is None else (self._pin,))
+        if copy and copy.folder in self._outdated_folders:
+            copy = next(filter(self._is_current, self.all_copies()), copy)
+        if copy is None and self._pin is None:
+            copy = next(iter(search.passed_over), None)
+        if copy and library and not copy.may_be(library.majors):
+            fix = self._advice() if self._pin is None else "Pin the same major for the loads."
+            search.warnings.append(artifact_mix_warning(copy, library, fix))
+        return copy
 
     def _closest_first(self, copy: Candidate) -> tuple[bool, bool]:
-        return copy.library is not self._own, copy.library is not self._runtime
+        return copy.entry is not self._own, copy.entry is not self._runtime
 
     @cached_property
-    def _guide(self) -> Candidate | None:
-        """The library that tells the major: a loaded one or, with no pin, one that would load."""
+    def _library_that_tells_the_major(self) -> Candidate | None:
+        """A loaded library or, with no pin, one that would load."""
         loaded = [copy for copy in self._loaded if copy.major]
         if self._pin is not None:
             loaded.sort(key=lambda copy: copy.major != self._pin)
@@ -125,36 +112,31 @@ class _Question:
             return next(iter(loaded), None)
         return self._would_load(self._runtime, None) or self._would_load(self._own, None)
 
-    @property
-    def _wanted(self) -> Majors:
-        if self._pin is not None:
-            return (self._pin,)
-        return self._guide.majors if self._guide else ()
-
-    def _homes(self) -> Iterator[Home]:
+    def _installations(self) -> Iterator[Place]:
+        """Yield the installation of each library that the artifact may lie with."""
         for copy in self._libraries_to_agree_with():
             # A link may lie in a tree of links that stands for a toolkit, or lead into one.
-            path = copy.full_path()
-            for each in filter(os.path.isabs, dict.fromkeys([path, real_path(path)])):
-                yield Home(Candidate(self._catalog, copy.name, each, copy.place), self._artifact)
+            path = copy.path()
+            for file in filter(os.path.isabs, dict.fromkeys([path, real_path(path)])):
+                folder, found_via = os.path.dirname(file), copy.place.found_via
+                place = installation_of(copy.entry, folder, found_via, self._search.entry)
+                place.majors = copy.majors
+                yield place
 
     def _libraries_to_agree_with(self) -> Iterator[Candidate]:
         """Yield the loaded libraries that the artifact may lie with, then those that would load."""
-        in_toolkit = self._artifact.in_toolkit
+        in_toolkit, wanted = self._search.entry.in_toolkit, self._search.wanted
         for copy in self._loaded:
-            if copy.library is self._own or (in_toolkit and copy.library.in_toolkit):
+            if copy.entry is self._own or (in_toolkit and copy.entry.in_toolkit):
                 yield copy
-        guide = self._guide
-        major = self._wanted[0] if len(self._wanted) == 1 else None
         for library in dict.fromkeys([self._runtime, self._own] if in_toolkit else [self._own]):
-            if guide and guide.library is library and not guide.handle:
-                yield guide
-                continue
-            chosen = self._would_load(library, major)
+            chosen = self._library_that_tells_the_major
+            if chosen is None or chosen.entry is not library or chosen.handle:
+                chosen = self._would_load(library, wanted[0] if len(wanted) == 1 else None)
             if chosen and not chosen.handle:
                 yield chosen
 
-    def _would_load(self, library: Library | None, pin: int | None) -> Candidate | None:
+    def _would_load(self, library: LoaderEntry | None, pin: int | None) -> Candidate | None:
         """Return the copy that a load would choose, as far as can be told without loading it.
 
         Where the *pin* rules out every copy, return the first of those. It still tells the major of
@@ -162,29 +144,56 @@ class _Question:
         """
         if library is None or library.in_driver or not library.names:
             return None
-        search = Search(self._catalog, library, self._root)
-        search.resident = self._resident
-        chooser = Chooser(pin, self._loader.load_driver)
+        search = Search(self._search.catalog, library, self._root, self._search.resident)
+        chooser = LibraryChooser(pin, self._finder.loader.load_driver)
         while True:
             copy, _ = chooser.choose(search)
             if copy is None:
                 return next(iter(search.passed_over), None)
-            if copy.handle or not _is_damaged(copy):
-                self._warnings += copy.warnings
-                return copy
-            search.failures.append(Failure(copy, "it is damaged", {}))
+            is_damaged = copy.folder and (copy.header.is_cut or copy.header.machine is None)
+            if copy.handle or not is_damaged:
+                break
+            search.failures.append(LoadFailure(copy, "it is damaged", {}))
+        self._search.warnings += copy.warnings
+        for older in search.outdated:
+            if older.name != copy.name:
+                place = installation_of(library, older.folder, "", self._search.entry)
+                self._outdated_folders.update(place.folders)
+        return copy
 
-    def _reason(self, file: File) -> str:
-        standing = f"it is in the first place that has one: {file.place.description}"
+    def _is_current(self, copy: Candidate) -> bool:
+        return copy.may_be(self._search.wanted) and copy.folder not in self._outdated_folders
+
+    def all_copies(self) -> Iterator[Candidate]:
+        """Yield the artifact's copies in the order of a search that follows no library."""
+        return Search(self._search.catalog, self._search.entry, self._root, {}).copies()
+
+    def _found_via(self, copy: Candidate) -> str:
+        """Return the step that reports this file. The process and the system's loader have none."""
+        if copy.place.found_via not in (IN_PROCESS, SYSTEM):
+            return copy.place.found_via
+        if wheel_location(copy.entry, copy.folder):
+            return WHEELS
+        same = next(filter(copy.is_same_file, self.all_copies()), None)
+        return same.place.found_via if same else INFERRED
+
+    def reason(self, copy: Candidate) -> str:
+        """Return why the copy won, for the report."""
+        standing = f"it is in the first place that has one: {copy.place.description}"
+        library = self._library_that_tells_the_major
         if self._pin is not None:
             return f"CUDA {self._pin} is pinned, and {standing}"
-        guide = self._guide
-        if guide is None or guide.major is None:
+        if library is None or library.major is None:
             return standing
-        if not file.may_be(guide.majors):
-            return f"there is no copy of CUDA {guide.major}, and {standing}"
-        return f"{guide.name} is of CUDA {guide.major}, and {standing}"
+        if not copy.may_be(library.majors):
+            return f"there is no copy of CUDA {library.major}, and {standing}"
+        return f"{library.name} is of CUDA {library.major}, and {standing}"
 
+    def error(self) -> str:
+        """Return the message for a search that found nothing."""
+        with self._finder.loader.lock:
+            return artifact_not_found(self._search, self._pin, self._advice())
 
-def _is_damaged(copy: Candidate) -> bool:
-    return bool(copy.folder) and (copy.header.is_cut or copy.header.machine is None)
+    def _advice(self) -> str:
+        libraries = [*self._libraries_to_agree_with(), *self._loaded]
+        return how_to_install(self._search, libraries, self._finder.versions)

@@ -1,16 +1,11 @@
-"""What a binary says about itself, read without loading it.
-
-Numbers are decoded by hand, since importing struct would take longer than all the reading.
-"""
+"""What the headers of an ELF or PE file say, read without loading it."""
 
 from __future__ import annotations
 
 import os
+import struct
 import sys
-
-TYPE_CHECKING = False
-if TYPE_CHECKING:
-    from io import BufferedReader
+from io import BufferedReader
 
 # The interpreter's architecture, as PE or ELF numbers it. Under emulation it is not the computer's.
 if sys.platform != "win32":
@@ -20,17 +15,21 @@ elif "(ARM64)" in sys.version:
 else:
     MACHINE = 0x8664 if "(AMD64)" in sys.version else 0x14C
 
+X86_64, ARM64 = "x86-64", "Arm64"
+_PROCESSORS: dict[int | None, str] = {62: X86_64, 0x8664: X86_64, 183: ARM64, 0xAA64: ARM64}
+
 _PT_LOAD, _PT_DYNAMIC = 1, 2
 _DT_NEEDED, _DT_STRTAB, _DT_SONAME = 1, 5, 14
 _PE_64_BIT = 0x20B
 _LONGEST_TABLE, _LONGEST_NAME = 2**16, 256
 
 
-class Header:
+class BinaryHeader:
     """The few facts that the search needs. All are empty if the file could not be read."""
 
     def __init__(self, machine: int | None = None) -> None:
         self.machine = machine
+        self.processor = _PROCESSORS.get(machine)
         self.is_foreign = machine not in (MACHINE, None)  # built for another architecture
         self.is_cut = False  # the file is shorter than it says
         self.soname = ""
@@ -42,7 +41,12 @@ class Header:
             raise OSError("the file is cut short")
 
 
-def read_header(path: str) -> Header:
+def own_processor() -> str | None:
+    """Return the processor that this Python is built for, if NVIDIA ships files for it."""
+    return _PROCESSORS.get(MACHINE)
+
+
+def read_header(path: str) -> BinaryHeader:
     """Return the header of an ELF or PE file.
 
     A damaged file gets an empty one, since the system's loader gives the better reason.
@@ -51,15 +55,15 @@ def read_header(path: str) -> Header:
         with open(path, "rb") as file:
             magic = file.read(4)
             if magic == b"\x7fELF":
-                return _read_elf(_Image(file))
+                return _read_elf(_OpenBinary(file))
             if magic.startswith(b"MZ"):
-                return _read_pe(_Image(file))
+                return _read_pe(_OpenBinary(file))
     except (OSError, ValueError, KeyError, OverflowError):
         pass
-    return Header()
+    return BinaryHeader()
 
 
-class _Image:
+class _OpenBinary:
     """An open binary, and where its parts would lie in memory."""
 
     def __init__(self, file: BufferedReader) -> None:
@@ -78,10 +82,6 @@ class _Image:
     def number(self, offset: int, size: int) -> int:
         return int.from_bytes(self.read(offset, size), "little")
 
-    def words(self, offset: int, count: int) -> list[int]:
-        """Return a run of 64-bit numbers. Every machine that runs CUDA is little-endian."""
-        return list(memoryview(self.read(offset, 8 * count)).cast("Q"))
-
     def string(self, offset: int) -> str:
         self._file.seek(offset)
         return self._file.read(_LONGEST_NAME).partition(b"\0")[0].decode(errors="replace")
@@ -98,50 +98,48 @@ class _Image:
         raise ValueError("the address lies outside the file")
 
 
-def _read_elf(image: _Image) -> Header:
-    number = image.number
+def _read_elf(binary: _OpenBinary) -> BinaryHeader:
+    number = binary.number
     if number(4, 1) != 2:
-        return Header(machine=0)  # 32-bit, which no interpreter that runs CUDA can load
-    header = Header(machine=number(18, 2))
+        return BinaryHeader(machine=0)  # 32-bit, which no interpreter that runs CUDA can load
+    header = BinaryHeader(machine=number(18, 2))
     table, count = number(32, 8), number(56, 2)
     dynamic_offset = dynamic_size = 0
     for segment in range(table, table + 56 * count, 56):
-        kind_and_flags, offset, address, _, size = image.words(segment, 5)
-        kind = kind_and_flags & 0xFFFFFFFF
+        kind, offset, address, size = struct.unpack("<I4xQQ8xQ", binary.read(segment, 40))
         if kind == _PT_LOAD:
-            image.add_part(address, size, offset)
+            binary.add_part(address, size, offset)
         elif kind == _PT_DYNAMIC:
             dynamic_offset, dynamic_size = offset, min(size, _LONGEST_TABLE)
-    header.is_cut = image.is_cut
+    header.is_cut = binary.is_cut
     if header.is_cut:
         return header
-    words = image.words(dynamic_offset, dynamic_size // 8)
-    entries = list(zip(words[::2], words[1::2], strict=False))
-    strings = image.offset_of(dict(entries)[_DT_STRTAB])
+    entries = list(struct.iter_unpack("<QQ", binary.read(dynamic_offset, dynamic_size // 16 * 16)))
+    strings = binary.offset_of(dict(entries)[_DT_STRTAB])
     for tag, value in entries:
         if tag == _DT_NEEDED:
-            header.needed.append(image.string(strings + value))
+            header.needed.append(binary.string(strings + value))
         elif tag == _DT_SONAME:
-            header.soname = image.string(strings + value)
+            header.soname = binary.string(strings + value)
     return header
 
 
-def _read_pe(image: _Image) -> Header:
-    number = image.number
+def _read_pe(binary: _OpenBinary) -> BinaryHeader:
+    number = binary.number
     start = number(0x3C, 4)
-    header = Header(machine=number(start + 4, 2))
+    header = BinaryHeader(machine=number(start + 4, 2))
     if number(start + 24, 2) != _PE_64_BIT:
         return header
     table, count = start + 24 + number(start + 20, 2), number(start + 6, 2)
     for section in range(table, table + 40 * count, 40):
-        image.add_part(number(section + 12, 4), number(section + 16, 4), number(section + 20, 4))
-    header.is_cut = image.is_cut
+        binary.add_part(number(section + 12, 4), number(section + 16, 4), number(section + 20, 4))
+    header.is_cut = binary.is_cut
     imports = number(start + 144, 4)
     if header.is_cut or not imports:
         return header
     for entry in range(imports, imports + _LONGEST_TABLE, 20):
-        name = number(image.offset_of(entry) + 12, 4)
+        name = number(binary.offset_of(entry) + 12, 4)
         if not name:
             break
-        header.needed.append(image.string(image.offset_of(name)))
+        header.needed.append(binary.string(binary.offset_of(name)))
     return header

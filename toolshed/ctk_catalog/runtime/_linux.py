@@ -1,14 +1,14 @@
-"""Linux's loader: dlopen.
-
-It is called through _ctypes, which ctypes.CDLL only wraps. Importing ctypes takes longer than the
-rest of a load, and PyInstaller replaces CDLL with a class that rewords dlopen's errors.
-"""
+"""Linux's loader: dlopen, where it looks, and where it found a library."""
 
 from __future__ import annotations
 
-import _ctypes
+import ctypes
 import os
 import sys
+
+from ._headers import read_header
+from ._layout import absolute, files_in, listing
+from ._types import LoaderEntry
 
 assert sys.platform != "win32"
 
@@ -16,105 +16,276 @@ TYPE_CHECKING = False
 if TYPE_CHECKING:
     from collections.abc import Iterable, Iterator
 
-    from ._library import Library
-
 SYSTEM_SEARCH = (
     "dlopen, which tries RPATH, LD_LIBRARY_PATH, the ldconfig cache and the default folders"
 )
+
+_RTLD_DI_LINKMAP, _RTLD_DI_SERINFO, _RTLD_DI_SERINFOSIZE = 2, 4, 5
+_LINKERS = {"x86_64": "ld-linux-x86-64.so.2", "aarch64": "ld-linux-aarch64.so.1"}
+_PIPE_SIZE = 2**16
+
+_opened: dict[int, ctypes.CDLL] = {}  # PyPy closes a library once nothing refers to it
+
+
+class _LinkMap(ctypes.Structure):
+    _fields_ = (("base", ctypes.c_size_t), ("name", ctypes.c_char_p), ("dynamic", ctypes.c_size_t))
+
+
+class _SearchFolder(ctypes.Structure):
+    _fields_ = (("name", ctypes.c_char_p), ("flags", ctypes.c_uint))
+
+
+class _SearchInfo(ctypes.Structure):
+    """The head of a buffer. An array of _SearchFolder follows it, and then their names."""
+
+    _fields_ = (("size", ctypes.c_size_t), ("count", ctypes.c_uint))
 
 
 def handles(names: Iterable[str]) -> dict[str, int]:
     """Return a handle for each of *names* that is in the process, and keep it from unloading."""
     # Asking for a name that is not loaded searches the disk, and so is worth avoiding.
-    mapped = _mapped_stems()
+    pieces = _contents("/proc/self/maps").split(".so")
+    mapped = " ".join({piece.rpartition("/")[2] for piece in pieces})
     found = {}
     for name in names:
-        if mapped is None or name.partition(".so")[0] in mapped:
+        if not mapped or name.partition(".so")[0] in mapped:
             try:
-                found[name] = _ctypes.dlopen(name, os.RTLD_NOLOAD)
+                found[name] = _dlopen(name, os.RTLD_NOLOAD)
             except OSError:
                 continue
     return found
 
 
 def path_of(handle: int) -> str:
-    """Return the file that a handle was opened from."""
-    from . import _linker
+    """Return the absolute path that a handle was opened from."""
+    link_map = _link_map(handle)
+    folder, file = os.path.split(os.fsdecode(link_map.name))
+    if not os.path.isabs(folder):  # and the current folder may have changed since
+        folder = os.path.dirname(_file_mapped_at(link_map.dynamic)) or absolute(folder)
+    return os.path.join(_tidy(folder), file)
 
-    return _linker.path_of(handle)
 
-
-def system_has(library: Library, name: str) -> bool:
+def system_has(library: LoaderEntry, name: str) -> bool:
     """Tell whether the system's search finds a file of that name, be it sound or not."""
-    try:
-        _ctypes.dlopen(name, os.RTLD_NOLOAD)
-    except OSError as error:
-        # A file that exists is named by its path or, if it is merely not loaded, not at all.
-        return not str(error).startswith(name)
-    return True
+    return _linker_finds(name) or any(files_in(each, [name]) for each in folders_before_cache())
 
 
-def system_copies(library: Library, names: list[str], needs_path: bool) -> Iterator[dict[str, str]]:
+def system_copies(
+    library: LoaderEntry, names: list[str], needs_path: bool
+) -> Iterator[dict[str, str]]:
     """Yield the path of each of *names*, for one folder of the system's search after another.
 
     The ldconfig cache and the default folders come last, as one. Learning a path from them takes
     a process, so there the name stands for the path unless the caller *needs_path*.
     """
-    names = [name for name in names if system_has(library, name)]
-    if not names:
-        return
-    from . import _linker
-
     hidden: set[str] = set()  # names that dlopen would not take from the cache
-    for folder in _linker.folders_before_cache():
-        paths = {name: os.path.join(folder, name) for name in names}
-        files = {name: path for name, path in paths.items() if os.path.isfile(path)}
+    for folder in folders_before_cache():
+        files = files_in(folder, names)
         hidden.update(files)
         yield files
     cached = {}
-    for name in names:
-        path = _linker.locate(name) if needs_path or name in hidden else None
+    for name in filter(_linker_finds, names):
+        path = locate(name) if needs_path or name in hidden else None
         if path or name not in hidden:
             cached[name] = path or name
     yield cached
 
 
-def locate(name: str) -> str:
-    """Start a process to learn the path of a bare name, which Windows' search never leaves."""
-    from . import _linker
+def locate(name: str) -> str | None:
+    """Return where the cache or a default folder has *name*, whatever this process has loaded.
 
-    return _linker.locate(name) or name
+    As under ldd, the child is the dynamic linker, which lists what it would map and exits. It runs
+    no code of the library or of this program, so a frozen application is as safe as a script.
+    """
+    try:
+        linker = _link_map(_dlopen(_LINKERS[os.uname().machine], os.RTLD_NOLOAD)).name
+        command = [os.fsdecode(linker), os.path.realpath("/proc/self/exe")]
+        trace = _output(command, {"LD_TRACE_LOADED_OBJECTS": "1", "LD_PRELOAD": name})
+    except (OSError, KeyError):
+        return None
+    path = trace.partition(f"\t{name} => ")[2].partition(" (0x")[0]
+    return os.path.join(_tidy(os.path.dirname(path)), name) if os.path.isfile(path) else None
 
 
 def system_files() -> list[str]:
     """Return every file within reach of the system's search. This only serves to explain."""
-    from . import _linker
+    files = []
+    for folder in map(absolute, _search_folders() or _musl_folders()):
+        files += [os.path.join(folder, name) for name in listing(folder)]
+    strings = _contents("/etc/ld.so.cache").split("\0")
+    return files + [string for string in strings if string.startswith("/")]
 
-    return _linker.all_files()
+
+def folders_before_cache() -> list[str]:
+    """Return the folders that dlopen tries first: RPATH, LD_LIBRARY_PATH and RUNPATH."""
+    folders = _search_folders()
+    # Distributions build these into glibc's linker, which does not mark them itself.
+    below_root = ("/lib", "/lib64", f"/lib/{os.uname().machine}-linux-gnu")
+    defaults = {*below_root, *(f"/usr{folder}" for folder in below_root)}
+    if not folders:
+        folders, defaults = _musl_folders(), set()
+    while folders and folders[-1] in defaults:
+        defaults.remove(folders.pop())
+    return list(dict.fromkeys(_tidy(absolute(folder)) for folder in folders))
 
 
-def load(library: Library, path: str) -> int:
+def load(library: LoaderEntry, path: str) -> int:
     """Open the file with global symbols, because bindings look them up with dlsym(RTLD_DEFAULT)."""
-    mode = os.RTLD_NOW | os.RTLD_GLOBAL
-    if library.deepbind:
-        mode |= os.RTLD_DEEPBIND
-    return _ctypes.dlopen(path, mode)
+    deepbind = getattr(os, "RTLD_DEEPBIND", 0) if library.deepbind else 0  # musl has none
+    return _dlopen(path, os.RTLD_GLOBAL | deepbind)
 
 
-def prepare(library: Library, name: str, path: str) -> list[str]:
-    """See to it that the library will find what it opens later by bare name. Return warnings."""
+def prepare(library: LoaderEntry, name: str, path: str) -> list[str]:
+    """Load the companions beside *path*, and return a warning for each one that does not load.
+
+    The library opens them later by bare name. A failure is no error, since the program may never
+    use the part that needs it.
+    """
     if not library.companions:
         return []
-    from ._companions import load_companions
+    folder = os.path.dirname(os.path.realpath(path))
+    waiting: dict[str, str] = {}  # one path for each SONAME
+    for file in _companion_files(library, name, folder):
+        companion = os.path.join(folder, file)
+        waiting.setdefault(read_header(companion).soname or file, companion)
+    for resident in handles(waiting):
+        del waiting[resident]
+    faults: list[str] = []
+    while waiting:
+        faults += _load_companion(next(iter(waiting)), waiting)
+    return [f"{path} is loaded, but its companion {fault}." for fault in faults]
 
-    return load_companions(library, name, path)
+
+def _companion_files(library: LoaderEntry, name: str, folder: str) -> list[str]:
+    """Return the companions in *folder*, which may also hold those of the other versions."""
+    from fnmatch import fnmatchcase
+
+    def has_version_of(file: str, soname: str) -> bool:
+        return f".so.{soname.partition('.so.')[2]}." in f"{file}."
+
+    files = []
+    for file in listing(folder):
+        if any(fnmatchcase(file, pattern) for pattern in library.companions):
+            files.append(file)
+    own = [file for file in files if has_version_of(file, name)]
+    for other_name in library.names:
+        files = [file for file in files if not has_version_of(file, other_name)]
+    return own or files
 
 
-def _mapped_stems() -> str | None:
-    """Return the names of the libraries in the process, each up to its `.so`, as one text."""
+def _load_companion(soname: str, waiting: dict[str, str]) -> list[str]:
+    """Load one after those that it links, which dlopen may not find. Return what went wrong."""
+    path = waiting.pop(soname)
+    header = read_header(path)
+    faults = []
+    for linked in header.needed:
+        if linked in waiting:
+            faults += _load_companion(linked, waiting)
     try:
-        with open("/proc/self/maps", "rb", buffering=0) as maps:
-            pieces = maps.read().decode("latin-1").split(".so")
+        header.check_whole()
+        _dlopen(path, os.RTLD_LOCAL)
+    except OSError as error:
+        faults.append(f"{path} cannot be: {error}")
+    return faults
+
+
+def _dlopen(name: str | None, mode: int) -> int:
+    """Return a handle that stays open, or raise OSError with the linker's own words."""
+    try:
+        library = ctypes.CDLL(name, mode | os.RTLD_NOW)
+    except (OSError, UnicodeDecodeError) as error:
+        cause = error.__cause__ or error  # PyInstaller wraps the error in one of its own
+        if isinstance(cause, UnicodeDecodeError):  # CPython 3.11 expects UTF-8 in any locale
+            raise OSError(os.fsdecode(cause.object)) from None
+        raise OSError(str(cause).removeprefix(f"Cannot load library {name}: ")) from None  # PyPy's
+    _opened.setdefault(library._handle, library)
+    return library._handle
+
+
+def _linker_finds(name: str) -> bool:
+    """Tell whether glibc's dlopen finds a file of that name. musl's tells only what is loaded."""
+    try:
+        _dlopen(name, os.RTLD_NOLOAD)
+    except OSError as error:
+        # A file that exists is named by its path or, if it is merely not loaded, not at all.
+        return name not in str(error).replace(f"/{name}", "")
+    return True
+
+
+def _dlinfo(handle: int, request: int, answer: object) -> bool:
+    libdl = _opened[_dlopen("libdl.so.2", os.RTLD_LOCAL)]
+    return not libdl.dlinfo(ctypes.c_void_p(handle), request, answer)
+
+
+def _link_map(handle: int) -> _LinkMap:
+    address = ctypes.c_void_p()
+    _dlinfo(handle, _RTLD_DI_LINKMAP, ctypes.byref(address))
+    return _LinkMap.from_address(address.value or 0)
+
+
+def _search_folders() -> list[str]:
+    """Return the folders that glibc's dlopen tries when ctypes calls it, less the cache.
+
+    The linker is asked for them, since it read LD_LIBRARY_PATH once, when the process started.
+    """
+    try:
+        caller = _dlopen(sys.modules[ctypes.Array.__module__].__file__, os.RTLD_NOLOAD)
+    except (AttributeError, OSError):  # the compiled part of ctypes is built into the interpreter
+        caller = _dlopen(None, os.RTLD_LOCAL)
+    head = _SearchInfo()
+    if not _dlinfo(caller, _RTLD_DI_SERINFOSIZE, ctypes.byref(head)):
+        return []
+    buffer = ctypes.create_string_buffer(bytes(head), head.size + ctypes.sizeof(head))
+    _dlinfo(caller, _RTLD_DI_SERINFO, buffer)
+    folders = (_SearchFolder * head.count).from_buffer(buffer, ctypes.sizeof(head))
+    return [os.fsdecode(folder.name) for folder in folders]
+
+
+def _musl_folders() -> list[str]:
+    """Return the folders that musl's dlopen tries. It has no cache, and cannot be asked."""
+    listed = _contents(f"/etc/ld-musl-{os.uname().machine}.path") or "/lib:/usr/local/lib:/usr/lib"
+    path = f"{os.environ.get('LD_LIBRARY_PATH', '')}:{listed}"
+    return list(filter(None, path.replace("\n", ":").split(":")))
+
+
+def _output(command: list[str], environment: dict[str, str]) -> str:
+    """Run a program that prints little, and return what it printed.
+
+    This waits for the program's exit. subprocess would wait for the end of the pipe, which never
+    comes if another thread forks a worker meanwhile.
+    """
+    if not hasattr(os, "posix_spawn"):  # as on PyPy
+        import subprocess
+
+        return os.fsdecode(subprocess.run(command, env=environment, capture_output=True).stdout)
+    reader, writer = os.pipe2(os.O_CLOEXEC | os.O_NONBLOCK)
+    with open(reader, "rb", buffering=0), open(writer, "wb", buffering=0):
+        streams = [(os.POSIX_SPAWN_DUP2, writer, 1), (os.POSIX_SPAWN_DUP2, 1, 2)]
+        child = os.posix_spawn(command[0], command, environment, file_actions=streams)
+        try:  # noqa: SIM105 (importing contextlib would take longer than the load)
+            os.waitpid(child, 0)
+        except ChildProcessError:  # the program ignores SIGCHLD
+            pass
+        return os.fsdecode(os.read(reader, _PIPE_SIZE))
+
+
+def _file_mapped_at(address: int) -> str:
+    for line in filter(None, _contents("/proc/self/maps").split("\n")):
+        start, _, end = line.split()[0].partition("-")
+        if int(start, 16) <= address < int(end, 16):
+            return line[line.find("/") :]
+    return ""
+
+
+def _contents(path: str) -> str:
+    """Return the text of one of the system's files, or none if it cannot be read."""
+    try:
+        with open(path, "rb", buffering=0) as file:
+            return os.fsdecode(file.read())
     except OSError:
-        return None
-    return " ".join({piece.rpartition("/")[2] for piece in pieces})
+        return ""
+
+
+def _tidy(folder: str) -> str:
+    """Return an absolute *folder* without the dots that a RUNPATH like $ORIGIN/../lib leaves."""
+    return folder if folder == os.path.normpath(folder) else os.path.realpath(folder)

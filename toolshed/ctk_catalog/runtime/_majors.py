@@ -1,4 +1,4 @@
-"""Which CUDA majors a file may belong to, where its name does not settle that.
+"""Which CUDA majors a file may belong to. One rule serves libraries and artifacts.
 
 Evidence shows what a major ships, never what it lacks, and begins at some major. So a name is
 ruled out for a major only where that major was seen to use another one.
@@ -6,124 +6,109 @@ ruled out for a major only where that major was seen to use another one.
 
 from __future__ import annotations
 
-from ._platform import PLAIN_FOLDERS, above, listing, toolkit_folders, toolkit_root
+import os
+import sys
+
+from ._layout import (
+    PLAIN_FOLDERS,
+    above,
+    below,
+    conda_package,
+    listing,
+    toolkit_folders,
+    toolkit_root,
+    wheel_location,
+    wheels_of_file,
+)
+from ._places import INSTALL_FOLDER, PROGRAM_FILES, ROOT_VARIABLE, Place, confining_toolkit
+from ._types import LoaderCatalog, LoaderEntry, Majors
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from collections.abc import Collection, Iterable
+    from collections.abc import Collection, Iterable, Iterator
 
-    from ._artifact import Entry
-    from ._library import Catalog, Library, Majors
-    from ._search import Candidate
+_VERSION_FILES = ("version.json", "builds/version.json", "CUDAToolkit/version.json")
+_PLAUSIBLE_MAJORS = range(10, 30)  # as the number of a folder, which the 64 of x86_64 is not
+if sys.platform == "win32":
+    _LIBRARY_FOLDERS = PLAIN_FOLDERS
+else:  # Debian's toolkit has /usr as its root
+    _LIBRARY_FOLDERS = (*PLAIN_FOLDERS, f"lib/{os.uname().machine}-linux-gnu")
 
 
-def majors_of_copy(catalog: Catalog, copy: Candidate) -> Majors:
-    """Return the majors that a copy may belong to, narrowed by one clue after another."""
-    library = copy.library
-    majors = majors_of_name(catalog, copy.name)
-    linked = _majors_of_links(catalog, copy.header.needed)
+def majors_of_copy(
+    catalog: LoaderCatalog,
+    entry: LoaderEntry,
+    name: str,
+    linked_names: list[str],
+    locations: Iterable[tuple[str, str]],
+    place: Place,
+) -> Majors:
+    """Return the majors that a copy may belong to, narrowed by one clue after another.
+
+    *locations* has the folder and file name under which it really lies, and those of its link.
+    """
+    majors = majors_of_name(catalog, name) if entry.is_library else ()
+    linked: Majors = ()
+    for of_link in sorted(majors_of_name(catalog, each) for each in linked_names):
+        linked = _narrowed(linked, of_link)  # so of two that disagree, the older wins
     if linked:  # which is proof, and so outranks the name
         majors = _common(majors, linked) or linked
-    wheel_folder = copy.wheel_folder()
-    if wheel_folder and len(majors) != 1:
-        site_packages = above(copy.folder, wheel_folder) or ""
-        majors = _narrowed(majors, _majors_of_wheel(library, site_packages, wheel_folder))
-    if not library.in_toolkit:
-        return majors  # it may lie beside any toolkit, so its neighbours prove nothing
-    for folders in _neighbourhoods(copy):
-        if not majors or len(_common(majors, catalog.majors)) > 1:
-            majors = _narrowed(majors, majors_in_folders(catalog, folders))
-    # With no sign of an older toolkit, it is taken for one that the catalog knows.
-    return _common(majors, catalog.majors) or majors
-
-
-def majors_of_name(catalog: Catalog, file_name: str) -> Majors:
-    """Return the majors that may ship a name, whether or not the catalog has that version."""
-    name = catalog.known_name(file_name)
-    if name is None:
-        return _majors_of_unknown_name(catalog, file_name)
-    library = catalog.owners[name]
-    recorded = library.names[name]
-    if not recorded or library.name_tells_major(name) or _is_numbered_by_major(library):
-        return recorded
-    scanned = _scanned_majors(library)
-    possible = []
-    for major in (*catalog.majors, *_older_majors(catalog)):
-        # A major that shows nothing of this library may use the name that the nearest one does.
-        distance = min(abs(major - each) for each in scanned)
-        if any(abs(major - each) == distance for each in recorded):
-            possible.append(major)
-    return tuple(possible)
-
-
-def stem(file_name: str) -> str:
-    """Return the part of a SONAME or DLL name that all its versions share."""
-    name = file_name.lower()
-    if name.endswith(".dll"):
-        return name.removesuffix(".dll").rstrip("0123456789._")
-    return name.partition(".so")[0]
-
-
-def is_older(library: Library, file_name: str) -> bool:
-    """Tell whether *file_name* has a lower version than every name of *library*."""
-    number = _version_number(file_name)
-    known = [each for each in map(_version_number, library.names) if each is not None]
-    return number is not None and bool(known) and number < min(known)
-
-
-def _majors_of_unknown_name(catalog: Catalog, file_name: str) -> Majors:
-    number = _version_number(file_name)
-    library = _toolkit_stems(catalog).get(stem(file_name))
-    if number is None or library is None:
-        return ()
-    if _is_numbered_by_major(library):
-        return (number,)
-    return _older_majors(catalog) if is_older(library, file_name) else ()
-
-
-def _majors_of_links(catalog: Catalog, linked_names: list[str]) -> Majors:
-    """Return the majors that all of *linked_names* allow. Of two that disagree, the older wins."""
-    majors: Majors = ()
-    for clue in sorted(majors_of_name(catalog, name) for name in linked_names):
+    clues = (clue for each in locations for clue in _clues(catalog, entry, *each, place))
+    while len(majors) != 1 and (clue := next(clues, None)) is not None:
         majors = _narrowed(majors, clue)
-    return majors
+    if entry.in_toolkit:  # with no sign of an older toolkit, it is taken for one that is known
+        majors = _common(majors, catalog.majors) or majors
+    return majors or place.majors
 
 
-def _majors_of_wheel(library: Library, site_packages: str, wheel_folder: str) -> Collection[int]:
-    """Return the majors of a wheel, by its folder and by the project that is installed."""
-    of_folder = set(library.wheel_folders[wheel_folder])
-    installed = installed_majors(library, site_packages)
-    # The wheel of a major that was never scanned, such as CUDA 11, may use the same folder.
-    unscanned = installed - _scanned_majors(library)
-    return installed & of_folder or unscanned or of_folder or installed
+def _clues(
+    catalog: LoaderCatalog, entry: LoaderEntry, folder: str, file: str, place: Place
+) -> Iterator[Collection[int]]:
+    """Yield the majors that each thing around a file allows, the most telling first."""
+    if location := wheel_location(entry, folder):
+        yield {wheel.major for wheel in wheels_of_file(catalog, entry, folder, file)}
+        yield catalog.majors_of_wheel_folder(entry, location[1])
+    if place.found_via in (INSTALL_FOLDER, PROGRAM_FILES):
+        yield _of_numbered_folder(folder)
+    if any(above(folder, bundled) for bundled in entry.bundled_folders):
+        yield _of_libraries(catalog, [folder])
+    if not entry.in_toolkit:
+        return  # it may lie in any toolkit, so its neighbours prove nothing
+    root = toolkit_root(folder, entry.anchors) or folder
+    yield _declared_by(root)
+    yield _of_libraries(catalog, [folder])
+    yield _of_libraries(catalog, toolkit_folders(root, _LIBRARY_FOLDERS))
+    runtime = catalog.runtime()
+    if runtime and place.found_via == ROOT_VARIABLE:  # an unpacked installer has many small roots
+        yield _declared_by(place.root)
+        yield _of_libraries(catalog, confining_toolkit(runtime, place.root).folders)
 
 
-def installed_majors(entry: Entry, site_packages: str) -> set[int]:
-    """Return the majors of the entry's projects that are installed, by their folders' names."""
-    projects = {name.replace("-", "_"): major for major, name in entry.projects.items()}
-    families = {name.removesuffix(f"_cu{major}") for name, major in projects.items()}
-    majors = set()
-    for folder in listing(site_packages):
-        if not folder.endswith(".dist-info"):
-            continue
-        project = folder.partition("-")[0].lower()
-        family, _, suffix = project.rpartition("_cu")
-        if project in projects:
-            majors.add(projects[project])
-        elif family in families and suffix.isdecimal():
-            majors.add(int(suffix))
-    return majors
+def _of_numbered_folder(folder: str) -> set[int]:
+    """Return the major of a folder like x_12 or 12.4, which may have a level like x64 below it."""
+    for name in folder.split(os.sep)[-2:]:
+        number = name.rpartition("_")[2].partition(".")[0]
+        if number.isdecimal() and int(number) in _PLAUSIBLE_MAJORS:
+            return {int(number)}
+    return set()
 
 
-def _neighbourhoods(copy: Candidate) -> list[list[str]]:
-    """Return the copy's own folder, and then the folders of its toolkit."""
-    if not copy.folder:
-        return []
-    root = toolkit_root(copy.folder, copy.library.anchors)
-    return [[copy.folder], toolkit_folders(root, PLAIN_FOLDERS) if root else []]
+def _declared_by(root: str) -> set[int]:
+    """Return the major in a toolkit's version file, or the one that conda holds its packages to."""
+    for path in filter(os.path.isfile, [below(root, name) for name in _VERSION_FILES]):
+        import json
+
+        try:
+            with open(path, "rb") as file:
+                return {int(json.load(file)["cuda"]["version"].partition(".")[0])}
+        except (OSError, ValueError, LookupError, TypeError, AttributeError):
+            continue  # it is another program's, and the libraries can still tell
+    package = conda_package(root, "cuda-version")
+    major = package.version.partition(".")[0] if package else ""
+    return {int(major)} if major.isdecimal() else set()
 
 
-def majors_in_folders(catalog: Catalog, folders: list[str]) -> set[int]:
+def _of_libraries(catalog: LoaderCatalog, folders: list[str]) -> set[int]:
     """Return the majors of the toolkit libraries in *folders* whose names leave no doubt."""
     stems = _toolkit_stems(catalog)
     certain: set[int] = set()
@@ -139,6 +124,47 @@ def majors_in_folders(catalog: Catalog, folders: list[str]) -> set[int]:
     return certain or likely
 
 
+def majors_of_name(catalog: LoaderCatalog, file_name: str) -> Majors:
+    """Return the majors that may ship a name, whether or not the catalog has that version."""
+    older_majors = tuple(range(min(catalog.majors, default=0) - 1, 0, -1))
+    name = catalog.known_name(file_name)
+    if name is None:
+        number = _version_number(file_name)
+        library = _toolkit_stems(catalog).get(stem(file_name))
+        if number is None or library is None:
+            return ()
+        if _is_numbered_by_major(library):
+            return (number,)
+        return older_majors if is_older(file_name, library.names) else ()
+    library = catalog.owners[name]
+    recorded = library.names[name]
+    if not recorded or library.name_tells_major(name) or _is_numbered_by_major(library):
+        return recorded
+    scanned = set[int]().union(*library.names.values())
+    possible = []
+    for major in (*catalog.majors, *older_majors):
+        # A major that shows nothing of this library may use the name that the nearest one does.
+        distance = min(abs(major - each) for each in scanned)
+        if any(abs(major - each) == distance for each in recorded):
+            possible.append(major)
+    return tuple(possible)
+
+
+def stem(file_name: str) -> str:
+    """Return the part of a SONAME or DLL name that all its versions share."""
+    name = file_name.lower()
+    if name.endswith(".dll"):
+        return name.removesuffix(".dll").rstrip("0123456789._")
+    return name.partition(".so")[0]
+
+
+def is_older(file_name: str, names: Iterable[str]) -> bool:
+    """Tell whether *file_name* has a lower version than each of *names*."""
+    number = _version_number(file_name)
+    known = [each for each in map(_version_number, names) if each is not None]
+    return number is not None and bool(known) and number < min(known)
+
+
 def _version_number(file_name: str) -> int | None:
     """Return the first number of a name's version: 11 for libx.so.11.0 and for x64_110.dll."""
     is_dll = file_name.lower().endswith(".dll")
@@ -150,22 +176,14 @@ def _version_number(file_name: str) -> int | None:
     return int(digits) // 10 if is_dll and 50 <= int(digits) < 1000 else int(digits)
 
 
-def _is_numbered_by_major(library: Library) -> bool:
+def _is_numbered_by_major(library: LoaderEntry) -> bool:
     """Tell whether every name of the library that has evidence bears the number of its major."""
     matches = [each == (_version_number(name),) for name, each in library.names.items() if each]
     return bool(matches) and all(matches)
 
 
-def _toolkit_stems(catalog: Catalog) -> dict[str, Library]:
+def _toolkit_stems(catalog: LoaderCatalog) -> dict[str, LoaderEntry]:
     return {stem(name): library for name, library in catalog.owners.items() if library.in_toolkit}
-
-
-def _scanned_majors(library: Library) -> set[int]:
-    return set().union(*library.names.values())
-
-
-def _older_majors(catalog: Catalog) -> Majors:
-    return tuple(range(min(catalog.majors, default=0) - 1, 0, -1))
 
 
 def _common(majors: Majors, others: Collection[int]) -> Majors:

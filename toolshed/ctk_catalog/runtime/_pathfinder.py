@@ -11,7 +11,7 @@ import sys
 from importlib.machinery import ModuleSpec, PathFinder
 from types import ModuleType
 
-from . import _file_errors, _installations, _results
+from . import _types
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -26,17 +26,17 @@ _VERSION = "1.10.2"  # whose interface this is, since that is what a client want
 _ERRORS = {
     error.__name__: error
     for error in (
-        _results.DynamicLibNotFoundError,
-        _results.DynamicLibNotAvailableError,
-        _results.DynamicLibUnknownError,
-        _file_errors.StaticLibNotFoundError,
-        _file_errors.BitcodeLibNotFoundError,
-        _file_errors.UnsupportedArchError,
+        _types.DynamicLibNotFoundError,
+        _types.DynamicLibNotAvailableError,
+        _types.DynamicLibUnknownError,
+        _types.StaticLibNotFoundError,
+        _types.BitcodeLibNotFoundError,
+        _types.UnsupportedArchError,
     )
 }
 
 
-def install(package: ModuleType) -> None:
+def install(package: ModuleType, catalog: _types.LoaderCatalog) -> None:
     """Make later imports of cuda.pathfinder get the names of *package*."""
     if any(isinstance(finder, _StandIn) for finder in sys.meta_path):
         return
@@ -53,8 +53,7 @@ def install(package: ModuleType) -> None:
     for error in _ERRORS.values():
         error.__module__ = _NAME  # nvmath-python knows these errors by it
         copyreg.pickle(error, _reduce_error)
-    # CuPy fails on a library that is found via conda, unless CONDA_PREFIX names its environment.
-    _installations.unactivated_conda = _installations.INFERRED
+    catalog.serves_pathfinder_clients = True
 
 
 class _StandIn:
@@ -84,7 +83,7 @@ class _StandIn:
 
         def look_up(name: str) -> object:
             # This is done late, so that a client that only loads imports no finder.
-            if name == "_find_nvidia_header_directory":  # its name in release 1.2.2
+            if name == "_find_nvidia_header_directory":  # cuda-pathfinder offers this one too
                 name = "find_nvidia_header_directory"
             if name not in names:
                 raise AttributeError(f"module {_NAME!r} has no attribute {name!r}")
@@ -132,7 +131,7 @@ def _optional_cuda_import(
     try:
         if probe_function:
             probe_function(module)
-    except _results.DynamicLibNotFoundError:
+    except _types.DynamicLibNotFoundError:
         return None
     return module
 

@@ -1,5 +1,7 @@
 """The command line: load and find as a program would, and say what happened and why."""
 
+from __future__ import annotations
+
 import argparse
 import contextlib
 import io
@@ -7,68 +9,18 @@ import json
 import os
 import sys
 import warnings
-from collections.abc import Mapping
-from typing import NamedTuple, TypedDict
+from collections.abc import Iterable
+from typing import Any
 
-from ._artifact import Artifact
-from ._choice import MAJOR_VARIABLE
 from ._errors import suggestion
 from ._file_choice import Finder
-from ._file_messages import not_found
-from ._file_search import FileSearch
+from ._layout import real_path
 from ._loader import Loader
-from ._places import PATH_VARIABLE, ROOT_VARIABLE, confining_root
-from ._results import DynamicLibNotFoundError, printable
-from ._search import Search
+from ._places import MAJOR_VARIABLE, PATH_VARIABLE, ROOT_VARIABLE, confining_root
+from ._search import Candidate, Search
+from ._types import DynamicLibNotFoundError, LoaderEntry, printable
 
-_VARIABLES = (
-    MAJOR_VARIABLE,
-    ROOT_VARIABLE,
-    PATH_VARIABLE,
-    "CONDA_PREFIX",
-    "CUDA_PATH",
-    "CUDA_HOME",
-)
-
-
-class Copy(TypedDict):
-    path: str | None
-    found_via: str | None
-    cuda_major: int | None
-
-
-class Row(Copy):
-    name: str
-    reason: str | None
-    error: str | None
-    error_kind: str | None
-    other_majors: list[Copy]
-
-
-class ArtifactRow(Row):
-    kind: str
-
-
-class Report(TypedDict):
-    python: str
-    environment: dict[str, str]
-    libraries: list[Row]
-    artifacts: list[ArtifactRow]
-    cuda_majors: list[int]
-    mixed: bool
-    warnings: list[str]
-
-
-class _Cells(NamedTuple):
-    label: str
-    major: str
-    found_via: str
-    path: str
-
-
-class _Asked(NamedTuple):
-    libraries: list[str]
-    artifacts: list[Artifact]
+Json = dict[str, Any]  # docs/loader.md lists the keys
 
 
 def main(loader: Loader, finder: Finder) -> int:
@@ -76,7 +28,7 @@ def main(loader: Loader, finder: Finder) -> int:
     parser = _parser()
     arguments = parser.parse_args()
     try:
-        report = _report(loader, finder, _asked(loader, finder, arguments.names))
+        report = _report(loader, finder, _named(loader, finder, arguments.names))
     except ValueError as error:
         parser.exit(2, f"Error: {error}\n")
     if arguments.json:
@@ -110,134 +62,101 @@ def _parser() -> argparse.ArgumentParser:
     return parser
 
 
-def _asked(loader: Loader, finder: Finder, names: list[str]) -> _Asked:
+def _named(loader: Loader, finder: Finder, names: list[str]) -> list[LoaderEntry]:
     """Return what the names stand for. A bare one is a library or, failing that, every namesake."""
     catalog = loader.catalog
     if not names:
-        available = [each for each in finder.artifacts if each.files]
-        return _Asked([each.name for each in catalog.available], available)
-    asked = _Asked([], [])
+        return [*catalog.available, *(each for each in finder.artifacts if each.names)]
+    entries = []
     for name in names:
         artifacts = [each for each in finder.artifacts if name in (each.name, each.label)]
-        if name in catalog.libraries:
-            asked.libraries.append(name)
-        elif artifacts:
-            asked.artifacts.extend(artifacts)
-        else:
+        if name not in catalog.libraries and not artifacts:
             others = [each.label if ":" in name else each.name for each in finder.artifacts]
             advice = suggestion(name, [*catalog.libraries, *others], catalog.owners)
             raise ValueError(f"Unknown name {name!r}. {advice}")
-    return asked
+        entries += [catalog.libraries[name]] if name in catalog.libraries else artifacts
+    return list(dict.fromkeys(entries))
 
 
-def _report(loader: Loader, finder: Finder, asked: _Asked) -> Report:
+def _report(loader: Loader, finder: Finder, entries: list[LoaderEntry]) -> Json:
     with warnings.catch_warnings(record=True) as caught:
         warnings.simplefilter("always")
-        rows = [_row(loader, name) for name in dict.fromkeys(asked.libraries)]
-        artifacts = [_artifact_row(finder, each) for each in dict.fromkeys(asked.artifacts)]
-    majors = set()
-    for row in rows:
-        for copy in (row, *row["other_majors"]):
-            if copy["cuda_major"]:
-                majors.add(copy["cuda_major"])
-    return Report(
-        python=f"{sys.version.split()[0]} on {sys.platform}, {sys.executable}",
-        environment=_environment(loader, finder),
-        libraries=rows,
-        artifacts=artifacts,
-        cuda_majors=sorted(majors),
-        mixed=len(majors) > 1,
-        warnings=list(dict.fromkeys(str(warning.message) for warning in caught)),
-    )
-
-
-def _environment(loader: Loader, finder: Finder) -> dict[str, str]:
-    """Return the variables that steer the search and are set."""
-    variables = list(_VARIABLES)
-    for library in loader.catalog.available:
-        variables += library.root_env_vars
-    for artifact in finder.artifacts:
-        variables += artifact.root_env_vars
+        libraries = [_library_row(loader, each) for each in entries if each.is_library]
+        artifacts = [_artifact_row(finder, each) for each in entries if not each.is_library]
+    majors = {copy["cuda_major"] for row in libraries for copy in (row, *row["other_majors"])}
+    majors.discard(None)
+    variables = [MAJOR_VARIABLE, ROOT_VARIABLE, PATH_VARIABLE]
+    variables += ["CONDA_PREFIX", "CUDA_PATH", "CUDA_HOME"]
+    for entry in (*loader.catalog.available, *finder.artifacts):
+        variables += entry.root_env_vars
     variables.append("PATH" if sys.platform == "win32" else "LD_LIBRARY_PATH")
-    return {variable: os.environ[variable] for variable in variables if os.environ.get(variable)}
+    return {
+        "python": f"{sys.version.split()[0]} on {sys.platform}, {sys.executable}",
+        "environment": {each: os.environ[each] for each in variables if os.environ.get(each)},
+        "libraries": libraries,
+        "artifacts": artifacts,
+        "cuda_majors": sorted(majors),
+        "mixed": len(majors) > 1,
+        "warnings": list(dict.fromkeys(str(warning.message) for warning in caught)),
+    }
 
 
-def _empty_row(name: str) -> Row:
-    return Row(
-        name=name,
-        path=None,
-        found_via=None,
-        cuda_major=None,
-        reason=None,
-        error=None,
-        error_kind=None,
-        other_majors=[],
-    )
-
-
-def _row(loader: Loader, name: str) -> Row:
-    row = _empty_row(name)
+def _library_row(loader: Loader, library: LoaderEntry) -> Json:
+    row = _empty_row(library)
     try:
-        loaded = loader.load(name)
+        handle = loader.load(library.name)._handle_uint
+        row |= _described(loader.copies[handle]) | {"reason": loader.reasons[handle]}
     except DynamicLibNotFoundError as error:
-        row["error"] = str(error)
-        row["error_kind"] = error.kind
-    else:
-        row["path"] = loaded.abs_path
-        row["found_via"] = loaded.found_via
-        row["cuda_major"] = loaded.cuda_major
-        row["reason"] = loader.reasons[loaded._handle_uint]
-    row["other_majors"] = _other_majors(loader, name, row["cuda_major"])
+        row |= {"error": str(error), "error_kind": error.kind}
+    if library.names:
+        search = Search(loader.catalog, library, confining_root(), {})
+        copies = [copy for copy in loader.resident().values() if copy.entry is library]
+        _add_unused(row, [*copies, *search.copies()])
     return row
 
 
-def _other_majors(loader: Loader, name: str, loaded_major: int | None) -> list[Copy]:
-    """Return the first copy of each CUDA major that was not loaded."""
-    library = loader.catalog.libraries[name]
-    if not library.names:
-        return []
-    search = Search(loader.catalog, library, confining_root())
-    search.resident = loader.process.copies()
-    copies: dict[int, Copy] = {}
-    for candidate in search.candidates():
-        major = candidate.major
-        if major and major != loaded_major and major not in copies:
-            found_via = candidate.place.found_via
-            copies[major] = Copy(path=candidate.full_path(), found_via=found_via, cuda_major=major)
-    return list(copies.values())
-
-
-def _artifact_row(finder: Finder, artifact: Artifact) -> ArtifactRow:
-    row: ArtifactRow = {**_empty_row(artifact.name), "kind": artifact.kind}
+def _artifact_row(finder: Finder, artifact: LoaderEntry) -> Json:
+    row = _empty_row(artifact) | {"kind": artifact.kind}
     try:
-        answer = finder.find(artifact)
+        choice = finder.find(artifact.kind, artifact.name)
     except RuntimeError as error:  # about this Windows or its registry; the other rows still count
-        row["error"], row["error_kind"] = str(error), "not-found"
-        return row
-    if answer.file:
-        row["path"] = answer.file.path
-        row["found_via"] = answer.file.found_via
-        row["cuda_major"] = answer.file.major
-        row["reason"] = answer.reason
+        return row | {"error": str(error), "error_kind": "not-found"}
+    if choice.copy:
+        row |= _described(choice.copy)
+        row |= {"found_via": choice.found_via, "reason": choice.reason(choice.copy)}
     else:
-        row["error"] = not_found(answer.search, answer.pin)
-        row["error_kind"] = "not-found" if artifact.files else "not-available"
-    row["other_majors"] = _other_files(answer.search, row["cuda_major"])
+        kind = "not-found" if artifact.names else "not-available"
+        row |= {"error": choice.error(), "error_kind": kind}
+    with contextlib.suppress(RuntimeError):  # from a step that the finder itself never reached
+        _add_unused(row, choice.all_copies())
     return row
 
 
-def _other_files(first: FileSearch, found_major: int | None) -> list[Copy]:
-    """Return the first copy of each CUDA major that was not chosen."""
-    copies: dict[int, Copy] = {}
-    with contextlib.suppress(RuntimeError):  # from a step that the finder itself never reached
-        for file in FileSearch(first.catalog, first.artifact, first.root).files():
-            if file.major and file.major != found_major:
-                copy = Copy(path=file.path, found_via=file.found_via, cuda_major=file.major)
-                copies.setdefault(file.major, copy)
-    return list(copies.values())
+def _empty_row(entry: LoaderEntry) -> Json:
+    keys = ("path", "found_via", "cuda_major", "reason", "error", "error_kind")
+    return {"name": entry.name, **dict.fromkeys(keys), "other_majors": []}
 
 
-def _lines(report: Report, in_full: bool) -> list[str]:
+def _described(copy: Candidate) -> Json:
+    described = {"path": copy.path(), "found_via": copy.place.found_via, "cuda_major": copy.major}
+    version = copy.version()
+    return {**described, "version": version} if version else described
+
+
+def _add_unused(row: Json, copies: Iterable[Candidate]) -> None:
+    """Add each file that was not used. The first of each other major has a list of its own."""
+    seen_files = {real_path(row["path"] or "")}
+    seen_majors = {row["cuda_major"], None}
+    for copy in copies:
+        file = real_path(copy.path())
+        if file not in seen_files and os.path.isabs(file):
+            key = "other_copies" if copy.major in seen_majors else "other_majors"
+            row.setdefault(key, []).append(_described(copy))
+            seen_files.add(file)
+            seen_majors.add(copy.major)
+
+
+def _lines(report: Json, in_full: bool) -> list[str]:
     """Return the report as text. Each error gets one line of the table, and more if *in_full*."""
     lines = [f"Python {report['python']}"]
     lines += [f"{variable}={value}" for variable, value in report["environment"].items()]
@@ -258,18 +177,20 @@ def _lines(report: Report, in_full: bool) -> list[str]:
     return [*lines, "", *notes] if notes else lines
 
 
-def _table(heading: str, rows: Mapping[str, Row]) -> list[str]:
-    table = [_Cells(heading, "CUDA", "Found via", "Path")]
+def _table(heading: str, rows: dict[str, Json]) -> list[str]:
+    table = [[heading, "CUDA", "Version", "Found via", "Path"]]
     for label, row in rows.items():
-        headline = (row["error"] or "").partition("\n")[0]
-        table.append(_cells(label, row, headline))
+        table.append(_cells(label, row, otherwise=(row["error"] or "").partition("\n")[0]))
         if row["reason"]:
-            table.append(_Cells("  because", "", "", row["reason"]))
-        table += [_cells("  not used", copy) for copy in row["other_majors"]]
-    widths = [max(map(len, column)) for column in zip(*table, strict=True)]
+            table.append(["  because", "", "", "", row["reason"]])
+        for copy in (*row["other_majors"], *row.get("other_copies", ())):
+            table.append(_cells("  not used", copy))
+    if all(cells[2] in ("", "-") for cells in table[1:]):  # no package tells a version
+        table = [cells[:2] + cells[3:] for cells in table]
+    widths = [max(len(cells[column]) for cells in table) for column in range(len(table[0]))]
     return ["  ".join(map(str.ljust, cells, widths)).rstrip() for cells in table]
 
 
-def _cells(label: str, copy: Copy, otherwise: str = "") -> _Cells:
-    major = str(copy["cuda_major"] or "-")
-    return _Cells(label, major, copy["found_via"] or "-", copy["path"] or otherwise)
+def _cells(label: str, copy: Json, otherwise: str = "") -> list[str]:
+    facts = [str(copy.get(key) or "-") for key in ("cuda_major", "version", "found_via")]
+    return [label, *facts, copy["path"] or otherwise]

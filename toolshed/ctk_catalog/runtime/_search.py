@@ -1,96 +1,117 @@
-"""The copies of a library, in the process and on disk, and what was seen on the way to them."""
+"""The one search: the copies of a library or an artifact, and what was seen on the way to them."""
 
 from __future__ import annotations
 
 import os
+import sys
 
-from ._headers import Header, read_header
-from ._places import THE_PROCESS, THE_SYSTEM, Place, places
-from ._platform import above, is_stub, native, real_path
+from ._headers import ARM64, X86_64, BinaryHeader, own_processor, read_header
+from ._layout import (
+    NESTED_ROOTS,
+    InstalledPackage,
+    conda_package,
+    files_in,
+    is_stub,
+    real_path,
+    toolkit_root,
+    wheels_of_file,
+)
+from ._majors import majors_of_copy
+from ._places import INFERRED, PATH_VARIABLE, THE_PROCESS, THE_SYSTEM, Place, native, places
+from ._types import (
+    HEADER,
+    PROGRAM,
+    STATIC_LIB,
+    LoaderCatalog,
+    LoaderEntry,
+    Majors,
+    UnsupportedArchError,
+    may_agree,
+)
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from collections.abc import Iterable, Iterator
 
-    from ._library import Catalog, Library, Majors
-
 STUB = "is a link-time stub, which cannot run anything"
 FOREIGN = "is built for another architecture"
+# By a word in a folder's name, as in lib/x64 or targets/sbsa-linux.
+_PROCESSORS = {
+    **dict.fromkeys(("x64", "x86_64"), X86_64),
+    **dict.fromkeys(("arm64", "aarch64", "sbsa", "armv8", "a64"), ARM64),
+}
 
 
 class Candidate:
-    """One copy of a library, with the CUDA majors that it may belong to."""
+    """One copy of a library or an artifact, with the CUDA majors that it may belong to."""
 
-    def __init__(self, catalog: Catalog, name: str, path: str, place: Place) -> None:
-        self.library = catalog.owners[name]
-        self.name = name  # the SONAME or DLL name
-        self.path = path  # or the bare name, where the system has a file that need not be read
-        self.folder = os.path.dirname(path)
+    def __init__(
+        self, catalog: LoaderCatalog, entry: LoaderEntry, name: str, file: str, place: Place
+    ) -> None:
+        self.catalog = catalog
+        self.entry = entry
+        self.name = name  # as the catalog spells it
+        self.file = file  # or the bare name, where the system has a library that need not be read
         self.place = place
         self.handle = 0  # until it is in the process
         self.is_newest_of_several = False  # in its place
-        self.warnings: list[str] = []  # for when it is loaded
-        self.header = read_header(path) if self.folder else Header()
-        self.majors = self.library.names[name]
-        if not self.library.name_tells_major(name):
-            from ._majors import majors_of_copy
-
-            self.majors = majors_of_copy(catalog, self)
+        self.warnings: list[str] = []  # for when it is chosen
+        self.header = read_header(file) if self.folder else BinaryHeader()
+        self.majors = entry.names[name]
+        if not entry.name_tells_major(name):
+            linked = self.header.needed if entry.is_library else []
+            self.majors = majors_of_copy(catalog, entry, name, linked, self.locations(), place)
         self.major = self.majors[0] if len(self.majors) == 1 else None
 
-    def may_be(self, majors: Majors) -> bool:
-        """Tell whether it may belong to one of *majors*. What is not known rules nothing out."""
-        return not majors or not self.majors or not set(majors).isdisjoint(self.majors)
+    @property
+    def folder(self) -> str:
+        """The folder in which it was found. A header's marker may lie some levels below that."""
+        return self.file.rsplit(os.sep, self.name.count("/") + 1)[0] if os.sep in self.file else ""
 
-    def full_path(self) -> str:
-        """Return its path even where the search left it a bare name, which may start a process."""
-        return self.path if self.folder else native.locate(self.name)
+    def path(self) -> str:
+        """Return the path that a caller gets. For a bare name, that may start a process."""
+        if self.entry.is_library:
+            return self.file if self.folder else native.locate(self.name) or self.name
+        return real_path(self.folder if self.entry.kind == HEADER else self.file)
 
-    def standing(self) -> str:
-        """Say how the order of the search came to this copy."""
-        if self.place is THE_PROCESS:
-            return "it was already in the process"
-        if self.is_newest_of_several:
-            return f"it is the newest in the first place that has one: {self.place.description}"
-        return f"it is in the first place that has one: {self.place.description}"
+    def locations(self) -> list[tuple[str, str]]:
+        """Return the folder and file name under which it really lies, and those of its link."""
+        if not self.folder:
+            return []
+        if self.entry.kind == HEADER:
+            both = [(real_path(self.folder), self.name), (self.folder, self.name)]
+        else:
+            both = [os.path.split(real_path(self.file)), os.path.split(self.file)]
+        return list(dict.fromkeys(both))
 
-    def wheel_folder(self) -> str | None:
-        """Return which of the library's wheel folders it lies in, if any."""
-        for relative in self.library.wheel_folders:
-            if above(self.folder, relative):
-                return relative
+    def package(self) -> InstalledPackage | None:
+        """Return the wheel or conda package that installed it, if that can be told."""
+        for folder, file in self.locations():
+            wheels = wheels_of_file(self.catalog, self.entry, folder, file)
+            root = toolkit_root(folder, self.entry.anchors) or folder
+            if len(wheels) == 1:
+                return wheels[0]
+            if package := conda_package(root, self.entry.conda_package):
+                return package
         return None
 
+    def version(self) -> str | None:
+        """Return its version, as its package or a name like libx.so.12.4.127 tells it."""
+        if package := self.package():
+            return package.version
+        in_name = os.path.basename(real_path(self.path())).partition(".so.")[2]
+        return in_name if in_name.count(".") >= 2 else None
 
-class Process:
-    """The catalog's libraries that are in this process, whoever loaded them."""
+    def may_be(self, majors: Majors) -> bool:
+        """Tell whether it may belong to one of *majors*."""
+        return may_agree(self.majors, majors)
 
-    def __init__(self, catalog: Catalog) -> None:
-        self._catalog = catalog
-        self._by_handle: dict[int, Candidate] = {}  # no handle is ever closed, so none goes stale
-
-    def copies(self) -> dict[str, Candidate]:
-        """Return those that are loaded now, by SONAME or DLL name."""
-        copies = {}
-        for name, handle in native.handles(self._catalog.owners).items():
-            if handle not in self._by_handle:
-                self.add(
-                    Candidate(self._catalog, name, native.path_of(handle), THE_PROCESS), handle
-                )
-            copies[name] = self._by_handle[handle]
-        return copies
-
-    def forget(self) -> None:
-        """Forget where each was found, so that all count as loaded from elsewhere."""
-        self._by_handle.clear()
-
-    def add(self, candidate: Candidate, handle: int) -> None:
-        """Note that *candidate* is now in the process."""
-        candidate.handle = handle
-        self._by_handle.setdefault(handle, candidate)
+    def is_same_file(self, other: Candidate) -> bool:
+        """Tell whether both lead to one file, under one name."""
+        return self.name == other.name and real_path(self.path()) == real_path(other.path())
 
 
-class Failure:
+class LoadFailure:
     """A copy that was chosen and did not load."""
 
     def __init__(self, candidate: Candidate, reason: str, missing: dict[str, Search]) -> None:
@@ -104,96 +125,88 @@ class Failure:
 
 
 class Search:
-    """One library's search, and all that an error will need to say about it."""
+    """One entry's search, and all that a message will need to say about it."""
 
-    def __init__(self, catalog: Catalog, library: Library, root: str | None) -> None:
+    def __init__(
+        self,
+        catalog: LoaderCatalog,
+        entry: LoaderEntry,
+        root: str | None,
+        resident: dict[str, Candidate],
+    ) -> None:
         self.catalog = catalog
-        self.library = library
-        self.root = root if library.in_toolkit else None
-        self.names = list(library.names)  # the ones that will do
-        self.beside: Place | None = None  # the installation of the library that needs this one
-        # What is in the process, by name. It holds one library of a name, so these stay.
-        self.resident: dict[str, Candidate] = {}
+        self.entry = entry
+        self.root = root if entry.in_toolkit else None
+        self.resident = resident  # the libraries in the process, by name; it holds one of a name
+        self.names = list(entry.names)  # the ones that will do
+        if catalog.serves_pathfinder_clients and entry.pathfinder_names:
+            self.names = [name for name in self.names if name in entry.pathfinder_names]
+        self.beside: Iterable[Place] = ()  # installations that it should come from
         self.wanted: Majors = ()
         self.tried: list[Place] = []
         self.passed_over: list[Candidate] = []  # since they are of another CUDA major
+        self.outdated: list[Candidate] = []  # those that had to wait for a newer interface
         self.unusable: dict[str, str] = {}  # why, by path
-        self.failures: list[Failure] = []
+        self.failures: list[LoadFailure] = []
         self.warnings: list[str] = []
 
     def first(self, wanted: Majors) -> Candidate | None:
         """Return the first copy that may be of a *wanted* major, or of any if none is given."""
         self.wanted, self.tried, self.passed_over = wanted, [], []
-        for candidate in self.candidates():
+        for candidate in self.copies():
+            if self._was_passed_over(candidate):
+                continue
             if not candidate.may_be(wanted):
                 self.passed_over.append(candidate)
             elif self.is_free(candidate):
                 return candidate
         return None
 
-    def is_free(self, candidate: Candidate) -> bool:
-        """Tell whether no other file holds the candidate's name in the process."""
-        resident = self.resident.get(candidate.name)
-        if resident is None or resident is candidate:
-            return True
-        if resident.path != candidate.path:
-            why = f"cannot be loaded, since the process already has {resident.path}"
-            self.unusable[candidate.path] = why
-        return False
+    def _was_passed_over(self, candidate: Candidate) -> bool:
+        """Tell whether an earlier place, which knew more of the file's major, ruled it out."""
+        return any(real_path(each.file) == real_path(candidate.file) for each in self.passed_over)
 
-    def lacks_only_the_driver(self) -> bool:
-        """Tell whether the search came to nothing only because there is no driver."""
-        if self.failures:
-            return self.failures[0].lacks_only_the_driver()
-        return self.library.in_driver
-
-    def has_ruled_out_a_copy(self) -> bool:
-        """Tell whether the system, left to find the library itself, might take a wrong file.
-
-        That is one that the pin or the root rules out, or one so damaged as to end the process.
-        """
-        is_damaged = any(failure.candidate.header.is_cut for failure in self.failures)
-        return bool(self.root or self.passed_over or is_damaged)
-
-    def candidates(self, among: Iterable[Place] | None = None) -> Iterator[Candidate]:
-        """Yield the usable copies in every place of the search, or in those given."""
+    def copies(self, among: Iterable[Place] | None = None) -> Iterator[Candidate]:
+        """Yield the usable copies in every place of the search, or in those given, best first."""
         if among is None:
-            among = places(self.catalog, self.library, self.root, self.beside)
+            among = places(self.catalog, self.entry, self.root, self.beside)
+        self.outdated = []
         for place in among:
             self.tried.append(place)
             if place.warning:
                 self.warnings.append(place.warning)
-            for copies in self._copies(place):
+            for copies in self._copies_in(place):
                 usable = sorted(filter(self._is_usable, copies), key=self._newest_first)
                 for candidate in usable:
                     candidate.is_newest_of_several = candidate.majors > usable[-1].majors
-                    yield self._resident_in_place_of(candidate) if self.root else candidate
+                    if self._is_of_older_interface(candidate):
+                        self.outdated.append(candidate)
+                    else:
+                        yield self._resident_in_place_of(candidate) if self.root else candidate
+        yield from sorted(self.outdated, key=lambda candidate: self.names.index(candidate.name))
 
-    def _copies(self, place: Place) -> Iterator[list[Candidate]]:
+    def _copies_in(self, place: Place) -> Iterator[list[Candidate]]:
         """Yield the copies in *place* together; those of the system, a folder at a time."""
+        catalog, entry = self.catalog, self.entry
         if place is THE_PROCESS:
             yield [self.resident[name] for name in self.names if name in self.resident]
         elif place is THE_SYSTEM:
-            library = self.library
             names = [name for name in self.names if name not in self.resident]
-            is_plain = not library.dependencies and all(map(library.name_tells_major, names))
-            for files in native.system_copies(library, names, needs_path=not is_plain):
-                yield [Candidate(self.catalog, name, path, place) for name, path in files.items()]
+            is_plain = not entry.dependencies and all(map(entry.name_tells_major, names))
+            for files in native.system_copies(entry, names, needs_path=not is_plain):
+                yield [Candidate(catalog, entry, *each, place) for each in files.items()]
         else:
-            copies = []
-            for folder in filter(os.path.isdir, place.folders):
-                for name, path in self._files_in(folder).items():
-                    copies.append(Candidate(self.catalog, name, path, place))
-            yield copies
+            folders = list(filter(os.path.isdir, place.folders))
+            if entry.in_toolkit and not entry.is_library:
+                # conda's own include folder may have another version than its toolkit, in targets/.
+                folders.sort(key=_is_nested, reverse=True)
+            found = [each for folder in folders for each in self._files_in(folder).items()]
+            yield [Candidate(catalog, entry, *each, place) for each in found]
 
     def _files_in(self, folder: str) -> dict[str, str]:
         """Return the path of each name that *folder* has."""
-        files = {}
-        for name in self.names:
-            path = os.path.join(folder, name)
-            if os.path.isfile(path):
-                files[name] = path
-        stem, is_versioned, _ = self.names[0].partition(".so.")
+        files = files_in(folder, self.names)
+        stem, is_versioned, _ = next(iter(self.names), "").partition(".so.")
         if files or not is_versioned:
             return files
         # A wheel cannot hold links, and may keep the library under its unversioned name alone.
@@ -202,29 +215,94 @@ class Search:
         return {soname: path} if soname in self.names else {}
 
     def _is_usable(self, candidate: Candidate) -> bool:
-        if candidate.header.is_foreign:
-            self.unusable[candidate.path] = FOREIGN
-            return False
-        if candidate.folder and is_stub(candidate.path):
-            self.unusable[candidate.path] = STUB
-            return False
-        for failure in self.failures:
-            if _is_same_file(failure.candidate, candidate):
-                return False
-        return True
+        if self.entry.is_library:
+            fault = _fault_of_library(candidate)
+        else:
+            fault = _fault_of_artifact(candidate)
+        if fault:
+            self.unusable[candidate.file] = fault
+        has_failed = any(candidate.is_same_file(each.candidate) for each in self.failures)
+        return not has_failed and candidate.file not in self.unusable
 
     def _newest_first(self, candidate: Candidate) -> tuple[int, int]:
         return self.names.index(candidate.name), -max(candidate.majors, default=0)
 
+    def _is_of_older_interface(self, candidate: Candidate) -> bool:
+        """Tell whether a separately packaged library has a newer name, which wins wherever it is.
+
+        Names that only tell CUDA majors apart are one interface.
+        """
+        entry, place = self.entry, candidate.place
+        is_chosen = place is THE_PROCESS or place.found_via == PATH_VARIABLE
+        if is_chosen or not entry.is_library or entry.in_toolkit or entry.in_driver:
+            return False
+        for newer in self.names[: self.names.index(candidate.name)]:
+            shares_a_major = may_agree(entry.names[newer], entry.names[candidate.name])
+            if shares_a_major and not entry.name_tells_major(newer):
+                return True
+        return False
+
     def _resident_in_place_of(self, candidate: Candidate) -> Candidate:
         resident = self.resident.get(candidate.name)
-        if resident and not _is_same_file(resident, candidate):
+        if resident and not resident.is_same_file(candidate):
             self.warnings.append(
-                f"{resident.path} is already in the process, "
-                f"so it is used in place of {candidate.path}."
+                f"{resident.file} is already in the process, "
+                f"so it is used in place of {candidate.file}."
             )
         return resident or candidate
 
+    def is_free(self, candidate: Candidate) -> bool:
+        """Tell whether no other file holds the candidate's name in the process."""
+        resident = self.resident.get(candidate.name)
+        if resident is None or resident is candidate:
+            return True
+        if resident.file != candidate.file:
+            why = f"cannot be loaded, since the process already has {resident.file}"
+            self.unusable[candidate.file] = why
+        return False
 
-def _is_same_file(one: Candidate, other: Candidate) -> bool:
-    return one.name == other.name and real_path(one.full_path()) == real_path(other.full_path())
+    def lacks_only_the_driver(self) -> bool:
+        """Tell whether the search came to nothing only because there is no driver."""
+        return self.failures[0].lacks_only_the_driver() if self.failures else self.entry.in_driver
+
+
+def _fault_of_library(copy: Candidate) -> str | None:
+    """Return why a library with the right name cannot be used, if it cannot."""
+    # An ARM64X driver's header says Arm64, and yet it loads in x64 too. Only the system can tell.
+    if copy.header.is_foreign and not copy.entry.in_driver and not copy.handle:
+        return FOREIGN
+    return STUB if copy.folder and is_stub(copy.file) else None
+
+
+def _fault_of_artifact(copy: Candidate) -> str | None:
+    """Return why an artifact's file cannot be used, if it cannot."""
+    kind, place = copy.entry.kind, copy.place
+    relative = copy.folder.removeprefix(place.root) if place.root else os.path.basename(copy.folder)
+    words = "".join(each if each.isalnum() or each == "_" else " " for each in relative).lower()
+    named = next((_PROCESSORS[word] for word in words.split() if word in _PROCESSORS), None)
+    if not _suits_this_machine(kind, copy.header.processor or named):
+        return FOREIGN
+    if kind == PROGRAM and not os.access(copy.file, os.X_OK):
+        return "is not executable. `chmod +x` makes it so"
+    # A folder on PATH may hold a mere wrapper, which would otherwise meet every pin.
+    is_inferred = copy.entry.in_toolkit and place.found_via == INFERRED and not place.is_beside
+    if is_inferred and not copy.majors:
+        return "lies in no toolkit whose CUDA major can be told"
+    return None
+
+
+def _suits_this_machine(kind: str, processor: str | None) -> bool:
+    if sys.platform != "win32":
+        return processor in (None, own_processor())
+    if kind == PROGRAM:  # which runs in a process of its own, and Arm64 emulates x64
+        return processor != ARM64 or native.is_arm64()
+    if kind == STATIC_LIB and own_processor() is None:
+        import sysconfig
+
+        raise UnsupportedArchError(sysconfig.get_platform())
+    # A folder that names no processor dates from when there was only one.
+    return kind != STATIC_LIB or (processor or X86_64) == own_processor()
+
+
+def _is_nested(folder: str) -> bool:
+    return any(f"/{nested}/" in folder for nested in NESTED_ROOTS)

@@ -7,14 +7,14 @@ import os
 import sys
 
 from ._headers import read_header
+from ._layout import files_in, listing
+from ._types import LoaderEntry
 
 assert sys.platform == "win32"
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from collections.abc import Iterable, Iterator
-
-    from ._library import Library
 
 SYSTEM_SEARCH = (
     "LoadLibraryExW, which tries System32, os.add_dll_directory and, for a toolkit library, PATH"
@@ -26,6 +26,7 @@ _OWN_FOLDER, _SYSTEM32, _DEFAULT_FOLDERS = 0x100, 0x800, 0x1000
 _MODULE_NOT_FOUND = 126
 _API_SETS = ("api-ms-", "ext-ms-")  # names that Windows resolves without a file
 _LONGEST_PATH = 32768
+_PE_ARM64 = 0xAA64
 
 # Private instances, so that these prototypes do not change those of ctypes.windll for other code.
 _ntdll = ctypes.WinDLL("ntdll")
@@ -51,12 +52,14 @@ def path_of(handle: int) -> str:
     return os.path.normpath(path.value)
 
 
-def system_has(library: Library, name: str) -> bool:
+def system_has(library: LoaderEntry, name: str) -> bool:
     """Tell whether the system's search finds a file of that name, be it sound or not."""
     return any(system_copies(library, [name], needs_path=True))
 
 
-def system_copies(library: Library, names: list[str], needs_path: bool) -> Iterator[dict[str, str]]:
+def system_copies(
+    library: LoaderEntry, names: list[str], needs_path: bool
+) -> Iterator[dict[str, str]]:
     """Yield the path of each of *names*, for one folder of the system's search after another.
 
     It is always a path, which keeps the DLL's own imports out of the current folder too.
@@ -69,23 +72,25 @@ def system_copies(library: Library, names: list[str], needs_path: bool) -> Itera
     else:
         folders = _search_folders(_PROCESS_POLICY, _DEFAULT_FOLDERS)
     for folder in filter(os.path.isdir, folders):
-        paths = {name: os.path.join(folder, name) for name in names}
-        yield {name: path for name, path in paths.items() if os.path.isfile(path)}
+        yield files_in(folder, names)
+
+
+def locate(name: str) -> str | None:
+    """Return None, since the search here leaves no bare name whose path is yet to be learnt."""
+    return None
 
 
 def system_files() -> list[str]:
     """Return every file in the system's search or on PATH. This only serves to explain."""
-    from ._platform import listing
-
     folders = _search_folders(_PROCESS_POLICY, _DEFAULT_FOLDERS)
-    folders += [os.path.normpath(entry.strip('"')) for entry in _path_entries()]
+    folders += folders_on_path()
     files = []
     for folder in filter(os.path.isabs, dict.fromkeys(folders)):
         files += [os.path.join(folder, name) for name in listing(folder)]
     return files
 
 
-def load(library: Library, path: str) -> int:
+def load(library: LoaderEntry, path: str) -> int:
     """Open the file so that its own folder resolves its imports."""
     handle = _kernel32.LoadLibraryExW(path, None, _OWN_FOLDER | _DEFAULT_FOLDERS)
     if handle:
@@ -98,13 +103,13 @@ def load(library: Library, path: str) -> int:
     raise OSError(reason)
 
 
-def prepare(library: Library, name: str, path: str) -> list[str]:
+def prepare(library: LoaderEntry, name: str, path: str) -> list[str]:
     """See to it that the library will find what it opens later by bare name. Return warnings."""
     folder = os.path.dirname(path)
     if library.add_dll_directory and folder not in _added_folders:
         # A restricted process looks a bare name up in the added folders, an ordinary one on PATH.
         os.add_dll_directory(folder)
-        if folder not in _path_entries():
+        if folder not in folders_on_path():
             os.environ["PATH"] = os.pathsep.join(filter(None, (os.environ.get("PATH"), folder)))
         _added_folders.add(folder)
     return []
@@ -114,15 +119,20 @@ def _search_folders(*policies: int) -> list[str]:
     """Return the folders that LoadLibraryExW would search, less the current one.
 
     LdrGetDllPath is what LoadLibraryExW itself asks, so the answer keeps to the process's policy.
-    Asking maps no DLL, and no copy can hide a later one.
+    Asking maps no DLL, and no copy can hide a later one. Microsoft does not document it, so where
+    it fails there is still the system folder, which every policy searches.
     """
+    ask = getattr(_ntdll, "LdrGetDllPath", None)
     folders = []
     for policy in policies:
         path, unused = ctypes.c_wchar_p(), ctypes.c_void_p()
-        if _ntdll.LdrGetDllPath("any.dll", policy, ctypes.byref(path), ctypes.byref(unused)) < 0:
-            continue
-        folders += (path.value or "").split(os.pathsep)
-        _ntdll.RtlReleasePath(path)
+        if ask and ask("any.dll", policy, ctypes.byref(path), ctypes.byref(unused)) >= 0:
+            folders += (path.value or "").split(os.pathsep)
+            _ntdll.RtlReleasePath(path)
+        else:
+            system_folder = ctypes.create_unicode_buffer(_LONGEST_PATH)
+            _kernel32.GetSystemDirectoryW(system_folder, len(system_folder))
+            folders.append(system_folder.value)
     return list(dict.fromkeys(map(os.path.normpath, filter(os.path.isabs, folders))))
 
 
@@ -137,5 +147,47 @@ def _missing_imports(path: str) -> list[str]:
     return missing
 
 
-def _path_entries() -> list[str]:
-    return os.environ.get("PATH", "").split(os.pathsep)
+def folders_on_path() -> list[str]:
+    """Return the entries of PATH, whether or not this process's search reaches them."""
+    entries = os.environ.get("PATH", "").split(os.pathsep)
+    return [os.path.normpath(entry.strip('"')) for entry in entries]
+
+
+def registered_root(key: str) -> str | None:
+    """Return the folder of the product that an installer registered, or None if there is no *key*.
+
+    The key's CurrentVersion names a key below it, whose default value is the folder.
+    """
+    import winreg
+
+    def text(key: winreg.HKEYType, name: str) -> str:
+        value, _ = winreg.QueryValueEx(key, name)
+        if not isinstance(value, str) or not value.strip():
+            raise OSError(f"the value {name!r} is {value!r}")
+        return value
+
+    key = key.replace("/", "\\")
+    access = winreg.KEY_READ | winreg.KEY_WOW64_64KEY
+    try:
+        product = winreg.OpenKey(winreg.HKEY_LOCAL_MACHINE, key, access=access)
+    except FileNotFoundError:
+        return None
+    try:
+        with product, winreg.OpenKey(product, text(product, "CurrentVersion"), 0, access) as newest:
+            return text(newest, "")
+    except OSError as error:
+        raise RuntimeError(
+            rf"The registry key HKEY_LOCAL_MACHINE\{key} does not name the folder of a current "
+            "version. Install that product again, or delete the key."
+        ) from error
+
+
+def is_arm64() -> bool:
+    """Tell whether the computer is an Arm64 one, even if this Python is an emulated x64 one."""
+    # A Windows that is too old to have this function emulates no x64 program.
+    ask = getattr(_kernel32, "IsWow64Process2", None)
+    this_process = ctypes.c_void_p(-1)
+    of_process, of_computer = ctypes.c_ushort(), ctypes.c_ushort()
+    if ask:
+        ask(this_process, ctypes.byref(of_process), ctypes.byref(of_computer))
+    return of_computer.value == _PE_ARM64

@@ -1,0 +1,242 @@
+"""How installations lie on disk: a toolkit's folders, and the packages of pip and conda."""
+
+from __future__ import annotations
+
+import os
+import sys
+
+from ._types import LoaderCatalog, LoaderEntry
+
+if sys.platform == "win32":
+    CONDA_FOLDER = "Library"
+    PLAIN_FOLDERS: tuple[str, ...] = ("", "bin/x86_64", "bin/x64", "bin/arm64", "bin")
+    NESTED_ROOTS: tuple[str, ...] = ()
+else:
+    CONDA_FOLDER = ""
+    PLAIN_FOLDERS = ("", "lib64", "lib")
+    # lib64 is only a link into one of these, and a copied or cross toolkit may lack the link.
+    NESTED_ROOTS = ("targets/x86_64-linux", "targets/sbsa-linux", "targets/aarch64-linux")
+# NVIDIA's HPC SDK splits a toolkit into <sdk>/cuda/<version> and <sdk>/math_libs/<version>.
+_OTHER_HALF = {"cuda": "math_libs", "math_libs": "cuda"}
+
+
+def absolute(path: str) -> str:
+    """Return the absolute form of *path*. Below a deleted current folder, it leads nowhere."""
+    try:
+        return os.path.abspath(path)
+    except OSError:
+        return os.path.join("/(deleted current folder)", path)
+
+
+def real_path(path: str) -> str:
+    """Return *path* with its links resolved. A bare name that stands for a path is left alone."""
+    return os.path.realpath(path) if os.path.isabs(path) else path
+
+
+def below(root: str, relative: str) -> str:
+    """Join *root* and a folder as the catalog writes it, with forward slashes."""
+    return os.path.join(root, relative.replace("/", os.sep)) if relative else root
+
+
+def above(folder: str, relative: str) -> str | None:
+    """Undo below(). Return None if *folder* does not end in *relative*."""
+    tail = os.path.normcase(below(os.sep, relative))
+    if not os.path.normcase(folder).endswith(tail):
+        return None
+    return folder[: -len(tail)] or os.sep
+
+
+def listing(folder: str) -> list[str]:
+    """Return the names in *folder*, sorted, or none if it cannot be read."""
+    try:
+        return sorted(os.listdir(folder))
+    except (OSError, ValueError):
+        return []
+
+
+def files_in(folder: str, names: list[str]) -> dict[str, str]:
+    """Return the path of each of *names* that is a file in *folder*."""
+    paths = {name: below(folder, name) for name in names}
+    return {name: path for name, path in paths.items() if os.path.isfile(path)}
+
+
+def versioned_folders(parent: str, prefix: str = "") -> list[str]:
+    """Return the folders in *parent* that are *prefix* and a version like 12.4, newest first."""
+    versions = {}
+    for name in listing(parent):
+        numbers = name.removeprefix(prefix).split(".")
+        if name.startswith(prefix) and all(map(str.isdecimal, numbers)):
+            versions[os.path.join(parent, name)] = list(map(int, numbers))
+    return sorted(versions, key=versions.__getitem__, reverse=True)
+
+
+def is_stub(path: str) -> bool:
+    """Tell whether *path* is a link-time stub. It has the real SONAME, so only its folder tells."""
+    return os.path.basename(os.path.dirname(os.path.realpath(path))) == "stubs"
+
+
+def toolkit_root(folder: str, anchors: tuple[str, ...]) -> str | None:
+    """Return the root of the toolkit in which *folder* is one of the *anchors*."""
+    for anchor in anchors:
+        if root := above(folder, anchor):
+            for nested in NESTED_ROOTS:
+                root = above(root, nested) or root
+            return root
+    return None
+
+
+def toolkit_folders(root: str, anchors: tuple[str, ...]) -> list[str]:
+    """Return the folders that the *anchors* stand for in the toolkit at *root*."""
+    further = [below(root, nested) for nested in NESTED_ROOTS]
+    for other_half in _other_halves(root):
+        further += [below(other_half, nested) for nested in ("", *NESTED_ROOTS)]
+    bases = [root, *filter(os.path.isdir, further)]
+    return [below(base, anchor) for base in bases for anchor in dict.fromkeys(anchors)]
+
+
+def _other_halves(root: str) -> list[str]:
+    """Return where the rest of a toolkit would be, if *root* is one half of the HPC SDK's."""
+    halves = []
+    for path in dict.fromkeys([root, real_path(root)]):
+        # The version is left out where a variable names the SDK's links to its default one.
+        for half, version in (os.path.split(path), (path, "")):
+            sdk, name = os.path.split(half)
+            if name in _OTHER_HALF:
+                halves.append(below(below(sdk, _OTHER_HALF[name]), version))
+    return halves
+
+
+def components(root: str) -> list[str]:
+    """Return the small toolkits that an unpacked installer, or a whole HPC SDK, consists of."""
+    top = below(root, "builds") if os.path.isdir(below(root, "builds")) else root
+    names = listing(top)
+    # What lies in an installed toolkit or in site-packages may merely look like a component.
+    is_installed = _has_toolkit_shape(top) or any(name.endswith(".dist-info") for name in names)
+    found = []
+    for name in names:
+        folder = below(top, name)
+        parts = [folder]
+        if sys.platform == "win32":  # whose installer has one more level, the package
+            parts = [below(folder, package) for package in listing(folder)]
+        if name.startswith(("cuda_", "lib")) and name not in PLAIN_FOLDERS:
+            found += parts
+        elif name in _OTHER_HALF and not is_installed:
+            found += [folder, *versioned_folders(folder)]
+        elif not is_installed:
+            found += filter(_has_toolkit_shape, parts)
+    return list(filter(os.path.isdir, found))
+
+
+def _has_toolkit_shape(folder: str) -> bool:
+    return os.path.isdir(below(folder, "include")) or os.path.isdir(below(folder, "targets"))
+
+
+class InstalledPackage:
+    """A wheel or a conda package, as the name of its record tells. The record is read on demand."""
+
+    def __init__(self, project: str, version: str, record: str, major: int = 0) -> None:
+        self.project = project
+        self.version = version
+        self.record = record  # the path of RECORD, or of conda's JSON file
+        self.major = major  # the CUDA major that a wheel's name tells
+
+    def __str__(self) -> str:
+        return f"{self.project} {self.version}"
+
+    def files(self) -> dict[str, list[str]]:
+        """Return the path of each file that it installed, with a wheel's hash and size for it."""
+        import csv
+        import json
+
+        try:
+            with open(self.record, encoding="utf-8", newline="") as record:
+                if self.record.endswith(".json"):
+                    return {path: [] for path in json.load(record)["files"]}
+                return {row[0].replace("\\", "/"): row[1:] for row in csv.reader(record) if row}
+        except (OSError, ValueError, KeyError, TypeError, csv.Error):
+            return {}
+
+
+def wheel_location(entry: LoaderEntry, folder: str) -> tuple[str, str] | None:
+    """Split *folder* into site-packages and a wheel folder of the entry, if it ends in one."""
+    for relative in entry.wheel_folders:
+        if site_packages := above(folder, relative):
+            return site_packages, relative
+    return None
+
+
+def installed_wheels(entry: LoaderEntry, site_packages: str) -> list[InstalledPackage]:
+    """Return the entry's wheels in *site_packages*, those of majors that the catalog lacks too."""
+    majors = {project: major for major, project in entry.projects.items()}
+    families = {project.removesuffix(f"-cu{major}") for project, major in majors.items()}
+    wheels = []
+    for name in listing(site_packages):
+        if not name.endswith(".dist-info"):
+            continue
+        project, _, version = name.removesuffix(".dist-info").partition("-")
+        project = project.lower().replace("_", "-")
+        family, _, suffix = project.rpartition("-cu")
+        if project in majors or (family in families and suffix.isdecimal()):
+            record = os.path.join(site_packages, name, "RECORD")
+            major = majors.get(project) or int(suffix)
+            wheels.append(InstalledPackage(project, version, record, major))
+    return wheels
+
+
+def wheels_of_file(
+    catalog: LoaderCatalog, entry: LoaderEntry, folder: str, name: str
+) -> list[InstalledPackage]:
+    """Return the installed wheels that the entry's file *name* in *folder* may have come from.
+
+    The wheels of two majors may install to one path. Their records then tell whose file is there.
+    """
+    location = wheel_location(entry, folder)
+    if location is None:
+        return []
+    site_packages, relative = location
+    of_folder = catalog.majors_of_wheel_folder(entry, relative)
+    wheels = []
+    for wheel in installed_wheels(entry, site_packages):
+        # The wheel of a major that was never scanned may use any folder.
+        if not of_folder or wheel.major in of_folder or wheel.major not in entry.projects:
+            wheels.append(wheel)
+    if len(wheels) < 2:
+        return wheels
+    rows = {wheel: wheel.files().get(f"{relative}/{name}", []) for wheel in wheels}
+    path = below(folder, name)
+    try:
+        alike = [wheel for wheel in wheels if str(os.path.getsize(path)) in rows[wheel]]
+        if len(alike) > 1:  # only then is a file of hundreds of megabytes worth reading
+            digest = _record_hash(path)
+            alike = [wheel for wheel in alike if digest in rows[wheel]]
+    except OSError:
+        return wheels
+    return alike or wheels
+
+
+def _record_hash(path: str) -> str:
+    """Return the file's hash as RECORD writes it."""
+    import base64
+    import hashlib
+
+    digest = hashlib.sha256()
+    with open(path, "rb") as file:
+        while block := file.read(2**20):
+            digest.update(block)
+    return f"sha256={base64.urlsafe_b64encode(digest.digest()).decode().rstrip('=')}"
+
+
+def is_conda(prefix: str) -> bool:
+    """Tell whether *prefix* is a conda environment."""
+    return os.path.isdir(below(prefix, "conda-meta"))
+
+
+def conda_package(root: str, project: str) -> InstalledPackage | None:
+    """Return that package, if *root* is the toolkit of a conda environment that has it."""
+    prefix = above(root, CONDA_FOLDER) if CONDA_FOLDER else root
+    records = below(prefix, "conda-meta") if prefix else ""
+    for name in listing(records):
+        parts = name.rsplit("-", 2)  # the project, the version and the build
+        if len(parts) == 3 and parts[0] == project:
+            return InstalledPackage(project, parts[1], below(records, name))
+    return None
