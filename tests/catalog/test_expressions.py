@@ -4,7 +4,7 @@ import ast
 
 import pytest
 
-from ctk_catalog.catalog.expressions import Expressions, Term, Unknown
+from ctk_catalog.catalog.expressions import Expressions, Term, UnknownValue
 
 SOURCE = '''
 import os
@@ -87,5 +87,5 @@ def test_field_of_a_call_is_what_running_gives(expression):
     ],
 )
 def test_anything_else_is_unknown(expression):
-    with pytest.raises(Unknown):
+    with pytest.raises(UnknownValue):
         read(expression)

@@ -38,7 +38,7 @@ class Brackets:
     """A tuple or a call that is being edited. `build` returns it as a node again."""
 
     def __init__(self, node: Bracketed, indent: str, step: str) -> None:
-        """*indent* is that of the line where the parenthesis opens; *step* is one more level."""
+        """Take *node* apart. *indent* is that of its first line, and *step* one more level."""
         self._node = node
         self._indent = indent
         self._step = step

@@ -243,7 +243,7 @@ class _Editor:
         return self._set(self._empty_call(constructor, indent, explode), change, indent, depth)
 
     def _empty_call(self, name: str, indent: str, explode: bool) -> Bracketed:
-        """With *explode*, each argument that it gets will have a line of its own."""
+        """Return a call with no arguments. With *explode*, each will get a line of its own."""
         arguments = Brackets(cst.Call(cst.Name(name)), indent, self._step)
         if explode:
             arguments.explode()
@@ -298,7 +298,7 @@ class _Editor:
         return self._elements(cst.Tuple([]), (), value, "")
 
     def _follow_quotes(self, node: Bracketed) -> None:
-        """From here on, write strings with the quotes of the first one in *node*."""
+        """Write all later strings with the quotes of the first one in *node*."""
         items = node.elements if isinstance(node, cst.Tuple) else node.args
         for item in items:
             if isinstance(item.value, cst.SimpleString):

@@ -1,7 +1,7 @@
 """Tell what a constant or a helper call stands for, by reading its source. Nothing is executed.
 
 Only what cuda-pathfinder's tables use is understood: constants, helpers that assign and return,
-conditions on known values, and the ways to join a path. All else is `Unknown`.
+conditions on known values, and the ways to join a path. All else is `UnknownValue`.
 """
 
 import ast
@@ -14,7 +14,7 @@ _MOST_STEPS = 200  # names and calls to follow for one value, since they may for
 _PATH_JOINERS = ("os.path.join", "Path", "PurePosixPath", "str")
 
 
-class Unknown(Exception):
+class UnknownValue(Exception):
     """Only running the file would tell the value."""
 
 
@@ -39,7 +39,7 @@ class Expressions:
     """The expressions of one module."""
 
     def __init__(self, module: ast.Module, given: Mapping[str, str | bool] | None = None) -> None:
-        """*given* has the values of imported names and functions, as on some platform."""
+        """Index *module*. *given* has the values of imported names, as on some platform."""
         self.constants = assignments(module.body)
         self.class_defaults: dict[str, Assignments] = {}
         self._functions: dict[str, ast.FunctionDef] = {}
@@ -66,7 +66,7 @@ class Expressions:
         """Return what `at` does, or None if that is not known."""
         try:
             return self.at(term, *keys)
-        except Unknown:
+        except UnknownValue:
             return None
 
     def string(self, term: Term) -> str:
@@ -89,20 +89,20 @@ class Expressions:
                     _dotted(self._reduced(Term(function, term.scope)).node)
                 )
                 if defaults is None or not all(keyword.arg for keyword in keywords):
-                    raise Unknown
+                    raise UnknownValue
                 for keyword in keywords:
                     if keyword.arg == key:
                         return Term(keyword.value, term.scope)
                 if default := defaults.get(key):
                     return Term(default)
-        raise Unknown
+        raise UnknownValue
 
     def _reduced(self, term: Term) -> Term:
         """Replace a name, a helper call or a condition by what it gives, for as long as one can."""
         while (simpler := self._simpler(term)) is not None:
             self._steps += 1
             if self._steps > _MOST_STEPS:
-                raise Unknown
+                raise UnknownValue
             term = simpler
         return term
 
@@ -136,7 +136,7 @@ class Expressions:
                     return Term(returned, scope)
                 case _:
                     break
-        raise Unknown
+        raise UnknownValue
 
     def _is_true(self, term: Term) -> bool:
         node, scope = self._reduced(term)
@@ -147,7 +147,7 @@ class Expressions:
                 return not self._is_true(Term(operand, scope))
             case ast.Compare(left, [ast.Eq()], [right]):
                 return self._string(Term(left, scope)) == self._string(Term(right, scope))
-        raise Unknown
+        raise UnknownValue
 
     def _string(self, term: Term) -> str:
         node, scope = self._reduced(term)
@@ -162,12 +162,12 @@ class Expressions:
                 return "/".join(self._string(Term(part, scope)) for part in (left, right))
             case ast.Call(function, parts, []) if _dotted(function) in _PATH_JOINERS:
                 return "/".join(self._string(Term(part, scope)) for part in parts)
-        raise Unknown
+        raise UnknownValue
 
     def _strings(self, term: Term) -> tuple[str, ...]:
         node, scope = self._reduced(term)
         if not isinstance(node, ast.Tuple):
-            raise Unknown
+            raise UnknownValue
         values: list[str] = []
         for element in node.elts:
             if isinstance(element, ast.Starred):
@@ -182,7 +182,7 @@ def _arguments(
 ) -> dict[str, Term]:
     """Return what each parameter of a function or a class method stands for in *call*."""
     if helper.args.kwonlyargs or any(isinstance(each, ast.Starred) for each in call.args):
-        raise Unknown
+        raise UnknownValue
     given = list(call.args)
     if isinstance(call.func, ast.Attribute):
         given.insert(0, call.func.value)
@@ -193,7 +193,7 @@ def _arguments(
         bound[name] = Term(value, scope)
     for keyword in call.keywords:
         if keyword.arg is None:
-            raise Unknown
+            raise UnknownValue
         bound[keyword.arg] = Term(keyword.value, scope)
     if helper.args.vararg:
         bound[helper.args.vararg.arg] = Term(ast.Tuple(given[len(names) :], ast.Load()), scope)

@@ -17,7 +17,7 @@ from ..model.entry import Expression
 from ..model.release import Prefix, Release
 from ..text import has_conflict_markers
 from . import dialects
-from .expressions import Expressions, Term, Unknown
+from .expressions import Expressions, Term, UnknownValue
 from .tables import ARTIFACTS, LIBRARIES, Table
 
 MAX_BYTES = 16 * 2**20
@@ -242,7 +242,7 @@ class _CatalogReader:
                     term = self.expressions.at(Term(node), *rest_of_path)
                     fields[field] = self._value(term, kind)
                     expressions[field] = Expression(node.lineno)
-                except Unknown:
+                except UnknownValue:
                     expressions[field] = Expression(node.lineno, unread=ast.unparse(node))
             else:
                 raise _ReadError(node, f"{field} must be {_EXPECTED[kind]}")
@@ -258,7 +258,7 @@ class _CatalogReader:
     def _value(self, term: Term, kind: type) -> Any:
         value = self.expressions.strings(term) if kind is tuple else _literal(term.node, kind)
         if value is None:
-            raise Unknown
+            raise UnknownValue
         return value
 
     def _check_keywords(self, call: ast.Call, table: Table) -> None:

@@ -11,7 +11,7 @@ from .platform import Platform, System
 FILE_FIELDS = {System.LINUX: "linux_files", System.WINDOWS: "windows_files"}
 
 
-class Kind(NamedTuple):
+class ArtifactKind(NamedTuple):
     """One kind of artifact: how its files are named, and where a toolkit usually keeps them."""
 
     usual_file: str  # on Linux, with {} for the artifact's name
@@ -23,18 +23,18 @@ class Kind(NamedTuple):
 # A new kind is one row here, and one finder in the runtime.
 KINDS = {
     # A set of headers is known by one of them, its marker, which a person chooses.
-    "header": Kind("{}.h", patterns={}, anchors=dict.fromkeys(System, ("include",))),
-    "program": Kind(
+    "header": ArtifactKind("{}.h", patterns={}, anchors=dict.fromkeys(System, ("include",))),
+    "program": ArtifactKind(
         "{}",
         patterns={System.LINUX: r"([^.]+)", System.WINDOWS: r"(?i)(.+)\.(?:exe|bat)"},
         anchors={System.LINUX: ("bin",), System.WINDOWS: ("bin/x64", "bin/x86_64", "bin")},
     ),
-    "static_lib": Kind(
+    "static_lib": ArtifactKind(
         "lib{}.a",
         patterns={System.LINUX: r"lib(.+)\.a", System.WINDOWS: r"(?i)(.+)\.lib"},
         anchors={System.LINUX: ("lib64", "lib"), System.WINDOWS: ("lib/x64", "lib/arm64", "lib")},
     ),
-    "bitcode": Kind(
+    "bitcode": ArtifactKind(
         "lib{}.bc",
         patterns=dict.fromkeys(System, r"lib(.+?)(?:\.[0-9]+)*\.bc"),
         anchors=dict.fromkeys(System, ("lib",)),

@@ -16,7 +16,7 @@ from ..model.release import Release
 from .filing import Filing
 
 
-class _Candidate(NamedTuple):
+class _UndescribedFile(NamedTuple):
     binary: Binary
     came_with_toolkit: bool
 
@@ -60,19 +60,19 @@ def with_descriptor(
 
 def _candidates(
     catalog: Catalog, known: Sequence[Sighting], filings: Sequence[Filing]
-) -> list[_Candidate]:
+) -> list[_UndescribedFile]:
     """Return every library in the inputs and the evidence that has no descriptor."""
     candidates = []
     for filing in filings:
         is_toolkit = _is_toolkit(catalog, filing)
-        candidates += [_Candidate(binary, is_toolkit) for binary in filing.scan.binaries]
+        candidates += [_UndescribedFile(binary, is_toolkit) for binary in filing.scan.binaries]
     for label, row in known:
         if isinstance(row, Binary):
-            candidates.append(_Candidate(row, isinstance(label, Release)))
+            candidates.append(_UndescribedFile(row, isinstance(label, Release)))
     return [each for each in candidates if catalog.owner(each.binary.name) is None]
 
 
-def _files_of(name: str, candidates: list[_Candidate]) -> list[_Candidate]:
+def _files_of(name: str, candidates: list[_UndescribedFile]) -> list[_UndescribedFile]:
     found = [
         each for each in candidates if names.library_name(each.binary.name).lower() == name.lower()
     ]

@@ -56,7 +56,7 @@ def _major(value: str, fact: Fact | None) -> int | None:
 
 
 def _have_comparable_numbers(one: str, other: str) -> bool:
-    """Any two SONAMEs do. cupti64_13.dll and cupti64_2026.3.1.dll count different things."""
+    """Tell whether their numbers count the same thing, unlike cupti64_13 and cupti64_2026.3.1."""
     if ".so." in one and ".so." in other:
         return True
     return _NUMBER.sub("0", one.lower()) == _NUMBER.sub("0", other.lower())

@@ -41,7 +41,7 @@ class Scope(NamedTuple):
         return fact.proof.platform in self.platforms and not catalog.declined.of(fact.library)
 
 
-class _Side:
+class _ReleaseOnPlatform:
     """One release on one platform, ready to be compared."""
 
     def __init__(self, catalog: Catalog, record: Record) -> None:
@@ -53,7 +53,7 @@ class _Side:
                 self.files.setdefault(owner.key, []).append(file)
 
 
-_Sides = dict[Platform, _Side]
+_ByPlatform = dict[Platform, _ReleaseOnPlatform]
 
 
 def compare(
@@ -64,16 +64,16 @@ def compare(
     scope: Scope | None = None,
 ) -> Difference:
     """Compare *new* with the release that *old* gives for each platform."""
-    before: _Sides = {}
-    after: _Sides = {}
+    before: _ByPlatform = {}
+    after: _ByPlatform = {}
     unscanned: list[Row] = []
     scanned = evidence.scanned()
     for platform in Platform:
         records = {release: scanned.get(release, platform) for release in (old[platform], new)}
         old_record, new_record = records[old[platform]], records[new]
         if old_record and new_record:
-            before[platform] = _Side(catalog, old_record)
-            after[platform] = _Side(catalog, new_record)
+            before[platform] = _ReleaseOnPlatform(catalog, old_record)
+            after[platform] = _ReleaseOnPlatform(catalog, new_record)
         else:
             missing = [str(release) for release, record in records.items() if record is None]
             unscanned.append((platform, f"not scanned for {' or '.join(missing)}", []))
@@ -137,7 +137,7 @@ def compare(
     )
 
 
-def _partly_scanned(side: _Side, other: _Side) -> list[Row]:
+def _partly_scanned(side: _ReleaseOnPlatform, other: _ReleaseOnPlatform) -> list[Row]:
     """Return a row if *side* lacks wheels that may hold libraries which *other* has."""
     pins = []
     for pin in side.record.unread:
@@ -148,7 +148,7 @@ def _partly_scanned(side: _Side, other: _Side) -> list[Row]:
     return [(side.record.platform, f"partly scanned for {side.record.label}", pins)]
 
 
-def _only_in(sides: _Sides, others: _Sides) -> list[Fact]:
+def _only_in(sides: _ByPlatform, others: _ByPlatform) -> list[Fact]:
     """Return the facts of *sides* that *others* would show and do not, once for each platform."""
     found = []
     for platform, side in sides.items():
@@ -158,7 +158,9 @@ def _only_in(sides: _Sides, others: _Sides) -> list[Fact]:
     return sorted(found, key=lambda fact: (rank(fact), fact.library, fact.value))
 
 
-def _is_missing(fact: Fact, other: _Side, on_any_platform: Iterable[_Side]) -> bool:
+def _is_missing(
+    fact: Fact, other: _ReleaseOnPlatform, on_any_platform: Iterable[_ReleaseOnPlatform]
+) -> bool:
     files = other.files.get(fact.library)
     if not files:
         # Older evidence has no artifacts, and wheels lack many that an installer has.

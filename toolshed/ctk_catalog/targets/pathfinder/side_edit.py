@@ -14,7 +14,7 @@ from ...model.artifact import KINDS
 from ...model.platform import System
 from ...model.side_table import Folders, SideEntry, SideTable
 from ...text import python_string
-from .side_read import Reader, SideFile
+from .side_read import SideFile, SideReader
 
 _STEP = "    "
 
@@ -37,10 +37,10 @@ def edit_side_table(source: bytes, file: SideFile, new: SideTable) -> bytes:
 
 
 def _table(source: bytes, file: SideFile) -> SideTable:
-    return Reader(ast.parse(source), file).table()
+    return SideReader(ast.parse(source), file).table()
 
 
-class _Cut(NamedTuple):
+class _SplitSource(NamedTuple):
     """A source, cut around one expression."""
 
     before: bytes
@@ -48,7 +48,7 @@ class _Cut(NamedTuple):
     after: bytes
 
     @classmethod
-    def around(cls, node: ast.expr, source: bytes) -> "_Cut":
+    def around(cls, node: ast.expr, source: bytes) -> "_SplitSource":
         lines = source.splitlines(keepends=True)
         start = len(b"".join(lines[: node.lineno - 1])) + node.col_offset
         end = len(b"".join(lines[: (node.end_lineno or 1) - 1])) + (node.end_col_offset or 0)
@@ -74,7 +74,7 @@ class _Cut(NamedTuple):
 def _with_folders(source: bytes, old: Folders, values: tuple[str, ...]) -> bytes:
     tuples = (node for node in ast.walk(ast.parse(source)) if isinstance(node, ast.Tuple))
     place = old.place.line, old.place.column
-    cut = _Cut.around(
+    cut = _SplitSource.around(
         next(each for each in tuples if (each.lineno, each.col_offset) == place), source
     )
     module = cst.Module([], default_newline=cut.newline)
@@ -93,12 +93,12 @@ def _with_folders(source: bytes, old: Folders, values: tuple[str, ...]) -> bytes
 
 def _with_blank_entry(source: bytes, file: SideFile, entry: SideEntry) -> bytes:
     """Put an entry with no folders yet after the last of its section, in that one's shape."""
-    reader = Reader(ast.parse(source), file)
+    reader = SideReader(ast.parse(source), file)
     known = reader.table().entries
     items = dict(reader.items())
     section = [name for name in items if known[name.lower()].packaged_with == entry.packaged_with]
     neighbour = items[(section or list(items))[-1]]
-    cut = _Cut.around(neighbour, source)
+    cut = _SplitSource.around(neighbour, source)
     lines = _lines(entry, file.kind, neighbour, reader)
     ends_its_line = cut.rest_of_line.partition(b"#")[0].strip() == b","
     if not (lines and ends_its_line):
@@ -109,7 +109,7 @@ def _with_blank_entry(source: bytes, file: SideFile, entry: SideEntry) -> bytes:
     return source[:end_of_line] + text.encode() + source[end_of_line:]
 
 
-def _lines(entry: SideEntry, kind: str, neighbour: ast.expr, reader: Reader) -> list[str]:
+def _lines(entry: SideEntry, kind: str, neighbour: ast.expr, reader: SideReader) -> list[str]:
     """Return the lines of an entry in the shape of its neighbour, or none for an unknown shape."""
     name = python_string(entry.name)
     fields = _fields(entry, kind)

@@ -42,7 +42,7 @@ def artifact_named(catalog: Catalog, kind: str, name: str) -> Artifact | None:
     return None
 
 
-class _Lack(NamedTuple):
+class _MissingFolder(NamedTuple):
     """A wheel folder that an entry does not have for a platform."""
 
     artifact: Artifact
@@ -59,7 +59,7 @@ def merged(plan: Plan, sought: Catalog, hints: Sequence[Sighting]) -> Plan:
     files = [row for _, row in plan.shown if isinstance(row, ArtifactFile)]
     declined = plan.catalog.declined
     lacks = []
-    for lack in _lacks(tables, artifacts, files, history):
+    for lack in _missing_folders(tables, artifacts, files, history):
         if not declined.of(lack.fact.library, lack.fact.value):
             lacks.append(lack)
     unlisted = _unlisted(tables, artifacts, files)
@@ -69,7 +69,11 @@ def merged(plan: Plan, sought: Catalog, hints: Sequence[Sighting]) -> Plan:
     unplaced: dict[tuple[str, str, Place], Unplaced] = {}  # once, though a line serves both systems
     for lack in lacks:
         fact, folders = lack.fact, lack.folders
-        if folders and folders.can_take(fact.value) and _all_who_share_lack(lack, lacks, tables):
+        if (
+            folders
+            and folders.can_take(fact.value)
+            and _all_that_share_it_lack_it(lack, lacks, tables)
+        ):
             values = new_values.get(folders.place, folders.values)
             if fact.value not in values:
                 new_values[folders.place] = order.merged(
@@ -88,12 +92,12 @@ def merged(plan: Plan, sought: Catalog, hints: Sequence[Sighting]) -> Plan:
     )
 
 
-def _lacks(
+def _missing_folders(
     tables: Mapping[str, SideTable],
     artifacts: Catalog,
     files: Iterable[ArtifactFile],
     history: Mapping[Key, Fact],
-) -> Iterator[_Lack]:
+) -> Iterator[_MissingFolder]:
     in_wheels = [file for file in files if file.layout is Layout.WHEEL and file.folder]
     # Most files repeat in every release.
     for file in dict.fromkeys(each._replace(source="") for each in in_wheels):
@@ -106,13 +110,13 @@ def _lacks(
         folders = entry.folders.get(file.platform)
         if folders is None or file.folder not in folders.values:
             fact = history[Key.of(artifact.key, WHEEL_FOLDER_FIELDS[file.system], file.folder)]
-            yield _Lack(artifact, fact, folders, folders.place if folders else entry.place)
+            yield _MissingFolder(artifact, fact, folders, folders.place if folders else entry.place)
 
 
-def _all_who_share_lack(
-    lack: _Lack, lacks: Sequence[_Lack], tables: Mapping[str, SideTable]
+def _all_that_share_it_lack_it(
+    lack: _MissingFolder, lacks: Sequence[_MissingFolder], tables: Mapping[str, SideTable]
 ) -> bool:
-    """A tuple that serves several entries gains only a folder that holds them all."""
+    """Tell whether the folder holds every entry that the tuple serves, so that it may gain it."""
     lacking = set()
     for other in lacks:
         if (other.place, other.fact.value) == (lack.place, lack.fact.value):

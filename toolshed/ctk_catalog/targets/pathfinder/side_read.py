@@ -6,7 +6,7 @@ from contextlib import suppress
 from pathlib import Path
 from typing import NamedTuple
 
-from ...catalog.expressions import Expressions, Term, Unknown
+from ...catalog.expressions import Expressions, Term, UnknownValue
 from ...catalog.read import parse
 from ...model.platform import Platform
 from ...model.side_table import Folders, Place, SideEntry, SideTable
@@ -43,7 +43,7 @@ SIDE_FILES = (
 )
 
 
-class _Words(NamedTuple):
+class _PlatformTerms(NamedTuple):
     """What the tables' own code calls a platform."""
 
     key: str
@@ -51,12 +51,12 @@ class _Words(NamedTuple):
 
 
 _PLATFORMS = {
-    Platform.LINUX_X86_64: _Words("LINUX", {"IS_WINDOWS": False}),
-    Platform.LINUX_AARCH64: _Words("LINUX", {"IS_WINDOWS": False}),
-    Platform.WINDOWS_X86_64: _Words(
+    Platform.LINUX_X86_64: _PlatformTerms("LINUX", {"IS_WINDOWS": False}),
+    Platform.LINUX_AARCH64: _PlatformTerms("LINUX", {"IS_WINDOWS": False}),
+    Platform.WINDOWS_X86_64: _PlatformTerms(
         "WINDOWS_X64", {"IS_WINDOWS": True, "windows_python_arch": "x64"}
     ),
-    Platform.WINDOWS_AARCH64: _Words(
+    Platform.WINDOWS_AARCH64: _PlatformTerms(
         "WINDOWS_ARM64", {"IS_WINDOWS": True, "windows_python_arch": "arm64"}
     ),
 }
@@ -69,13 +69,13 @@ def read_side_tables(sources: Mapping[str, bytes], root: Path) -> dict[str, Side
     for file in SIDE_FILES:
         if file.path in sources:
             module = parse(sources[file.path], str(root / file.path))
-            with suppress(Unknown, RecursionError):
-                tables[file.kind] = Reader(module, file).table()
+            with suppress(UnknownValue, RecursionError):
+                tables[file.kind] = SideReader(module, file).table()
     return tables
 
 
-class Reader:
-    """Reads one file. The editor uses it too, to find the entry that a new one is to follow."""
+class SideReader:
+    """Reads the table of one file. The editor uses it to find where a new entry goes."""
 
     def __init__(self, module: ast.Module, file: SideFile) -> None:
         self._file = file
@@ -88,7 +88,7 @@ class Reader:
     def table(self) -> SideTable:
         nodes = dict(self.items())
         if not nodes:
-            raise Unknown
+            raise UnknownValue
         entries = {name.lower(): self._entry(name, node) for name, node in nodes.items()}
         place = self._place(self.displays[-1])
         blank = None
@@ -109,7 +109,7 @@ class Reader:
                 for key, value in zip(filter(None, display.keys), display.values, strict=True):
                     yield self.expressions.string(Term(key)), value
             else:
-                raise Unknown
+                raise UnknownValue
 
     def _entry(self, name: str, node: ast.expr) -> SideEntry:
         folders = {}
@@ -130,7 +130,7 @@ class Reader:
         try:
             found = expressions.get(term, "site_packages_dirs") or expressions.at(term)
             values = expressions.strings(found)
-        except Unknown:
+        except UnknownValue:
             return Folders((), self._place(entry))
         assert isinstance(found.node, ast.Tuple)
         if not hasattr(found.node, "lineno") or self._is_a_default(found.node):
@@ -157,13 +157,13 @@ class Reader:
         first_line = min((display.lineno for display in self.displays), default=0)
         for name, node in self.expressions.constants.items():
             if node and node.lineno < first_line:
-                with suppress(Unknown):
+                with suppress(UnknownValue):
                     yield self.expressions.string(Term(node)), name
 
     def _text(self, entry: ast.expr, key: str) -> str:
         try:
             return self.expressions.string(self.expressions.at(Term(entry), key))
-        except Unknown:
+        except UnknownValue:
             return ""
 
     def _place(self, node: ast.expr) -> Place:
@@ -178,5 +178,5 @@ def _ships(expressions: Expressions, entry: Term, platform: Platform) -> bool:
             return bool(flag.node.value)
     try:
         return system in expressions.strings(expressions.at(entry, "available_on"))
-    except Unknown:
+    except UnknownValue:
         return True
