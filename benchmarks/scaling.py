@@ -8,9 +8,10 @@ from pathlib import Path
 
 from measure import in_turns, installers, update_copy
 
-from ctk_catalog.workspace import Workspace, evidence_files
+from ctk_catalog.workspace import Workspace
 from support.binaries import put, tree
 from support.downloads import CACHE
+from support.model import store
 
 SHIPPED = Workspace.shipped()
 
@@ -46,14 +47,11 @@ def descriptors(folder, factor):
 
 def releases(folder, factor):
     for copy in range(1, factor):
-        for record in SHIPPED.evidence:
-            later = replace(
-                record, label=replace(record.label, major=record.label.major + 2 * copy)
-            )
-            put(
-                folder / "pristine/catalog/releases" / evidence_files.file_name(later),
-                evidence_files.dump(later),
-            )
+        later = []
+        for reading in SHIPPED.evidence.readings:
+            label = replace(reading.label, major=reading.label.major + 3 * copy)
+            later.append(replace(reading, label=label, id=""))
+        store(later, folder / "pristine/catalog/descriptor_catalog.py")
     return []
 
 

@@ -85,7 +85,7 @@ def test_every_file_opens_with_the_banner():
 
 
 def test_order_of_the_evidence_changes_nothing():
-    assert generate(CATALOG, Evidence(reversed(list(EVIDENCE)))) == generate(CATALOG, EVIDENCE)
+    assert generate(CATALOG, Evidence(reversed(EVIDENCE.readings))) == generate(CATALOG, EVIDENCE)
 
 
 def test_majors_and_projects_come_from_the_evidence():
@@ -207,7 +207,7 @@ def test_support_table_gives_ranges_and_breaks_them_at_a_gap():
 def test_bump_changes_only_the_support_rows_of_what_it_renames_or_drops():
     old, new = (
         support_rows(),
-        support_rows(evidence=Evidence([*EVIDENCE, record("12.9.2", CUFILE_0)])),
+        support_rows(evidence=Evidence([*EVIDENCE.readings, record("12.9.2", CUFILE_0)])),
     )
     assert [row for row in new if row not in old] == [
         "| `cufft` | `libcufft.so.12` 13.0.0 | `libcufft.so.11` 12.8.0 to 12.9.1 |",

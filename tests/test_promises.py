@@ -11,10 +11,10 @@ from pathlib import Path
 
 import pytest
 
-from ctk_catalog.workspace import Workspace, evidence_files
+from ctk_catalog.workspace import Workspace
 from support.binaries import SMALL_WHEELS, tree
 from support.downloads import REPO, unpacked, wheel
-from support.workspaces import entry, run, snapshot
+from support.workspaces import entry, run
 
 RELEASED = REPO / "fixtures/released-1caf9f1"
 LISTING = REPO / "fixtures/demo/cuda_13.1.1_windows.txt"
@@ -35,27 +35,26 @@ def workspace(tmp_path, monkeypatch):
     return root
 
 
-def test_stored_catalog_and_evidence_open_whole_and_stay_untouched(workspace):
-    before = snapshot(workspace / "catalog")
+def test_stored_catalog_gives_the_same_tables_and_is_not_rewritten(workspace):
+    before = Path("catalog/descriptor_catalog.py").read_bytes()
     run("generate")
     run("check")
-    assert snapshot(workspace / "catalog") == before
+    assert Path("catalog/descriptor_catalog.py").read_bytes() == before
     generated = tables("generated/ctk_loader/supported_nvidia_libs.py")
     assert generated == tables(RELEASED / "answers/supported_nvidia_libs.py")
-    written_back = {
-        f"releases/{evidence_files.file_name(record)}": evidence_files.dump(record)
-        for record in Workspace.open(None).evidence
-    }
-    assert written_back == {name: data for name, data in before.items() if "releases/" in name}
 
 
-def test_update_of_a_stored_record_keeps_all_that_it_held():
-    path = Path("catalog/releases/13.1.1-linux-x86_64.json")
-    old = json.loads(path.read_bytes())
+def test_update_of_stored_evidence_keeps_all_that_it_held():
+    stored = [json.loads(path.read_bytes()) for path in Path("catalog/releases").iterdir()]
     run("update", "--release", "13.1.1", tree(Path("more"), "lib64/libcublas.so.13"))
-    new = json.loads(path.read_bytes())
-    assert (new["targets"], new["unread"]) == (old["targets"], old["unread"])
-    assert [row for row in new["libraries"] if row["source"] != "more"] == old["libraries"]
+    records = {(str(each.label), each.platform): each for each in Workspace.open(None).evidence}
+    for old in stored:
+        new = records[old["release"], old["platform"]]
+        assert list(new.targets) == old.get("targets", [])
+        assert list(map(str, new.unread)) == old.get("unread", [])
+        rows = [row._asdict() for row in new.binaries if row.source != "more"]
+        kept = [{key: row[key] for key in old["libraries"][0]} for row in rows]
+        assert json.loads(json.dumps(kept)) == old["libraries"]
     assert entry("cublas").linux_sonames == ("libcublas.so.13",)
 
 

@@ -9,10 +9,11 @@ from ctk_catalog.arch import nvrtc
 from ctk_catalog.arch.toolkits import Toolkits
 from ctk_catalog.cli.arch import arch
 from ctk_catalog.model.release import Release
-from ctk_catalog.workspace import Workspace, evidence_files
+from ctk_catalog.workspace import Workspace
 from support import downloads
-from support.model import record
+from support.model import binary, record, store
 
+CUDART = binary("libcudart.so")
 NVRTC = {"12.9.1": "nvidia-cuda-nvrtc-cu12==12.9.86", "13.1.1": "nvidia-cuda-nvrtc==13.1.115"}
 # The other releases borrow a real list, less the targets that came after them.
 BORROWED = {
@@ -25,11 +26,9 @@ BORROWED = {
 
 def _make_workspace(folder, records):
     catalog = folder / "catalog"
-    (catalog / "releases").mkdir(parents=True)
+    catalog.mkdir(parents=True)
     shutil.copy(downloads.REPO / "catalog/descriptor_catalog.py", catalog)
-    for each in records:
-        path = catalog / "releases" / evidence_files.file_name(each)
-        path.write_bytes(evidence_files.dump(each))
+    store(records, catalog / "descriptor_catalog.py")
     return catalog / "descriptor_catalog.py"
 
 
@@ -84,7 +83,7 @@ class Scratch:
     """A workspace of a test's own."""
 
     def __init__(self, folder, *records):
-        records = [record(each) if isinstance(each, str) else each for each in records]
+        records = [record(each, CUDART) if isinstance(each, str) else each for each in records]
         self.catalog = _make_workspace(folder, records)
 
     def run(self, *arguments):

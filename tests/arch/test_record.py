@@ -2,7 +2,6 @@ import re
 import subprocess
 import tarfile
 import zipfile
-from dataclasses import replace
 from pathlib import Path
 
 import pytest
@@ -10,10 +9,10 @@ import pytest
 from ctk_catalog.arch import nvrtc
 from ctk_catalog.arch.record import save
 from ctk_catalog.model.release import Release
-from ctk_catalog.workspace import Workspace, evidence_files
+from ctk_catalog.workspace import Workspace
 from support import downloads
 from support.binaries import tree
-from support.model import binary, record
+from support.model import binary, record, store
 from support.workspaces import run
 
 CUDA_13 = (
@@ -76,7 +75,8 @@ def test_a_real_wheel_without_a_runpath_gives_its_targets_and_is_not_loaded_here
         "record", "13.0", "--from", downloads.wheel("nvidia-cuda-nvrtc==13.0.88")
     )
     assert result.stdout == f"13.0.2  {CUDA_13}\nEvidence files changed: 1.\n"
-    assert list(workspace.evidence()) == [record("13.0.2", CUDART, targets=tuple(CUDA_13.split()))]
+    [both] = workspace.evidence()
+    assert (both.binaries, both.targets) == ((CUDART,), tuple(CUDA_13.split()))
     assert "ctk-catalog-nvrtc" not in Path("/proc/self/maps").read_text()
 
 
@@ -116,7 +116,7 @@ def test_check_prints_the_diff_and_writes_nothing_until_the_targets_are_recorded
     before = workspace.files()
     result = workspace.run("record", "--check", "--from", toolkit)
     assert (result.exit_code, workspace.files()) == (1, before)
-    assert '+  "targets": ["90", "90a", "140"],' in result.stdout.splitlines()
+    assert re.search(r'\n\+ .*"targets": \["90", "90a", "140"\]', result.stdout)
     assert workspace.run("record", "--from", toolkit).stdout.endswith("changed: 1.\n")
     assert workspace.run("record", "--check", "--from", toolkit).exit_code == 0
 
@@ -152,7 +152,7 @@ def test_another_hosts_nvrtc_is_passed_over_and_a_stub_is_never_run(scratch, tmp
 
 
 def test_a_release_known_only_from_another_platform_gets_a_file_for_this_one(scratch, tmp_path):
-    workspace = scratch(record("14.0.0", platform="windows-x86_64"))
+    workspace = scratch(record("14.0.0", CUDART, platform="windows-x86_64"))
     workspace.run("record", "14.0.0", "--from", build(tmp_path / "lib").parent)
     assert {each.platform: each.targets for each in workspace.evidence()} == {
         "linux-x86_64": STAND_IN_TARGETS,
@@ -172,7 +172,6 @@ def test_a_pre_release_is_recorded_listed_and_checked_as_itself(scratch, tmp_pat
     workspace = scratch(record("14.0.0", targets=("90",)))
     toolkit = build(tmp_path / "cuda-14.0.0rc1/lib").parents[1]
     assert workspace.run("record", *named, "--from", toolkit).exit_code == 0
-    assert (workspace.catalog.parent / "releases/14.0.0rc1-linux-x86_64.json").exists()
     assert workspace.run("list").stdout.splitlines()[1:] == [
         "14.0.0rc1  90 90a 140",
         "14.0.0     90",
@@ -200,10 +199,10 @@ def test_libraries_recorded_while_nvrtc_was_asked_are_kept(scratch):
     scratch_space = scratch("13.1.1")
     workspace = Workspace.open(scratch_space.catalog)
     [earlier] = workspace.evidence
-    later = earlier.extended([CUDART])
-    workspace.path_of(later).write_bytes(evidence_files.dump(later))
+    store([record("13.1.1", CUDART)], scratch_space.catalog)
     save(workspace, {Release(13, 1, 1): ("75",)}, write=True)
-    assert list(scratch_space.evidence()) == [replace(later, targets=("75",))]
+    [later] = scratch_space.evidence()
+    assert ({*later.binaries}, later.targets) == ({*earlier.binaries, CUDART}, ("75",))
 
 
 @pytest.mark.parametrize(

@@ -3,10 +3,13 @@
 import shutil
 import subprocess
 import sysconfig
+from dataclasses import replace
 
 import pefile
 import pytest
 
+from ctk_catalog.model.reading import digest
+from ctk_catalog.workspace import Workspace
 from support.audits import (
     NEW,
     OLD,
@@ -21,7 +24,8 @@ from support.audits import (
     on_arm,
 )
 from support.binaries import put, real_library
-from support.workspaces import run
+from support.model import store
+from support.workspaces import readings, run
 
 CUDART = "libcudart.so.12"
 DLL = "cudart64_12.dll"
@@ -135,8 +139,18 @@ def test_release_of_another_major_lacks_the_library_and_what_it_removed(audit):
 
 
 def test_symbol_that_came_and_went_is_bounded_on_both_sides(real_workspace):
-    symbols = real_workspace / "catalog/symbols/cudart.txt"
-    symbols.write_text(symbols.read_text().replace(f"{NEW} 12.8.0-", f"{NEW} 12.4.0-12.5.1"))
+    evidence = Workspace.open(None).evidence
+    old = [each for each in evidence.readings if CUDART in [row.name for row in each.libraries]]
+    new, sets = [], {}
+    for reading in old:
+        [row] = reading.libraries
+        names = evidence.symbols(row.symbols) - {NEW}
+        if str(reading.label).startswith(("12.4.", "12.5.")):
+            names |= {NEW}
+        line = " ".join(sorted(names))
+        sets[digest(line)] = line
+        new.append(replace(reading, libraries=(row._replace(symbols=digest(line)),), id=""))
+    store(new, dropped=old, symbols=sets)
     path = put(real_workspace / "ext.so", importer({CUDART: [NEW]}))
     result = Audited(path)
     assert result.only["lowest_release"] == "12.4.0"
@@ -257,7 +271,12 @@ def test_release_or_gpu_that_does_not_exist_is_bad_usage(tmp_path, flag, message
 
 
 def test_workspace_without_symbols_borrows_the_tools_for_its_own_releases(real_workspace):
-    shutil.rmtree(real_workspace / "catalog/symbols")
+    old = [each for each in readings() if CUDART in [row.name for row in each.libraries]]
+    bare = [(each.libraries[0]._replace(symbols=""),) for each in old]
+    store(
+        [replace(each, libraries=rows, id="") for each, rows in zip(old, bare, strict=True)],
+        dropped=old,
+    )
     path = put(real_workspace / "ext.so", importer({CUDART: [NEW]}))
     assert Audited(path).only["lowest_release"] == "12.8.0"
     assert "12.8.0 to 12.9.2" in run("which", NEW).stdout

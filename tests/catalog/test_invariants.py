@@ -1,14 +1,14 @@
 import runpy
+import shutil
 from dataclasses import asdict
 
 import pytest
 
 from ctk_catalog.catalog import check, check_artifacts
 from ctk_catalog.catalog.read import read
-from ctk_catalog.errors import Error
 from ctk_catalog.targets import target_of
 from ctk_catalog.targets.own import generated
-from ctk_catalog.workspace import Workspace, evidence_files
+from ctk_catalog.workspace import Workspace
 from support.binaries import tree
 from support.downloads import REPO
 from support.workspaces import REAL_CATALOG, catalog_source, run, snapshot
@@ -154,9 +154,9 @@ def test_file_that_was_put_into_the_generated_package_fails_the_check(catalog):
     assert "patch.py: is not generated" in run("check", code=1).stdout
 
 
-def test_evidence_of_format_1_opens_whole():
-    path = REPO / "fixtures/evidence-format-1/13.1.1-windows-x86_64.json"
-    record = evidence_files.parse(path.read_bytes(), path.name)
+def test_evidence_of_format_1_opens_whole(catalog):
+    shutil.copytree(REPO / "fixtures/evidence-format-1", catalog.parent / "releases")
+    [record] = Workspace.open(None).evidence
     assert (str(record.label), record.targets, tuple(map(str, record.unread))) == (
         "13.1.1",
         ("90", "90a"),
@@ -171,6 +171,7 @@ def test_evidence_of_format_1_opens_whole():
 @pytest.mark.parametrize(
     ("data", "message"), [(b'{"format": 99}', "Upgrade"), (b"<<<<<<< HEAD", "not an evidence file")]
 )
-def test_evidence_that_cannot_be_read_is_refused(data, message):
-    with pytest.raises(Error, match=message):
-        evidence_files.parse(data, "13.1.1-linux-x86_64.json")
+def test_evidence_that_cannot_be_read_is_refused(catalog, data, message):
+    (catalog.parent / "releases").mkdir()
+    (catalog.parent / "releases/13.1.1-linux-x86_64.json").write_bytes(data)
+    assert message in run("check", code=2).stderr

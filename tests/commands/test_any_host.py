@@ -6,7 +6,7 @@ import pytest
 
 from loader.inputs import PINS, PLATFORM, installed
 from support.downloads import unpacked, wheel
-from support.workspaces import entry, run, snapshot
+from support.workspaces import entry, recorded, run, symbols_of
 
 
 @pytest.mark.parametrize("form", ["wheel", "folder", "zip", "gztar"])
@@ -22,12 +22,8 @@ def test_libraries_of_both_systems_are_merged(catalog, tmp_path, form):
         run("update", "--release", "13.1.1", path)
     assert entry("cudart").linux_sonames == ("libcudart.so.13", "libcudart.so.12")
     assert entry("cudart").windows_dlls == ("cudart64_13.dll", "cudart64_12.dll")
-    assert sorted(snapshot(catalog.parent)) == [
-        "descriptor_catalog.py",
-        "releases/13.1.1-linux-x86_64.json",
-        "releases/13.1.1-windows-x86_64.json",
-        "symbols/cudart.txt",
-    ]
+    assert list(recorded()) == ["13.1.1-linux-x86_64", "13.1.1-windows-x86_64"]
+    assert "cudaMalloc" in symbols_of("cudart")["13.1.1"]
     run("check")
 
 

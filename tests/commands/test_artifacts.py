@@ -13,7 +13,7 @@ from ctk_catalog.workspace import Workspace
 from support.binaries import SMALL_WHEELS, put, tree
 from support.downloads import wheel
 from support.installers import makeself
-from support.workspaces import run, snapshot
+from support.workspaces import readings, run, snapshot
 
 ARTIFACTS = """
 ARTIFACT_CATALOG = (
@@ -226,10 +226,8 @@ def test_add_of_a_toolkit_header_records_no_private_copy_of_it(workspace, catalo
     toolkit = tree(tmp_path / "12.9.1", "lib64/libcudart.so.12")
     inputs = [f"--from={files(root, 'include/extra.h')}" for root in (separate, toolkit)]
     run("add", "extra", "--kind", "header", *inputs)
-    records = sorted(catalog.parent.rglob("*.json"))
-    assert [each.name for each in records if "extra.h" in each.read_text()] == [
-        "12.9.1-linux-x86_64.json"
-    ]
+    having = [each for each in readings() if "extra.h" in [row.name for row in each.artifacts]]
+    assert [each.origin.name for each in having] == ["12.9.1"]
 
 
 def test_add_from_a_toolkit_wheel_without_a_library_takes_its_release_and_spelling(workspace):

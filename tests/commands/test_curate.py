@@ -2,7 +2,7 @@ import pytest
 
 from support.binaries import SMALL_WHEELS, tree
 from support.downloads import wheel
-from support.workspaces import entry, run, snapshot
+from support.workspaces import entry, readings, run, snapshot
 
 
 def test_add_writes_a_whole_descriptor_at_the_end_of_its_section(catalog, tmp_path):
@@ -67,9 +67,8 @@ def history(catalog, tmp_path):
         )
         run("update", tree(tmp_path / release, *files))
     one_line = '("cupti64_2025.4.1.dll", "cupti64_2025.2.1.dll", "cupti64_2025.1.0.dll")'
-    lines = "".join(
-        f'            "cupti64_{shipped[each]}.dll",  # {each}\n' for each in reversed(shipped)
-    )
+    lines = "".join(f'            "cupti64_{shipped[each]}.dll",\n' for each in reversed(shipped))
+    lines = lines.replace(",", ",  # 13.1.1", 1)
     catalog.write_text(catalog.read_text().replace(one_line, f"(\n{lines}        )"))
     return catalog
 
@@ -83,7 +82,7 @@ def test_retire_drops_only_what_no_remaining_release_shows(history):
     assert '(\n            "cupti64_2025.4.1.dll",  # 13.1.1\n        )' in history.read_text()
     assert entry("cudart").linux_sonames == ("libcudart.so.12",)
     assert "libcudart.so.12" in printed.partition("no evidence")[2]
-    assert {path.name[:6] for path in (history.parent / "releases").iterdir()} == {"13.1.1"}
+    assert {str(each.label) for each in readings()} == {"13.1.1"}
     run("check")
 
 
@@ -99,9 +98,7 @@ def test_retire_of_one_release_keeps_the_neighbours_comments(history):
     before = history.read_text()
     run("retire", "12.9.1")
     assert (
-        history.read_text()
-        == before.replace('            "cupti64_2025.2.1.dll",  # 12.9.1\n', "")
-        != before
+        history.read_text() == before.replace('            "cupti64_2025.2.1.dll",\n', "") != before
     )
 
 
@@ -111,10 +108,7 @@ def test_retire_of_an_unrecorded_release_names_the_recorded_ones(history):
 
 def test_add_and_retire_write_nothing_with_check(history, tmp_path):
     before = snapshot(history.parents[1])
-    assert (
-        "--- a/catalog/releases/12.8.0-linux-x86_64.json"
-        in run("retire", "12", "--check", code=1).stdout
-    )
+    assert "--- a/catalog/releases/12.8.0-" in run("retire", "12", "--check", code=1).stdout
     assert (
         '+        name="new",'
         in run("add", "new", "--check", "--from", tree(tmp_path / "in", "libnew.so"), code=1).stdout

@@ -17,7 +17,7 @@ from ctk_catalog.catalog import edit
 from ctk_catalog.operations.sources import Sources
 from ctk_catalog.operations.update import update
 from support.binaries import tree
-from support.workspaces import entry, run, snapshot
+from support.workspaces import entry, readings, run, snapshot
 
 COMMAND = [sys.executable, "-c", "from ctk_catalog.cli import main; main()"]
 
@@ -98,7 +98,7 @@ def test_runs_at_once_lose_no_addition(catalog, tmp_path):
     assert [entry(name).linux_sonames for name in libraries] == [
         (f"lib{name}.so.13",) for name in libraries
     ]
-    assert (catalog.parent / "releases/13.1.1-linux-x86_64.json").read_text().count('"name"') == 4
+    assert len(readings()) == 4
     run("check")
 
 

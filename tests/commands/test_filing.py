@@ -11,7 +11,7 @@ from support.binaries import SMALL_WHEELS, put, real_dll, shared_object, tree
 from support.downloads import wheel
 from support.installers import copied, environment, program, version_file, versioned_library
 from support.packages import packed
-from support.workspaces import LISTINGS, entry, filed, recorded, run, snapshot
+from support.workspaces import LISTINGS, entry, filed, readings, recorded, run, snapshot
 
 RUNTIME_12 = SMALL_WHEELS["12.9.1"]["cudart"]
 RUNTIME_13_1 = SMALL_WHEELS["13.1.1"]["cudart"]
@@ -225,10 +225,11 @@ def test_person_can_overrule_a_refusal_and_the_evidence_and_report_say_so(catalo
     printed = run("update", *flags, wheel(RUNTIME_13_5)).stdout
     assert "Recorded on trust" in printed
     assert "although --release says 12.5.1, but libcudart.so.13" in Path("bump.md").read_text()
-    evidence = Path("catalog/releases/12.5.1-linux-x86_64.json")
-    assert json.loads(evidence.read_bytes())["libraries"][0]["trusted"] is True
+    [evidence] = Path("catalog/releases").iterdir()
+    assert [each.is_trusted for each in readings()] == [True]
     run("check")
-    evidence.write_text(evidence.read_text().replace(', "trusted": true', ""))
+    untrusted = evidence.read_text().replace(', "trusted": true', "")
+    evidence.write_text(untrusted.replace(readings()[0].id, "edited"))
     run("check", code=1)
     run("update", *flags, wheel(RUNTIME_13_5))
     run("check")
@@ -238,18 +239,18 @@ def test_person_can_overrule_a_refusal_and_the_evidence_and_report_say_so(catalo
     ("release", "old", "new", "cause"),
     [
         ("13.5.1", "libcudart.so.13", "libcudart.so.12", "libcudart.so.12 says CUDA 12"),
-        ("13.5.1", "runtime-13.5.76", "runtime-13.4.92", "13.4.92 says 13.4"),
-        ("13.5.1", "nvidia_cufft-", "nvidia_cufft_cu12-", "nvidia-cufft-cu12 says CUDA 12"),
-        ("13.0.0", "nvjitlink-13.0.39", "nvjitlink-13.5.79", "came with 13.5.1"),
+        ("13.5.1", 'runtime", "13.5.76"', 'runtime", "13.4.92"', "13.4.92 says 13.4"),
+        ("13.5.1", '"nvidia-cufft"', '"nvidia-cufft-cu12"', "nvidia-cufft-cu12 says CUDA 12"),
+        ("13.0.0", 'nvjitlink", "13.0.39"', 'nvjitlink", "13.5.79"', "came with 13.5.1"),
         ("13.5.1", '"nvidia_cufft-', '"12.9.1", "was": "', "its name says 12.9.1"),
         ("13.0.3", '"13.0.3"', '"13.0.96"', "a component's version and no release"),
     ],
 )
 def test_check_finds_evidence_that_contradicts_itself(real_workspace, release, old, new, cause):
-    path = Path(f"catalog/releases/{release}-linux-x86_64.json")
-    text = path.read_text().replace(old, new)
-    path.unlink()
-    path.with_name(f"{json.loads(text)['release']}-linux-x86_64.json").write_text(text)
+    for path in Path("catalog/releases").iterdir():
+        blocks = path.read_text().split("\n  }")
+        own = f'"release": "{release}", "platform": "linux-x86_64"'
+        path.write_text("\n  }".join(b.replace(old, new) if own in b else b for b in blocks))
     printed = run("check", code=1).stdout
     assert cause in printed
     assert "ctk-catalog forget" in printed

@@ -1,15 +1,18 @@
 """An update followed by `forget` leaves the workspace as it was."""
 
 import random
+import shlex
 from pathlib import Path
 
 import pytest
 
+from ctk_catalog.workspace import Workspace
 from support.binaries import SMALL_WHEELS, put, tree
-from support.downloads import wheel
+from support.downloads import REPO, wheel
 from support.installers import version_file, versioned_library
-from support.workspaces import LISTINGS, entry, recorded, run, snapshot
+from support.workspaces import LISTINGS, entry, readings, recorded, run, snapshot
 
+WINDOWS = "windows-x86_64"
 RUNTIME = SMALL_WHEELS["13.1.1"]["cudart"]
 
 
@@ -19,13 +22,19 @@ def workspace(catalog):
     return catalog.parents[1]
 
 
-def assert_undone(source, *arguments):
+def choices(*arguments):
+    """Return the commands that a refused `forget` offers."""
+    lines = run("forget", *arguments, code=2).stderr.splitlines()[1:]
+    return [shlex.split(line, comments=True)[1:] for line in lines]
+
+
+def assert_undone(source, *arguments, narrowed=()):
     before = snapshot(Path.cwd())
     run("update", *arguments)
     updated = snapshot(Path.cwd())
-    run("forget", source, "--check", code=1)
+    run("forget", source, *narrowed, "--check", code=1)
     assert snapshot(Path.cwd()) == updated != before
-    run("forget", source)
+    run("forget", source, *narrowed)
     assert snapshot(Path.cwd()) == before
 
 
@@ -42,8 +51,8 @@ def test_input_of_no_known_release_is_taken_back_too(workspace, tmp_path):
 
 def test_wheel_filed_wrongly_is_taken_back_and_stays_where_it_was_before(real_workspace):
     path = wheel(RUNTIME)
-    assert_undone(path.name, "--release", "12.5.1", "--trust-release", path)
-    assert_undone(path.name, "--release", "13.1.3", path)
+    assert_undone(path, "--release", "12.5.1", "--trust-release", path)
+    assert_undone(path.name, "--release", "13.1.3", path, narrowed=["--release", "13.1.3"])
 
 
 def test_what_a_person_wrote_stays(workspace, catalog, tmp_path):
@@ -73,12 +82,15 @@ def test_what_another_recorded_input_also_supplied_stays(workspace, tmp_path):
     assert snapshot(workspace) == before
 
 
-def test_input_that_shows_nothing_new_is_not_recorded(workspace, tmp_path):
-    run("update", "--release", "13.1.1", tree(tmp_path / "first", "libcudart.so.13"))
-    before = snapshot(workspace)
-    run("update", "--release", "13.1.1", tree(tmp_path / "again", "libcudart.so.13"))
-    assert "showed nothing new" in run("forget", "again", code=2).stderr
-    assert snapshot(workspace) == before
+@pytest.mark.parametrize("other", ["a/again", "b/first"])
+def test_input_that_shows_nothing_new_is_recorded_and_outlasts_the_first(
+    workspace, tmp_path, other
+):
+    for name in ("a/first", other):
+        run("update", "--release", "13.1.1", tree(tmp_path / name, "libcudart.so.13"))
+    run("forget", "a/first")
+    assert [each.origin.path for each in readings()] == [other]
+    assert "libcudart.so.13" in entry("cudart").linux_sonames
 
 
 def test_listing_that_a_reading_superseded_comes_back(workspace, tmp_path):
@@ -86,32 +98,40 @@ def test_listing_that_a_reading_superseded_comes_back(workspace, tmp_path):
     assert_undone("12.9.1", tree(tmp_path / "12.9.1", "cuda_cudart/cudart/bin/cudart64_12.dll"))
 
 
-def test_unread_pin_and_targets_come_back(real_workspace):
-    Path("catalog/symbols/cudart.txt").unlink()
-    path = Path("catalog/releases/13.5.1-linux-x86_64.json")
-    lines = [line for line in path.read_text().split("\n") if "nvidia_cuda_runtime-" not in line]
-    pin = '"unread": ["nvidia-cuda-runtime==13.5.76.*", '
-    text = "\n".join(lines).replace('"unread": [', pin).replace("},\n  ]", "}\n  ]")
-    pins = text.partition('"unread": [')[2].partition("]")[0]
-    path.write_text(text.replace(pins, ", ".join(sorted(pins.split(", ")))))
-    run("generate")
-    runtime = wheel("nvidia-cuda-runtime==13.5.76")
-    assert_undone(runtime.name, "--release", "13.5.1", runtime)
+def test_pin_of_a_forgotten_wheel_is_unread_until_a_listing_supplies_it(workspace, tmp_path):
+    def unread():
+        [record] = Workspace.open(None).evidence
+        return {pin.project for pin in record.unread}
+
+    runtime, fatbin = (
+        wheel(SMALL_WHEELS["13.1.1"][each], WINDOWS) for each in ("cudart", "nvfatbin")
+    )
+    run("update", wheel("cuda-toolkit==13.1.1"), runtime, fatbin)
+    before = unread()
+    run("forget", runtime.name)
+    assert unread() - before == {"nvidia-cuda-runtime"}
+    run("update", REPO / "fixtures/demo/cuda_13.1.1_windows.txt")
+    assert unread() == before - {"nvidia-cuda-cupti"} != before
 
 
-def test_release_narrows_it_and_the_last_update_of_a_name_goes_first(workspace, tmp_path):
+def test_name_that_fits_several_is_refused_and_each_choice_works(workspace, tmp_path):
     for release in ("12.8.0", "12.9.1", "13.1.1"):
         root = tree(tmp_path / release / "cuda", f"libcublas.so.{release[:2]}")
         run("update", "--release", release, root)
     run("forget", "cuda", "--release", "12.8")
-    assert "same name under 12.9.1" in run("forget", "cuda").stdout
+    before = snapshot(workspace)
+    first, second = choices("cuda")
+    assert snapshot(workspace) == before
+    run(*second)
     assert recorded() == {"12.9.1-linux-x86_64": ["cuda"]}
     assert entry("cublas").linux_sonames == ("libcublas.so.12",)
+    run(*first)
+    assert recorded() == {}
 
 
 def test_mistyped_name_gets_the_nearest(workspace):
     run("update", LISTINGS / "plain.txt")
-    assert "The nearest is plain.txt" in run("forget", "plain", code=2).stderr
+    assert "Did you mean 'plain.txt'?" in run("forget", "plain", code=2).stderr
 
 
 def test_retire_keeps_and_lists_a_name_that_a_person_wrote(workspace, tmp_path):
@@ -154,11 +174,11 @@ def test_no_input_is_filed_against_its_contents_and_forget_undoes_each(workspace
         result = run("update", *flags, root, code=None)
         changed = [name for name, data in snapshot(workspace).items() if before.get(name) != data]
         assert result.exit_code == 0 or (result.exit_code == 2 and not changed)
-        for name in changed:
-            if name.startswith("catalog/releases/"):
-                assert Path(name).name.partition("-")[0].split(".")[: len(proven)] == proven
+        for reading in readings():
+            if reading.label and reading.origin.path == f"{number}/{root.name}":
+                assert str(reading.label).split(".")[: len(proven)] == proven
         if changed:
-            history.append((root.name, before))
+            history.append((root, before))
     assert history
     run("check")
     for source, before in reversed(history):

@@ -71,7 +71,8 @@ def test_update_prints_json_with_and_without_check(catalog, tmp_path):
 def test_diff_check_and_verify_print_json(two_releases):
     difference = json.loads(run("diff", "--json", "12", "13").stdout)
     assert (difference["old"], difference["gained"][0]["value"]) == ("12.9.1", "libcudart.so.13")
-    assert json.loads(run("check", "--json").stdout) == {"sound": True, "faults": [], "stale": []}
+    checked = json.loads(run("check", "--json").stdout)
+    assert (checked["sound"], checked["faults"], checked["stale"]) == (True, [], [])
     Path("generated/SUPPORT.md").unlink()
     assert json.loads(run("check", "--json", code=1).stdout)["stale"] == ["generated/SUPPORT.md"]
     toolkit = unpacked(SMALL_WHEELS["13.1.1"]["cudart"]) / "nvidia/cu13"

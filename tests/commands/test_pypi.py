@@ -1,11 +1,11 @@
 """--pypi through the real pip, pointed at a folder of real wheels."""
 
-import json
 import tempfile
 import zipfile
 
 import pytest
 
+from ctk_catalog.workspace import Workspace
 from support.binaries import SMALL_WHEELS, put
 from support.downloads import wheel
 from support.workspaces import entry, run, snapshot
@@ -49,15 +49,13 @@ def test_pin_that_cannot_be_had_is_named_and_the_rest_goes_on(catalog, runtimes,
         "cudart64_13.dll",
     )
     assert "nvidia-nvjpeg==" in printed.partition("could not be downloaded")[2]
-    records = {
-        path.stem: json.loads(path.read_text()) for path in (catalog.parent / "releases").iterdir()
-    }
+    records = {f"{each.label}-{each.platform}": each for each in Workspace.open(None).evidence}
     assert sorted(records) == [
         "13.1.1-linux-aarch64",
         "13.1.1-linux-x86_64",
         "13.1.1-windows-x86_64",
     ]
-    assert records["13.1.1-linux-x86_64"]["unread"][0].startswith("nvidia-nvjpeg==")
+    assert records["13.1.1-linux-x86_64"].unread[0].project == "nvidia-nvjpeg"
     assert list(snapshot(tmp_path / "scratch")) == ["marker"]
 
 

@@ -7,7 +7,7 @@ import pytest
 from support.binaries import SMALL_WHEELS, put, shared_object, tree
 from support.downloads import wheel
 from support.installers import linux_tree
-from support.workspaces import LISTINGS, entry, run, snapshot
+from support.workspaces import LISTINGS, entry, readings, recorded, run, snapshot
 
 
 def cupti(folder, release, version):
@@ -31,9 +31,8 @@ def test_real_tree_adds_its_names_records_them_and_regenerates(catalog, tmp_path
     assert ["cudart", "SONAME", "libcudart.so.13", "13.1.1"] in [
         line.split() for line in result.stdout.splitlines()
     ]
-    recorded = (catalog.parent / "releases/13.1.1-linux-x86_64.json").read_text()
-    assert [row["source"] for row in json.loads(recorded)["libraries"]] == ["13.1.1_590.48.01"] * 3
-    assert str(tmp_path) not in recorded
+    assert [row.source for row in readings()[0].libraries] == ["13.1.1_590.48.01"] * 3
+    assert str(tmp_path.parent).encode() not in b"".join(snapshot(catalog.parent).values())
     assert (
         "libnvfatbin.so.13"
         in (catalog.parents[1] / "generated/ctk_loader/supported_nvidia_libs.py").read_text()
@@ -121,9 +120,9 @@ def test_input_of_no_known_release_is_placed_by_its_own_number_with_a_warning(ca
     result = run("update", tree(tmp_path / "libs", "libcudart.so.11.0", "bin/cudart64_110.dll"))
     assert entry("cudart").linux_sonames == ("libcudart.so.12", "libcudart.so.11.0")
     assert entry("cudart").windows_dlls == ("cudart64_12.dll", "cudart64_110.dll")
-    assert "no evidence was kept" in result.stderr
+    assert "recorded under none" in result.stderr
     assert "--release" in result.stderr
-    assert not (catalog.parent / "releases").exists()
+    assert [each.label for each in readings()] == [None, None]
 
 
 def test_separately_packaged_library_belongs_to_a_major_and_draws_no_warning(catalog, tmp_path):
@@ -131,9 +130,7 @@ def test_separately_packaged_library_belongs_to_a_major_and_draws_no_warning(cat
         "update", tree(tmp_path / "cudnn-linux-x86_64-9.1.0.70_cuda12-archive", "lib/libcudnn.so.9")
     )
     assert (entry("cudnn").linux_sonames, result.stderr) == (("libcudnn.so.9",), "")
-    assert [path.name for path in (catalog.parent / "releases").iterdir()] == [
-        "cu12-linux-x86_64.json"
-    ]
+    assert list(recorded()) == ["cu12-linux-x86_64"]
 
 
 def test_separately_packaged_name_is_placed_by_its_own_version(catalog, tmp_path):
@@ -151,10 +148,7 @@ def test_wheels_of_no_known_release_are_ordered_by_their_versions(catalog):
 def test_partial_inputs_of_one_release_accumulate(catalog, tmp_path):
     for library in ("cudart", "cublas"):
         run("update", "--release", "13.1", tree(tmp_path / library, f"lib{library}.so.13"))
-    rows = json.loads((catalog.parent / "releases/13.1.0-linux-x86_64.json").read_text())[
-        "libraries"
-    ]
-    assert [row["name"] for row in rows] == ["libcublas.so.13", "libcudart.so.13"]
+    assert recorded() == {"13.1.0-linux-x86_64": ["cublas", "cudart"]}
 
 
 def test_wheels_give_their_folders(catalog):

@@ -3,6 +3,7 @@
 import json
 import shutil
 import tarfile
+from dataclasses import replace
 from pathlib import Path
 
 import pytest
@@ -11,7 +12,7 @@ from ctk_catalog.catalog import check
 from ctk_catalog.catalog.read import read
 from ctk_catalog.errors import Error
 from ctk_catalog.extract.inputs import extract
-from ctk_catalog.workspace import evidence_files
+from ctk_catalog.workspace import Workspace, disk
 from support.binaries import put, real_dll, shared_object, tree
 from support.downloads import REPO, wheel
 from support.installers import makeself, seven_zip
@@ -121,11 +122,16 @@ def test_damaged_catalog_gives_faults_or_an_error():
     assert count_errors(lambda data: list(check.faults(read(data, "catalog.py"))), samples) > 0
 
 
-def test_damaged_evidence_gives_a_record_or_an_error():
-    assert (
-        count_errors(
-            lambda data: evidence_files.dump(evidence_files.parse(data, RECORD.name)),
-            mutants(RECORD.read_bytes()),
-        )
-        > 0
-    )
+@pytest.mark.parametrize("is_migrated", [False, True])
+def test_damaged_evidence_gives_readings_or_an_error(catalog, is_migrated):
+    path = put(catalog.parent / "releases" / RECORD.name, RECORD)
+    workspace = Workspace.open(catalog)
+    if is_migrated:
+        disk.write(workspace.store.changes(workspace.evidence))
+        [path] = path.parent.iterdir()
+
+    def derive(data):
+        path.write_bytes(data)
+        return [(each.rows, each.unread) for each in replace(workspace).evidence]
+
+    assert count_errors(derive, mutants(path.read_bytes())) > 0

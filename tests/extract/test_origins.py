@@ -56,7 +56,7 @@ def test_installed_wheel_has_the_package_of_its_metadata():
         ("home/me/work", "../../../a/b/downloads", "b/downloads"),
         ("home/me/work", "../downloads", "downloads"),
         (".", "home/me/downloads", "downloads"),
-        ("downloads", ".", "."),
+        ("downloads", ".", "downloads"),
     ],
 )
 def test_argument_is_kept_as_a_path_that_names_no_machine(

@@ -1,9 +1,10 @@
 """NVIDIA's wheels that the tests load. Run as a module, it caches the Windows tests' inputs."""
 
-import json
 import sys
 
 from ctk_catalog.model.platform import Platform
+from ctk_catalog.model.release import Release
+from ctk_catalog.workspace import Workspace
 from support import downloads
 
 from . import made_up
@@ -37,12 +38,13 @@ def peer():
 
 def release(major, platform, holding=("libraries",)):
     """Return each wheel of that major's release that has such rows of evidence, unpacked."""
-    record = json.loads(
-        (downloads.REPO / f"catalog/releases/{_RELEASES[major]}-{platform}.json").read_bytes()
-    )
-    rows = [row for key in holding for row in record.get(key, ())]
-    wheels = {tuple(row["source"].split("-")[:2]) for row in rows if row["source"].endswith(".whl")}
-    pins = sorted(f"{project.replace('_', '-')}=={version}" for project, version in wheels)
+    record = Workspace.shipped().evidence.get(Release.parse(_RELEASES[major]), Platform(platform))
+    pins = set()
+    for reading in record.readings:
+        package = reading.origin.package
+        if package and any(getattr(reading, key) for key in holding):
+            pins.add(f"{package.project}=={package.version}")
+    pins = sorted(pins)
     if "artifacts" not in holding:
         pins = [pin for pin in pins if not any(word in pin for word in _UNCATALOGUED)]
     return [downloads.unpacked(pin, platform) for pin in pins]

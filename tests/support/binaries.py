@@ -6,6 +6,7 @@ import os
 import shutil
 import subprocess
 import tempfile
+from functools import cache
 from pathlib import Path
 
 from .downloads import REPO, cached, unpacked
@@ -91,3 +92,19 @@ def tree(root, *paths, needed=None):
             root / path, real_dll() if is_dll else shared_object(name, (needed or {}).get(name, ()))
         )
     return root
+
+
+def exporting(root, *symbols, soname="libcublas.so.13"):
+    """Return a folder with a library that exports those functions."""
+    put(root / soname, _compiled(soname, symbols))
+    return root
+
+
+@cache
+def _compiled(soname, symbols):
+    source = "".join(f"void {symbol}(void) {{}}\n" for symbol in symbols)
+    with tempfile.TemporaryDirectory() as folder:
+        path = Path(folder, soname)
+        flags = ["-shared", "-nostdlib", "-fPIC", f"-Wl,-soname,{soname}"]
+        subprocess.run(["cc", *flags, "-o", path, "-xc", "-"], input=source, text=True, check=True)
+        return path.read_bytes()

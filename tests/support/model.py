@@ -1,15 +1,31 @@
 """Short ways to write the model's values."""
 
 from ctk_catalog.model.binary import Binary, Layout
-from ctk_catalog.model.evidence import Record
+from ctk_catalog.model.evidence import Evidence
+from ctk_catalog.model.package import package_named
 from ctk_catalog.model.platform import Arch, Platform
+from ctk_catalog.model.reading import Origin, Reading
 from ctk_catalog.model.release import Label
+from ctk_catalog.workspace import Workspace, disk
 
 
 def binary(name, folder="lib64", source="tree", needed=()):
     layout = Layout.WHEEL if source.endswith(".whl") else Layout.TOOLKIT
-    return Binary(name, name, folder, layout, Arch.X86_64, needed, source)
+    return Binary(name, name, folder, layout, Arch.X86_64, needed, source, package_named(source))
 
 
-def record(label, *binaries, platform="linux-x86_64", **fields):
-    return Record(Label.from_stored(label), Platform(platform), binaries, **fields)
+def record(label, *binaries, platform="linux-x86_64", artifacts=(), unread=(), **fields):
+    """Return one reading with all that a release has on a platform."""
+    artifacts = tuple(row._replace(package=package_named(row.source)) for row in artifacts)
+    origin = Origin("tree")
+    if len(sources := {row.source for row in (*binaries, *artifacts)}) == 1:
+        origin = Origin(*sources, package=package_named(*sources))
+    label = Label.from_stored(label)
+    return Reading(origin, label, Platform(platform), binaries, artifacts, pins=unread, **fields)
+
+
+def store(readings, catalog=None, dropped=(), symbols=None):
+    """Change a workspace's evidence behind the tool's back. *symbols* are new sets, by digest."""
+    workspace = Workspace.open(catalog)
+    evidence = workspace.evidence.without(dropped).joined(Evidence(readings, symbols or {}))
+    disk.write(workspace.store.changes(evidence))

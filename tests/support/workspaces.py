@@ -67,9 +67,22 @@ def filed(*arguments):
 
 
 def recorded():
-    """Return the sources in each evidence file of the current workspace."""
+    """Return the sources of each release and platform in the current workspace."""
     records = Workspace.open(None).evidence
     return {f"{r.label}-{r.platform}": sorted({row.source for row in r.binaries}) for r in records}
+
+
+def readings():
+    return Workspace.open(None).evidence.readings
+
+
+def symbols_of(library):
+    """Return a library's symbols in the current workspace, by label."""
+    found = {}
+    for build in Workspace.open(None).builds(library):
+        for label in build.labels if build.symbols is not None else ():
+            found.setdefault(str(label), set()).update(build.symbols)
+    return found
 
 
 def entry(name, path=None):

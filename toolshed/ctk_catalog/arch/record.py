@@ -2,7 +2,6 @@
 
 import re
 from collections.abc import Mapping, Sequence
-from dataclasses import replace
 from functools import partial
 from pathlib import Path
 from typing import NamedTuple
@@ -11,10 +10,11 @@ from ..errors import Error
 from ..extract import jobs, pip, pypi
 from ..extract.containers.folder import own_name
 from ..model import claim
-from ..model.evidence import Record
+from ..model.evidence import Evidence
 from ..model.platform import Platform
+from ..model.reading import Origin, Reading
 from ..model.release import Prefix, Release, is_latest, matching
-from ..workspace import Workspace, disk, evidence_files
+from ..workspace import Workspace, disk
 from ..workspace.lock import locked
 from . import nvrtc
 
@@ -53,25 +53,22 @@ def ask(workspace: Workspace, wanted: Sequence[str], source: Path | None) -> Ans
 def save(workspace: Workspace, found: Targets, write: bool) -> list[disk.Change]:
     """Return the changes that put *found* into the evidence, and make them if *write* is set.
 
-    Each file is read again under the lock, so what another run has added to it meanwhile stays.
+    The evidence is read again under the lock, so what another run has added meanwhile stays.
     """
     with locked(workspace.path.parent):
-        files = {}
+        store = Workspace.open(workspace.path).store
+        assert store is not None
+        evidence = store.evidence
         for release, targets in found.items():
-            record = replace(_stored_record(workspace, release), targets=targets)
-            files[workspace.path_of(record)] = evidence_files.dump(record)
-        changes = disk.compare(files)
+            record = evidence.get(release, Platform.host())
+            if record is None or record.targets != targets:
+                earlier = [each for each in record.readings if each.targets] if record else []
+                new = Reading(Origin.of_targets(release), release, Platform.host(), targets=targets)
+                evidence = evidence.without(earlier).joined(Evidence([new]))
+        changes = store.changes(evidence) if evidence is not store.evidence else []
         if write:
             disk.write(changes)
     return changes
-
-
-def _stored_record(workspace: Workspace, release: Release) -> Record:
-    """Return this host's record of *release* as it is on disk now, or an empty one."""
-    empty = Record(release, Platform.host())
-    path = workspace.path_of(empty)
-    data = disk.content(path)
-    return empty if data is None else evidence_files.parse(data, path.name)
 
 
 def _named(texts: Sequence[str], known: Sequence[Release]) -> list[Release]:

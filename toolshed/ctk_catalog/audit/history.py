@@ -72,15 +72,15 @@ class History:
         self.suppliers = _suppliers(workspace, untagged)
         for library in self.suppliers.values():
             rows[library] = {}
-        self.evidence = workspace.excerpt(rows)
+        self.evidence = workspace.evidence
         self.releases = self.evidence.releases()
         for record in self.evidence:
-            for row in record.all_rows:
-                if isinstance(row, Binary) and (owner := self.catalog.owner(row.name)):
+            for row in record.binaries:
+                if (owner := self.catalog.owner(row.name)) and owner.name in rows:
                     rows[owner.name].setdefault(record.key, []).append(row)
         self.libraries: dict[str, LibraryHistory] = {}
         for library, own in rows.items():
-            exports = workspace.known_symbols.get(library, Exports())
+            exports = Exports(workspace.builds(library))
             self.libraries[library] = LibraryHistory(own, exports)
 
 
@@ -91,7 +91,7 @@ def _suppliers(workspace: Workspace, symbols: set[str]) -> dict[str, str]:
         return suppliers
     for descriptor in workspace.catalog.descriptors:
         if descriptor.in_toolkit:
-            exports = workspace.known_symbols.get(descriptor.name, Exports())
+            exports = Exports(workspace.builds(descriptor.name))
             for symbol in symbols & exports.symbols():
                 suppliers.setdefault(symbol, descriptor.name)
     return suppliers

@@ -81,7 +81,7 @@ def _asked(typed_release: str | None, gpus: Sequence[str], workspace: Workspace)
     """Refuse a mistyped flag before the inputs are read."""
     if typed_release is None and not gpus:
         return Asked(None, [])
-    toolkits = Toolkits(workspace.excerpt(libraries=()))
+    toolkits = Toolkits(workspace.evidence)
     release = None if typed_release is None else matching(typed_release, toolkits.releases)[-1]
     return Asked(release, capabilities.parse(gpus, toolkits))
 

@@ -74,7 +74,10 @@ def parse(data: bytes, path: str) -> ast.Module:
     except SyntaxError as error:
         cause = f"{path}, line {error.lineno}: does not parse: {error.msg}."
         if has_conflict_markers(data):
-            fix = "Keep either side of git's conflict, then run `update-catalog --from-evidence`."
+            fix = (
+                "Resolve git's conflict so that every descriptor, value and comment of both sides "
+                "stays, then run `update-catalog --from-evidence`."
+            )
             raise Error(cause, fix) from error
         raise Error(cause) from error
     except ValueError as error:

@@ -6,7 +6,7 @@ import click
 
 from . import options
 from .command import Command
-from .printing import show, show_diff, show_json
+from .printing import show, show_diff, show_json, warn
 
 
 @click.command(cls=Command)
@@ -17,6 +17,7 @@ def check(catalog: Path | None, as_json: bool) -> None:
     from ..operations.check import check
 
     findings = check(catalog)
+    warn(findings.warnings)
     if as_json:
         show_json(findings.as_json())
     else:

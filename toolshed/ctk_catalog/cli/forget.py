@@ -15,9 +15,10 @@ from .printing import conclude
 @options.catalog
 @options.check
 def forget(source: str, release: str | None, catalog: Path | None, check: bool) -> None:
-    """Take back what one input added. SOURCE is its name, as the report shows it.
+    """Take back what one input or one folder added.
 
-    What a person or another recorded input also supplied stays.
+    SOURCE is its name as the report shows it, or its path. What a person or another recorded input
+    also supplied stays.
     """
     from ..operations.forget import forget
 

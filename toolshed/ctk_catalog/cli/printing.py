@@ -99,7 +99,7 @@ def _show_outcome(outcome: "Outcome", check: bool) -> None:
         show_diff(outcome.changes, outcome.root)
         show([f"Would change {files}."])
     else:
-        show([f"Changed {files}."])
+        show([*outcome.notices, f"Changed {files}."])
 
 
 def _discard(descriptor: int) -> None:

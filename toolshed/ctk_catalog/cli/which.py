@@ -19,11 +19,13 @@ def which(name: str, catalog: Path | None, as_json: bool) -> None:
 
     It works offline and anywhere. A NAME that it does not know exits 1, with the nearest.
     """
+    from ..model.exports import Exports
     from ..report.which import Index
     from ..workspace import Workspace
 
     workspace = Workspace.for_lookup(catalog)
-    index = Index(workspace.catalog, workspace.evidence, workspace.known_symbols)
+    exports = {each: Exports(workspace.builds(each)) for each in workspace.catalog.by_name}
+    index = Index(workspace.catalog, workspace.evidence, exports)
     answers = index.answers(name)
     nearest = [] if answers else index.nearest(name)
     if as_json:

@@ -10,6 +10,7 @@ from ..model.component import BY_NAME
 from ..model.package import Pin, component
 from ..model.platform import Arch, Platform, System
 from ..model.scan import OtherFiles, Scan, Skipped
+from ..model.toolkit import Toolkit
 from . import decoys, layout
 
 _WORD = re.compile(r"x86_64|[a-z0-9]+")
@@ -49,8 +50,21 @@ def identified(scan: Scan, catalog: Catalog) -> Scan:
         artifacts=tuple(sorted(found)),
         skipped=tuple(sorted(skipped)),
         other_files=OtherFiles(),
+        pinned=_worth_reading(scan.pinned or scan.toolkit, catalog),
     )
+    if scan.package and not scan.rows and len(platforms := _named(scan.source)) == 1:
+        scan = replace(scan, empty_on=platforms.pop())
     return without_private_copies(scan, catalog)
+
+
+def _worth_reading(pinned: Toolkit | None, catalog: Catalog) -> Toolkit | None:
+    """Return a release's pins without those that can add nothing, and so are never missed."""
+    if pinned is None:
+        return None
+    pins = {}
+    for platform, own in pinned.pins.items():
+        pins[platform] = [pin for pin in own if may_hold_something(pin, catalog)]
+    return replace(pinned, pins=pins)
 
 
 def without_private_copies(scan: Scan, catalog: Catalog) -> Scan:
@@ -77,7 +91,8 @@ def _rows(
         folder = layout.installed_folder(packed_folder, platform.system, kind_of_folder)
         folder = _TARGET_FOLDER.sub("", folder)
         spelt = path[-len(name) :] if platform.system is System.LINUX else name
-        yield ArtifactFile(artifact.kind, spelt, folder, kind_of_folder, platform, scan.source)
+        origin = (scan.source, scan.package)
+        yield ArtifactFile(artifact.kind, spelt, folder, kind_of_folder, platform, *origin)
 
 
 def _platforms(scan: Scan, folder: str, systems: set[System]) -> list[Platform]:

@@ -78,7 +78,7 @@ def extract(
     for path in dict.fromkeys(part.path for each in parts_of.values() for part in each):
         argument, within = storable(given_as[path]), _below(given_as[path], path)
         for scan in contents[path]:
-            if scan.rows or scan.skipped or scan.toolkit:
+            if scan.rows or scan.skipped or scan.toolkit or scan.empty_on:
                 scans.append(replace(scan, given_as=argument, within=within))
     if parts_of and not any(scan.rows for scan in scans):
         raise _no_library(next(iter(parts_of)), scans)
@@ -96,7 +96,8 @@ def storable(argument: Path) -> str:
         if each.is_relative_to(here) and (
             here.is_relative_to(home) or not each.is_relative_to(home)
         ):
-            return each.relative_to(here).as_posix()
+            is_here = each == here != home  # by its name, `forget` can tell it from others
+            return here.name if is_here else each.relative_to(here).as_posix()
     below = path.relative_to(home if path.is_relative_to(home) else path.anchor)
     return "/".join(below.parts[-2:]) or "."
 
@@ -138,7 +139,7 @@ def _read(
 ) -> list[Scan]:
     if part.manifest:
         log.info("Reading %s as a manifest.", part.path)
-        scan = part.manifest.scan()
+        scan = artifacts.identified(part.manifest.scan(), catalog)
         wanted = [each for each in scan.missing if artifacts.may_hold_something(each.pin, catalog)]
         return [replace(scan, missing=tuple(wanted))]
     with naming(part.path):

@@ -16,6 +16,7 @@ from ..model.package import Pin
 from ..model.platform import Platform
 from ..model.release import Prefix, Release
 from ..model.scan import Missing, Scan, Skipped
+from ..model.toolkit import Toolkit
 from ..text import decode
 from . import containers, decoys, limits
 from .containers.member import CHUNK, clean
@@ -101,10 +102,23 @@ class Manifest:
             reason = "none of the libraries' archives that it lists is beside it"
             skipped.append(Skipped(name, reason, may_be_an_input=True))
         missing = tuple(self._missing(absent)) if present else ()
-        return Scan(name, skipped=tuple(sorted(skipped)), path=str(self.path), missing=missing)
+        pinned = self._pinned(wanted) if present else None
+        path = str(self.path)
+        return Scan(name, skipped=tuple(sorted(skipped)), path=path, missing=missing, pinned=pinned)
+
+    @property
+    def _release(self) -> Release | None:
+        return self.claims[0].prefix.release if self.claims else None
+
+    def _pinned(self, archives: list[Archive]) -> Toolkit | None:
+        pins: dict[Platform, list[Pin]] = {}
+        for archive in archives:
+            if archive.platform:
+                pins.setdefault(archive.platform, []).append(archive.pin)
+        return Toolkit(self._release, pins) if self._release else None
 
     def _missing(self, absent: list[Archive]) -> Iterator[Missing]:
-        release: Release | None = self.claims[0].prefix.release if self.claims else None
+        release = self._release
         reason = f"{self.path.name} lists it"
         for pin, platform in dict.fromkeys((each.pin, each.platform) for each in absent):
             if release and platform:

@@ -7,11 +7,9 @@ from functools import partial
 from typing import NamedTuple
 
 from ..errors import Error
-from ..model.artifact import ArtifactFile
-from ..model.binary import Binary
 from ..model.catalog import Catalog
-from ..model.evidence import Evidence, Row
-from ..model.package import Pin, wheel_named
+from ..model.evidence import Evidence
+from ..model.package import Pin
 from ..model.platform import Platform, System
 from ..model.release import Release, is_latest
 from ..model.scan import Missing, Scan
@@ -34,8 +32,14 @@ def extract(
     that *known* already has for a release is not downloaded: its rows stand in for it.
     Without *known*, every wheel is.
     """
-    toolkits = [toolkit(None if is_latest(text) else Release.parse(text)) for text in wanted]
+    toolkits = []
     scans = []
+    for text in wanted:
+        scan, pins = _toolkit_wheel(None if is_latest(text) else Release.parse(text))
+        toolkits.append(pins)
+        scans.append(
+            artifacts.identified(Scan(scan.source, package=scan.package, pinned=pins), catalog)
+        )
     releases_of: dict[_Wheel, list[Release]] = defaultdict(list)
     for each in sorted(toolkits, key=lambda each: each.release):
         for wheel in _wheels_of(each, windows):
@@ -60,16 +64,20 @@ def extract(
 
 def toolkit(release: Release | None) -> Toolkit:
     """Return the pins of a release, or else those of the newest that the index has."""
+    return _toolkit_wheel(release)[1]
+
+
+def _toolkit_wheel(release: Release | None) -> tuple[Scan, Toolkit]:
     requirement = f"cuda-toolkit=={release}" if release else "cuda-toolkit"
     try:
         with pip.downloaded(requirement, Platform.LINUX_X86_64) as wheel:
-            found = read(wheel)[0].toolkit
+            scan = read(wheel)[0]
     except pip.Unobtainable as error:
         fix = "`pip index versions cuda-toolkit` lists the releases."
         raise Error(f"pip cannot get {requirement}: {error}", fix) from error
-    if found is None:
+    if scan.toolkit is None:
         raise Error(f"What pip got for {requirement} is not that distribution.")
-    return found
+    return scan, scan.toolkit
 
 
 def _wheels_of(toolkit: Toolkit, windows: bool) -> list[_Wheel]:
@@ -83,20 +91,21 @@ def _wheels_of(toolkit: Toolkit, windows: bool) -> list[_Wheel]:
 def _on_record(wheel: _Wheel, release: Release, known: Evidence) -> Scan | None:
     """Return the scan that the wheel gave when it was read for this release, if it was."""
     record = known.get(release, wheel.platform)
-    if record is None:
+    readings = []
+    for reading in record.readings if record else ():
+        package = reading.origin.package
+        if package and wheel.pin.allows(package) and reading.origin.name.endswith(".whl"):
+            readings.append(reading)
+    if not readings:
         return None
-    rows: list[Row] = []
-    for row in record.all_rows:
-        package = wheel_named(row.source)
-        if package and wheel.pin.allows(package) and row.source.endswith(".whl"):
-            rows.append(row)
-    if not rows:
-        return None
-    binaries = tuple(row for row in rows if isinstance(row, Binary))
-    others = tuple(row for row in rows if isinstance(row, ArtifactFile))
-    source = rows[0].source
+    fullest = max(readings, key=lambda each: len(each.rows) + len(each.companions))
     return Scan(
-        source, binaries, package=wheel_named(source), artifacts=others, fetched_for=(release,)
+        fullest.origin.name,
+        fullest.libraries,
+        package=fullest.origin.package,
+        artifacts=fullest.artifacts,
+        companions=fullest.companions,
+        fetched_for=(release,),
     )
 
 

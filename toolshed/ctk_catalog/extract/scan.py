@@ -191,7 +191,8 @@ def _binaries(headers: _Headers, bundle: Bundle) -> dict[Binary, Header | None]:
             archive_name = bundle.archive_name or bundle.source
             name, arch = file, layout.listed_arch(packed_folder, archive_name, has_x64_twin)
             needed = None
-        found[Binary(name, file, folder, bundle.layout, arch, needed, bundle.source)] = header
+        origin = (bundle.source, bundle.package)
+        found[Binary(name, file, folder, bundle.layout, arch, needed, *origin)] = header
     return found
 
 

@@ -113,9 +113,9 @@ class View:
 
     @classmethod
     def of(cls, catalog: Catalog, evidence: Evidence) -> "View":
-        evidence = Evidence(each for each in evidence if catalog.reaches(each.label.numbers))
+        evidence = evidence.where(lambda record: catalog.reaches(record.label.numbers))
         seen = _Seen(catalog, evidence)
-        with_artifacts = Evidence(record for record in evidence if record.artifacts)
+        with_artifacts = evidence.where(lambda record: record.artifacts)
         platforms = {each: _scanned(evidence.scanned(), each) for each in Platform}
         artifact_platforms = {each: _scanned(with_artifacts, each) for each in Platform}
         return cls(

@@ -6,6 +6,7 @@ from typing import NamedTuple
 
 from .binary import Layout, project_of
 from .entry import WHEEL_FOLDER_FIELDS, Entry
+from .package import Package
 from .platform import Platform, System
 
 FILE_FIELDS = {System.LINUX: "linux_files", System.WINDOWS: "windows_files"}
@@ -84,7 +85,7 @@ class ArtifactFile(NamedTuple):
     layout: Layout
     platform: Platform
     source: str
-    turn: int = 1  # these two are as in Binary
+    package: Package | None = None  # these two are as in Binary
     trusted: bool = False
 
     @property
@@ -105,7 +106,7 @@ class ArtifactFile(NamedTuple):
 
     @property
     def project(self) -> str | None:
-        return project_of(self.source, self.layout)
+        return project_of(self.package, self.layout)
 
 
 def name_in(kind: str, file_name: str, system: System) -> str | None:

@@ -4,11 +4,8 @@ from enum import StrEnum
 from typing import NamedTuple
 
 from . import names
-from .package import wheel_named
+from .package import Package, PackageFormat
 from .platform import Arch, Platform, System
-
-# Stands for every symbol, where the library was on record without any.
-ALL_SYMBOLS = ("*",)
 
 
 class Layout(StrEnum):
@@ -27,12 +24,9 @@ class Binary(NamedTuple):
     # What it links, the system's own libraries aside. None where the input lists names only.
     needed: tuple[str, ...] | None
     source: str  # the name of the input
-    # Counts the updates that recorded an input of this name, so that `forget` undoes the last.
-    turn: int = 1
+    package: Package | None = None  # the input's
     trusted: bool = False  # a person filed it under a release that its contents contradict
-    # How its symbols differ from those of the library's first row in its record, for `forget`.
-    added_symbols: tuple[str, ...] = ()
-    lacked_symbols: tuple[str, ...] = ()
+    symbols: str = ""  # the digest of its set of symbols, once it is recorded with them
 
     @property
     def system(self) -> System:
@@ -54,9 +48,11 @@ class Binary(NamedTuple):
     @property
     def project(self) -> str | None:
         """The name to give pip for the wheel that this came from."""
-        return project_of(self.source, self.layout)
+        return project_of(self.package, self.layout)
 
 
-def project_of(source: str, layout: Layout) -> str | None:
-    package = wheel_named(source) if layout is Layout.WHEEL else None
-    return package.project if package else None
+def project_of(package: Package | None, layout: Layout) -> str | None:
+    """Return the name to give pip for a file's package, if that is a wheel."""
+    if package and package.format is PackageFormat.WHEEL and layout is Layout.WHEEL:
+        return package.project
+    return None

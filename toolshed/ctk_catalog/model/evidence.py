@@ -1,24 +1,27 @@
-"""Evidence: what NVIDIA's files showed, for each release and platform."""
+"""Evidence: a set of readings, and what follows from them for each release and platform."""
 
 from collections import defaultdict
-from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from copy import copy
+from dataclasses import dataclass
+from functools import cached_property
 from typing import NamedTuple
 
 from . import names
 from .artifact import ArtifactFile
 from .binary import Binary
-from .package import Pin, component, package_named, redist_named
+from .components import Components
+from .package import Pin, component
 from .platform import Platform
-from .release import UNDATED, Label, Release
-
-Row = Binary | ArtifactFile
+from .reading import Reading, SymbolLines
+from .reading import Row as Row
+from .release import Label, Release
 
 
 class Sighting(NamedTuple):
     """A file, and what it was shipped with."""
 
-    label: Label | None  # None where the input did not tell
+    label: Label | None  # None where nothing tells
     row: Row
 
 
@@ -27,120 +30,134 @@ class RecordKey(NamedTuple):
     platform: Platform
 
 
-class Authored(NamedTuple):
-    """A value that a person had written before any evidence showed it.
-
-    An empty value notes that the person had written the field itself, as an empty tuple.
-    """
-
-    library: str
-    field: str
-    value: str
-
-
 @dataclass(frozen=True)
 class Record:
-    """The evidence for one release on one platform."""
+    """The union of the readings of one release on one platform."""
 
     label: Label
     platform: Platform
-    binaries: tuple[Binary, ...] = ()
-    # Wheels and archives that could not be had, so the absence of their libraries proves nothing.
-    unread: tuple[Pin, ...] = ()
-    # The GPU targets that this release's nvrtc accepts, like "90" and "90a".
-    targets: tuple[str, ...] = ()
-    artifacts: tuple[ArtifactFile, ...] = ()
-    # The rest is kept so that an input can be taken back.
-    covered: tuple[Row, ...] = ()  # what another input's row stands for
-    read_later: tuple[Pin, ...] = ()  # what was unread until a later input supplied it
-    authored: tuple[Authored, ...] = ()
+    readings: Sequence[Reading]
+    components: Components
 
     @property
     def key(self) -> RecordKey:
         return RecordKey(self.label, self.platform)
+
+    @cached_property
+    def binaries(self) -> tuple[Binary, ...]:
+        """The libraries. Where a file was read, a listing of its name adds nothing."""
+        rows = sorted((row for each in self.readings for row in each.libraries), key=_row_order)
+        if all(row.was_read for row in rows):
+            return tuple(rows)
+        read = {_place(row) for row in rows if row.was_read}
+        return tuple(row for row in rows if row.was_read or _place(row) not in read)
+
+    @cached_property
+    def artifacts(self) -> tuple[ArtifactFile, ...]:
+        rows = (row for each in self.readings for row in each.artifacts)
+        return tuple(sorted(rows, key=_row_order))
+
+    @property
+    def companions(self) -> tuple[Binary, ...]:
+        rows = (row for each in self.readings for row in each.companions)
+        return tuple(sorted(rows, key=_row_order))
 
     @property
     def rows(self) -> tuple[Row, ...]:
         return (*self.binaries, *self.artifacts)
 
     @property
-    def all_rows(self) -> tuple[Row, ...]:
-        return (*self.rows, *self.covered)
+    def targets(self) -> tuple[str, ...]:
+        return tuple(dict.fromkeys(target for each in self.readings for target in each.targets))
+
+    @cached_property
+    def unread(self) -> tuple[Pin, ...]:
+        """The pins whose component no reading has, so its libraries' absence proves nothing."""
+        packages = {each.origin.package for each in self.readings}
+        read = {component(package.project) for package in packages if package}
+        pins = {pin for each in self.readings for pin in each.pins}
+        others = [pin for pin in pins if component(pin.project) not in read]
+        return tuple(sorted((pin for pin in others if not self._has_files_of(pin)), key=str))
 
     def sightings(self) -> list[Sighting]:
         return [Sighting(self.label, row) for row in self.rows]
 
-    def extended(self, new_rows: Iterable[Row], unread: Iterable[Pin] = ()) -> "Record":
-        """Return this record with more rows. A library that it already has keeps its row."""
-        rows = {_identity(row): row for row in self.all_rows}
-        for row in sorted(new_rows, key=_row_order):
-            known = rows.setdefault(_identity(row), row)
-            if row.trusted:
-                rows[_identity(row)] = known._replace(trusted=True)
-        extended = self.with_rows(rows.values())
-        still_unread = _not_supplied(_relevant(unread, extended.all_rows), extended.all_rows)
-        return replace(extended, unread=_in_order({*extended.unread, *still_unread}))
-
-    def joined(self, other: "Record") -> "Record":
-        """Return one record with all that this and another of the same key have."""
-        notes = replace(
-            self,
-            unread=(*self.unread, *other.unread, *other.read_later),
-            targets=tuple(dict.fromkeys(self.targets + other.targets)),
-            authored=tuple(sorted({*self.authored, *other.authored})),
-        )
-        return notes.extended(other.all_rows)
-
-    def with_rows(self, rows: Iterable[Row]) -> "Record":
-        """Return this record with these rows in place of all its own. Earlier ones cover later."""
-        rows = list(rows)
-        shown = sorted(_distinct(rows), key=_row_order)
-        pins = _relevant((*self.unread, *self.read_later), rows)
-        unread = _not_supplied(pins, rows)
-        return replace(
-            self,
-            binaries=tuple(row for row in shown if isinstance(row, Binary)),
-            artifacts=tuple(row for row in shown if isinstance(row, ArtifactFile)),
-            covered=tuple(sorted(set(rows) - set(shown), key=_row_order)),
-            unread=_in_order(unread),
-            read_later=_in_order(pins - unread),
-        )
+    def _has_files_of(self, pin: Pin) -> bool:
+        """Tell whether a tree or a listing has the component, which only its files then show."""
+        return any(self.components.is_part_of(row, pin, self.label.major) for row in self.rows)
 
 
 class Evidence:
-    """A set of records, which iterates oldest first. Of two with one key, the later given wins."""
+    """Readings, in no order. It iterates over their records, oldest first."""
 
-    def __init__(self, records: Iterable[Record] = ()) -> None:
-        by_key = {record.key: record for record in records}
-        in_order = sorted(by_key, key=lambda key: (key.label.sort_key, key.platform))
-        self._records = {key: by_key[key] for key in in_order}
+    def __init__(self, readings: Iterable[Reading] = (), *symbols: SymbolLines) -> None:
+        """*symbols* are the places that have the sets which the readings name."""
+        by_id = {reading.id: reading for reading in readings}
+        self.readings = tuple(by_id[each] for each in sorted(by_id))
+        self.components = Components(self.readings)
+        self._symbol_lines = symbols
+        self._symbols: dict[str, frozenset[str]] = {}
 
     def __iter__(self) -> Iterator[Record]:
         return iter(self._records.values())
 
-    def __len__(self) -> int:
-        return len(self._records)
+    def __bool__(self) -> bool:
+        return bool(self._records)
+
+    def joined(self, other: "Evidence") -> "Evidence":
+        readings = (*self.readings, *other.readings)
+        return Evidence(readings, *other._symbol_lines, *self._symbol_lines)
+
+    def without(self, dropped: Iterable[Reading]) -> "Evidence":
+        ids = {reading.id for reading in dropped}
+        return Evidence((each for each in self.readings if each.id not in ids), *self._symbol_lines)
+
+    def symbol_line(self, digest: str) -> str:
+        """Return the names in a set of symbols, parted by spaces, which is quick to search."""
+        return next(lines[digest] for lines in self._symbol_lines if digest in lines)
+
+    def symbols(self, digest: str) -> frozenset[str]:
+        """Return the set of symbols that a library's row names."""
+        if digest not in self._symbols:
+            self._symbols[digest] = frozenset(self.symbol_line(digest).split())
+        return self._symbols[digest]
+
+    def labels_of(self, reading: Reading) -> tuple[Label, ...]:
+        """Return the label that was stated for a reading, or else the releases with its version."""
+        if reading.label:
+            return (reading.label,)
+        return tuple(sorted(self.components.releases_of(reading.rows, reading.origin.package)))
 
     def get(self, label: Label, platform: Platform) -> Record | None:
         return self._records.get(RecordKey(label, platform))
 
-    def dated(self) -> "Evidence":
-        """Leave out the notes on inputs of no known release."""
-        return Evidence(record for record in self if record.label != UNDATED)
+    def where(self, is_kept: Callable[[Record], object]) -> "Evidence":
+        """Return the same evidence, iterating over only some of its records."""
+        narrowed = copy(self)
+        narrowed._records = {record.key: record for record in self if is_kept(record)}
+        return narrowed
 
     def scanned(self) -> "Evidence":
         """Leave out the records with no libraries: they say nothing of which ones shipped."""
-        return Evidence(record for record in self if record.binaries)
+        return self.where(lambda record: record.binaries)
 
     def labels(self) -> list[Label]:
         return list(dict.fromkeys(record.label for record in self))
+
+    def all_labels(self) -> set[Label]:
+        """Return the label of every reading, even of one that has only pins and so no record."""
+        return {reading.label for reading in self.readings if reading.label}
 
     def releases(self) -> list[Release]:
         return [label for label in self.labels() if isinstance(label, Release)]
 
     def sightings(self) -> Iterator[Sighting]:
+        """Yield every file, oldest first, and last those that nothing dates."""
         for record in self:
             yield from record.sightings()
+        undated = [row for each in self.readings if not self.labels_of(each) for row in each.rows]
+        for row in sorted(undated, key=lambda row: (names.canonical(row.name), _row_order(row))):
+            yield Sighting(None, row)
 
     def targets(self, release: Label) -> tuple[str, ...]:
         """Return the GPU targets of *release*, from whichever hosts recorded them."""
@@ -150,59 +167,23 @@ class Evidence:
                 targets += record.targets
         return tuple(dict.fromkeys(targets))
 
-
-def _relevant(pins: Iterable[Pin], rows: Sequence[Row]) -> set[Pin]:
-    """What a mirror lacked is noted only while one of its archives is, so `forget` undoes it."""
-    kept = set()
-    for pin in pins:
-        if pin.is_of_a_wheel or any(redist_named(row.source) for row in rows):
-            kept.add(pin)
-    return kept
-
-
-def _not_supplied(pins: Iterable[Pin], rows: Sequence[Row]) -> set[Pin]:
-    return {pin for pin in pins if not any(_supplies(row, pin) for row in rows)}
-
-
-def _supplies(row: Row, pin: Pin) -> bool:
-    """Only a wheel shows a wheel's folders, but any form of a component does for its archive."""
-    if pin.is_of_a_wheel:
-        return row.project == pin.project
-    package = package_named(row.source)
-    if package and component(package.project) == component(pin.project):
-        return True
-    return (names.stem(row.name) or "").lower().startswith(component(pin.project))
+    @cached_property
+    def _records(self) -> dict[RecordKey, Record]:
+        readings: dict[RecordKey, list[Reading]] = defaultdict(list)
+        for reading in self.readings:
+            for label in self.labels_of(reading):
+                readings[RecordKey(label, reading.platform)].append(reading)
+        records = {}
+        for key in sorted(readings, key=lambda key: (key.label.sort_key, key.platform)):
+            # Pins alone show nothing: a platform of which nothing could be had was not scanned.
+            if any(each.libraries or each.artifacts or each.targets for each in readings[key]):
+                records[key] = Record(*key, readings[key], self.components)
+        return records
 
 
 def _place(row: Row) -> tuple[str, str, str]:
     return names.canonical(row.name), row.layout, row.folder.lower()
 
 
-def _identity(row: Row) -> tuple[object, ...]:
-    """An input that is read again gives rows of the same identity, which add nothing."""
-    symbols = (row.added_symbols, row.lacked_symbols) if isinstance(row, Binary) else ()
-    return _place(row), row.needed, row.source, symbols
-
-
-def _distinct(rows: Iterable[Row]) -> list[Row]:
-    """Return the first row for each library in each folder, and for each set of links it had."""
-    by_place: dict[tuple[str, str, str], list[Row]] = defaultdict(list)
-    for row in rows:
-        same_place = by_place[_place(row)]
-        if all(other.needed != row.needed for other in same_place):
-            same_place.append(row)
-    kept: list[Row] = []
-    for same_place in by_place.values():
-        # A reading of the file itself supersedes a listing of its name.
-        readings = [row for row in same_place if row.needed is not None]
-        kept += readings or same_place
-    return kept
-
-
-def _row_order(row: Row) -> tuple[object, ...]:
-    links = (row.needed is not None, row.needed or ())
-    return row.name, row.layout, row.folder, row.source, row.file, links, row.turn
-
-
-def _in_order(pins: Iterable[Pin]) -> tuple[Pin, ...]:
-    return tuple(sorted(pins, key=str))
+def _row_order(row: Row) -> tuple[str, ...]:
+    return row.name, row.layout, row.folder, row.source, row.file

@@ -5,7 +5,6 @@ from collections.abc import Iterable
 from . import claim, names
 from .catalog import Catalog
 from .evidence import Row, Sighting
-from .package import package_named
 
 
 def within_limit(catalog: Catalog, sightings: Iterable[Sighting]) -> Iterable[Sighting]:
@@ -34,5 +33,5 @@ def within_limit(catalog: Catalog, sightings: Iterable[Sighting]) -> Iterable[Si
 def _is_too_old(catalog: Catalog, row: Row, old_names: set[str]) -> bool:
     if names.canonical(row.name) in old_names:
         return True
-    proofs = claim.proofs([row], package_named(row.source))
+    proofs = claim.proofs([row], row.package)
     return not all(catalog.reaches(proof.prefix.numbers) for proof in proofs)

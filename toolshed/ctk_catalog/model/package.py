@@ -100,6 +100,7 @@ def package_named(name: str) -> Package | None:
     return None
 
 
+@cache
 def component(project: str) -> str:
     """Return what a component's names have in common: `cudart` for nvidia-cuda-runtime-cu12."""
     bare = _WRAPPER_WORDS.sub("", project)

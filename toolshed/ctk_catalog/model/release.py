@@ -22,6 +22,7 @@ _PHASES = {
 PRE_RELEASE = (
     r"[-_. ]?(?P<phase>dev|alpha|beta|preview|pre|rc|[ab](?=[0-9]))(?:[-_.]?(?P<count>[0-9]{1,2}))?"
 )
+_BUILT_FOR = re.compile(r"cu[0-9]{1,2}", re.IGNORECASE)
 _TYPED = re.compile(
     rf"(?:v|cu|cuda[-_ ]?)?(?P<numbers>[0-9]{{1,3}}(?:\.[0-9]{{1,2}}){{0,2}})(?:\.0)?"
     rf"(?:{PRE_RELEASE})?",
@@ -54,8 +55,6 @@ class Label(ABC):
     @cache  # the evidence and the symbols spell a few dozen labels thousands of times
     def from_stored(text: str) -> "Label":
         """Return the label that prints as *text*, or raise ValueError."""
-        if text == str(UNDATED):
-            return UNDATED
         if text.startswith("cu"):
             return BuiltFor(int(text.removeprefix("cu")))
         try:
@@ -137,23 +136,6 @@ class BuiltFor(Label):
         return f"cu{self.major}"
 
 
-@dataclass(frozen=True)
-class _Undated(Label):
-    """The inputs that told no release. Their records are no evidence, but let `forget` work."""
-
-    major: int = 0
-
-    @property
-    def numbers(self) -> tuple[int, ...]:
-        return ()
-
-    def __str__(self) -> str:
-        return "undated"
-
-
-UNDATED = _Undated()
-
-
 @dataclass(frozen=True, order=True)
 class Prefix:
     """The first numbers of a release, standing for all that begin with them: 13, 13.1 or 13.1.1."""
@@ -192,6 +174,17 @@ class Prefix:
 
 def is_latest(text: str) -> bool:
     return text.strip().lower() == LATEST
+
+
+def labels_named(text: str, recorded: Iterable[Label]) -> list[Label]:
+    """Return the recorded labels that a user named for removal. `cu12` is that label alone."""
+    if not _BUILT_FOR.fullmatch(text.strip()):
+        return matching(text, recorded)
+    label = Label.from_stored(text.strip().lower())
+    if label not in recorded:
+        fix = f"For the releases of CUDA {label.major}, write {label.major}."
+        raise Error(f"No separately packaged library is recorded under {label}.", fix)
+    return [label]
 
 
 def matching(text: str, recorded: Iterable[AnyLabel]) -> list[AnyLabel]:

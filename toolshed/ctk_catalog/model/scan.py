@@ -60,6 +60,9 @@ class Scan:
     claims: tuple["Claim", ...] = ()
     package: Package | None = None  # the one that it is, or lists
     toolkit: Toolkit | None = None  # if it is the cuda-toolkit distribution
+    pinned: Toolkit | None = None  # what it lists of a release, as cuda-toolkit or a manifest
+    # The platform of a package that holds nothing for us, so that its pin can count as read.
+    empty_on: Platform | None = None
     # The releases for which --pypi fetched it.
     fetched_for: tuple[Release, ...] = ()
     # It is one of the packages of an environment, which may hold other releases' beside it.

@@ -1,17 +1,13 @@
 """From a plan to the files that would change, all validated. --check and a real run share this."""
 
 import ast
-from collections.abc import Mapping
-from pathlib import Path
 
 from ..catalog.read import read
 from ..catalog.tables import ARTIFACTS
 from ..errors import not_as_planned
-from ..model.evidence import Evidence
-from ..model.exports import Exports
 from ..plan.merge import Plan
 from ..targets import Target
-from ..workspace import Workspace, disk, evidence_files, symbol_files
+from ..workspace import Workspace
 from ..workspace.disk import Change
 from . import soundness
 
@@ -23,37 +19,13 @@ def for_plan(target: Target, plan: Plan) -> list[Change]:
     simply be run again. For a removal that is the evidence, and otherwise the catalog.
     """
     workspace = target.workspace
-    soundness.refuse(soundness.faults(target, plan.catalog, plan.evidence.dated()))
+    soundness.refuse(soundness.faults(target, plan.catalog, plan.evidence))
     catalog_changes = to_catalog(workspace, plan)
     others = target.other_changes(plan)
-    evidence_changes = []
-    if workspace.evidence_folder:
-        evidence_changes = to_symbols(workspace, plan.exports) + to_evidence(
-            workspace, plan.evidence
-        )
+    evidence_changes = [] if workspace.store is None else workspace.store.changes(plan.evidence)
     if plan.is_removal:
         return [*catalog_changes, *others, *evidence_changes]
     return [*evidence_changes, *others, *catalog_changes]
-
-
-def to_symbols(workspace: Workspace, changed: Mapping[str, Exports]) -> list[Change]:
-    files = {}
-    for library, exports in changed.items():
-        path = workspace.symbols.path_of(library)
-        files[path] = symbol_files.dump(exports) if exports.read else None
-    return disk.compare(files)
-
-
-def to_evidence(workspace: Workspace, new: Evidence) -> list[Change]:
-    files: dict[Path, bytes | None] = {}
-    for record in new:
-        is_joined = workspace.path_of(record) in workspace.joined
-        if is_joined or record != workspace.records.get(record.label, record.platform):
-            files[workspace.path_of(record)] = evidence_files.dump(record)
-    for record in workspace.records:
-        if new.get(record.label, record.platform) is None:
-            files[workspace.path_of(record)] = None
-    return disk.compare(files)
 
 
 def to_catalog(workspace: Workspace, plan: Plan) -> list[Change]:

@@ -13,10 +13,16 @@ class Findings(NamedTuple):
     root: Path
     faults: list[str]
     stale: list[Change]  # what `generate` would change
+    warnings: list[str]
 
     def as_json(self) -> dict[str, object]:
         stale = [change.name(self.root) for change in self.stale]
-        return {"sound": not self.faults, "faults": self.faults, "stale": stale}
+        return {
+            "sound": not self.faults,
+            "faults": self.faults,
+            "stale": stale,
+            "warnings": self.warnings,
+        }
 
 
 def check(path: Path | None) -> Findings:
@@ -25,6 +31,6 @@ def check(path: Path | None) -> Findings:
     faults = soundness.faults(target, target.catalog, workspace.evidence)
     can_generate = not faults
     faults += soundness.evidence_faults(workspace)
-    list(workspace.symbols.values())  # a file that a merge left damaged is refused here
     file_faults, stale = target.stale_files() if can_generate else ([], [])
-    return Findings(workspace.root, faults + file_faults, stale)
+    warnings = soundness.undescribed(target.catalog, workspace.evidence)
+    return Findings(workspace.root, faults + file_faults, stale, warnings)

@@ -43,7 +43,7 @@ def diff(path: Path | None, old_text: str, new_text: str) -> Comparison:
     old, new = typed[old_text], typed[new_text]
     difference = compare(catalog, evidence, dict.fromkeys(Platform, old), new)
     changes = [difference.gained, difference.lost, difference.lost_links, difference.absent]
-    changes.append(symbols.changes(workspace.symbols, dict.fromkeys(Platform, old), new))
+    changes.append(symbols.changes(catalog, evidence, dict.fromkeys(Platform, old), new))
     remarks = [difference.unscanned]
     if evidence.targets(old) and evidence.targets(new):
         changes.append(difference.targets)

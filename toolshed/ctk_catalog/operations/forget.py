@@ -1,13 +1,16 @@
-"""`ctk-catalog forget`: take back what one input added."""
+"""`ctk-catalog forget`: take back what one input or one folder added."""
 
-from collections.abc import Iterable
-from dataclasses import replace
+import os
+from collections.abc import Sequence
+from functools import partial
 from pathlib import Path
 
-from ..extract.containers.folder import own_name
-from ..model.evidence import Record, Row
-from ..model.release import matching
-from ..plan import remove, symbols
+from ..catalog.comments import comments
+from ..extract.inputs import storable
+from ..model.evidence import Evidence
+from ..model.reading import Reading
+from ..model.release import labels_named
+from ..plan import naming, remove
 from ..report import removals
 from ..report.sections import terminal
 from . import changes
@@ -17,30 +20,39 @@ from .transaction import Outcome, apply, exclusive, open_sound
 def forget(path: Path | None, source: str, release: str | None, check: bool) -> Outcome:
     early = open_sound(path).workspace
     early.require_evidence("forget")
-    source = own_name(Path(source))  # the path that was given to the update will do as well
     with exclusive(early, read_only=check) as target:
         workspace = target.workspace
-        records = workspace.records
-        labels = matching(release, workspace.evidence.labels()) if release else records.labels()
-        rows = remove.rows_of(records, source, labels)
-        # Where several updates recorded an input of this name, only the last is taken back.
-        last_turn = max(row.turn for _, row in rows)
-        taken_back = [(record, row) for record, row in rows if row.turn == last_turn]
-        earlier = [(record, row) for record, row in rows if row.turn != last_turn]
-        removal = remove.forget(target.catalog, records, taken_back)
-        left = removal.plan.evidence
-        exports = symbols.remaining(target.catalog, left, workspace.symbols, taken_back)
-        planned = changes.for_plan(target, replace(removal.plan, exports=exports))
+        evidence = workspace.evidence
+        readings = _readings_named(source, release, evidence)
+        commented = list(comments(workspace.source))
+        removal = remove.forget(target.catalog, commented, evidence, readings)
+        planned = changes.for_plan(target, removal.plan)
         apply(planned, check)
     sections = removals.sections(removal)
-    summary = [*terminal(sections), f"{source} was recorded under {_labels(taken_back)}."]
-    if earlier:
-        summary.append(
-            f"An earlier update recorded the same name under {_labels(earlier)}. "
-            "Run this again to take that back too."
-        )
+    summary = [*terminal(sections), f"{source} was recorded {removals.where(evidence, readings)}."]
     return Outcome(workspace.root, planned, sections, summary=summary)
 
 
-def _labels(rows: Iterable[tuple[Record, Row]]) -> str:
-    return ", ".join(dict.fromkeys(f"{record.label} ({record.platform})" for record, _ in rows))
+def _readings_named(source: str, release: str | None, evidence: Evidence) -> Sequence[Reading]:
+    readings: Sequence[Reading] = evidence.readings
+    if release:
+        labels = set(labels_named(release, evidence.all_labels()))
+        readings = [each for each in readings if labels.intersection(evidence.labels_of(each))]
+    choices = naming.choices_for(*_as_stored(source), readings)
+    if len(choices) > 1:
+        raise naming.refusal(source, choices, partial(removals.where, evidence, counting=True))
+    (found,) = choices.values()
+    return found
+
+
+def _as_stored(source: str) -> tuple[str, list[str]]:
+    """Return a typed path as an update stores it, and the folders that this leaves out."""
+    typed = Path(source.replace("\\", "/"))
+    if typed.parts and not typed.anchor and ".." not in typed.parts:
+        is_whole = source.startswith(("./", ".\\"))
+        return ("./" if is_whole else "") + typed.as_posix(), []
+    stored = storable(typed)
+    whole = Path(os.path.abspath(typed))
+    if whole.is_relative_to(Path.cwd()):
+        return stored, []
+    return stored, list(whole.parts[: -len(stored.split("/"))])

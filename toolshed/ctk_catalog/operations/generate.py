@@ -22,5 +22,7 @@ def generate(path: Path | None, out: Path | None, package: str, check: bool) -> 
         soundness.refuse(soundness.faults(target, catalog, evidence))
         folder = out.resolve() if out else workspace.generated_folder
         planned = generated.changes(catalog, evidence, folder, package)
+        if out is None and workspace.store is not None:
+            planned = [*workspace.store.changes(evidence), *planned]  # which migrates an old format
         apply(planned, check)
     return Outcome(folder if out else workspace.root, planned)

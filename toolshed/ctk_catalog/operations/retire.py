@@ -1,12 +1,13 @@
 """`ctk-catalog retire`: drop releases, and what only they shipped."""
 
-from dataclasses import replace
 from pathlib import Path
 
-from ..model.release import matching
-from ..plan import remove, symbols
+from ..catalog.comments import comments
+from ..model.release import labels_named
+from ..plan import remove
 from ..report import removals
 from ..report.sections import terminal
+from ..text import taken_for
 from . import changes
 from .transaction import Outcome, apply, exclusive, open_sound
 
@@ -16,13 +17,11 @@ def retire(path: Path | None, which: str, check: bool) -> Outcome:
     early.require_evidence("retire")
     with exclusive(early, read_only=check) as target:
         workspace = target.workspace
-        retired = matching(which, workspace.evidence.labels())
-        removal = remove.retire(target.catalog, workspace.records, retired)
-        exports = symbols.without_retired(removal.plan.evidence, workspace.symbols)
-        planned = changes.for_plan(target, replace(removal.plan, exports=exports))
+        retired = labels_named(which, workspace.evidence.all_labels())
+        commented = list(comments(workspace.source))
+        removal = remove.retire(target.catalog, commented, workspace.evidence, retired)
+        planned = changes.for_plan(target, removal.plan)
         apply(planned, check)
     sections = [*removals.sections(removal), removals.unproven(removal)]
-    summary = list(terminal(sections))
-    if [which] != [str(label) for label in retired]:
-        summary.append(f"{which} was taken for {', '.join(map(str, retired))}.")
+    summary = [*terminal(sections), *taken_for(which, *retired)]
     return Outcome(workspace.root, planned, sections, summary=summary)

@@ -8,6 +8,7 @@ from ..catalog.fault import Fault
 from ..errors import Error
 from ..model.catalog import Catalog
 from ..model.evidence import Evidence
+from ..model.names import library_name
 from ..plan.contradictions import in_evidence
 from ..targets import Target
 from ..workspace import Workspace
@@ -26,12 +27,31 @@ def faults(target: Target, catalog: Catalog, evidence: Evidence) -> list[str]:
 
 
 def evidence_faults(workspace: Workspace) -> list[str]:
-    """Return a line for each input in the evidence that contradicts where it is recorded."""
+    """Return a line for each input in the evidence that contradicts its label, or is damaged."""
     lines = []
-    for record, source, cause in in_evidence(workspace.catalog, workspace.evidence):
-        command = shlex.join(["ctk-catalog", "forget", source, "--release", str(record.label)])
-        lines.append(f"{workspace.path_of(record)}: {source}: {cause}. `{command}` takes it back.")
-    return lines
+    store = workspace.store
+    if store is None:
+        return []
+    for reading, cause in in_evidence(workspace.catalog, workspace.evidence):
+        name, path, _ = reading.origin
+        arguments = [f"./{path}" if path else name, "--release", str(reading.label)]
+        command = shlex.join(["ctk-catalog", "forget", *arguments])
+        lines.append(f"{store.path_of(reading)}: {name}: {cause}. `{command}` takes it back.")
+    return [*sorted(set(lines)), *store.faults()]
+
+
+def undescribed(catalog: Catalog, evidence: Evidence) -> list[str]:
+    """Return a line for each library with readings, no descriptor and no reason for that."""
+    lines: dict[str, str] = {}
+    for name in sorted({row.name for reading in evidence.readings for row in reading.libraries}):
+        if not catalog.owner(name) and not catalog.reason_left_out(name):
+            library = library_name(name)
+            command = shlex.join(["ctk-catalog", "add", library])
+            lines[library.lower()] = (
+                f"{name} is in the evidence, but has no descriptor and no reason in LEFT_OUT. "
+                f"`{command}` writes one."
+            )
+    return list(lines.values())
 
 
 def refuse(found: list[str]) -> None:

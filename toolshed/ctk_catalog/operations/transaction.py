@@ -28,8 +28,13 @@ class Outcome:
     def files(self) -> list[str]:
         return sorted(change.name(self.root) for change in self.changes)
 
+    @property
+    def notices(self) -> list[str]:
+        return sorted({change.notice for change in self.changes if change.notice})
+
     def as_json(self, has_written: bool) -> dict[str, object]:
-        facts = {"files": self.files, "written": has_written, "warnings": list(self.warnings)}
+        warnings = [*self.warnings, *(self.notices if has_written else ())]
+        facts = {"files": self.files, "written": has_written, "warnings": warnings}
         return {**facts, **as_json(self.sections)}
 
 
@@ -51,8 +56,9 @@ def exclusive(early: Workspace, read_only: bool) -> Iterator[Target]:
         return
     with locked(early.path.parent):
         generated = early.generated_folder
-        disk.sweep([early.path.parent, early.releases_folder, early.undated_folder])
-        disk.sweep([early.symbols.folder, generated, generated / PACKAGE])
+        disk.sweep([early.path.parent, generated, generated / PACKAGE])
+        if early.store is not None:
+            disk.sweep(early.store.folders)
         yield open_sound(early.path)
 
 

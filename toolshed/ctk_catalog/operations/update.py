@@ -5,13 +5,12 @@ from dataclasses import replace
 from pathlib import Path
 
 from ..model.catalog import Catalog
-from ..model.evidence import Sighting
-from ..model.exports import Exports
+from ..model.evidence import Evidence, Sighting
 from ..model.scan import Missing, Scan
-from ..plan import record, symbols
+from ..plan import record
 from ..plan.filing import Filing, file_all
 from ..report.bump import Bump
-from ..targets import Target, target_of
+from ..targets import Target
 from ..workspace import disk
 from . import changes
 from .output_file import refuse_to_replace
@@ -31,8 +30,6 @@ def update(
         refuse_to_replace("--report", report, early.workspace, sources.expanded_paths())
     scans, missing = sources.read(early.workspace, early.to_look_for(early.catalog))
     with exclusive(early.workspace, read_only=check) as target:
-        if from_evidence:
-            target = target_of(target.workspace.with_conflicts_joined())
         asked_for = list(target.workspace.reference.sightings()) if from_evidence else []
         filings = file_inputs(target, target.catalog, scans, sources.trust_release)
         bump = plan_bump(target, target.catalog, filings, missing, asked_for)
@@ -46,11 +43,10 @@ def file_inputs(
     record.refuse_damaged(catalog, scans)
     workspace, sought = target.workspace, target.to_look_for(catalog)
     filings = file_all(scans, sought, workspace.reference, trust_release)
-    if len({each.labels for each in filings}) > 1:
-        # One input may prove another's release wrong, as it would in a run of its own.
-        seen = [sighting for filing in filings for sighting in filing.sightings(sought)]
-        records = record.recorded(catalog, workspace.records, seen)
-        file_all(scans, sought, workspace.completed(records.dated()), trust_release)
+    if len({each.labels for each in filings}) > 1 and any(s.package or s.pinned for s in scans):
+        # A package may date another input, or prove its release wrong, as in a run of its own.
+        together = workspace.reference.joined(Evidence(record.readings(sought, filings)))
+        return file_all(scans, sought, together, trust_release)
     return filings
 
 
@@ -64,17 +60,11 @@ def plan_bump(
     """Plan to record the inputs, and to merge them and *asked_for* into *catalog*."""
     workspace, sought = target.workspace, target.to_look_for(catalog)
     seen = [sighting for filing in filings for sighting in filing.sightings(sought)]
-    exports: dict[str, Exports] = {}
-    adding_symbols: set[str] = set()
-    if workspace.evidence_folder:
-        stored = workspace.symbols
-        exports, seen, adding_symbols = symbols.recorded(sought, workspace.records, stored, filings)
-        exports = {**stored.mended, **exports}
-    missing = record.as_filed(missing, seen)
-    records = record.recorded(catalog, workspace.records, seen, missing, adding_symbols)
-    plan = replace(target.merge(catalog, records, seen, asked_for), exports=exports)
-    known = workspace.completed(records.dated())
-    return Bump(plan, target.advice, known, filings, seen, asked_for, missing, workspace.symbols)
+    missing = [each._replace(release=record.as_filed(each.release, filings)) for each in missing]
+    evidence = record.recorded(sought, workspace.evidence, filings)
+    plan = target.merge(catalog, evidence, seen, asked_for)
+    known = workspace.completed(evidence)
+    return Bump(plan, target.advice, known, filings, seen, asked_for, missing)
 
 
 def write(target: Target, bump: Bump, check: bool, report: Path | None = None) -> Outcome:

@@ -1,6 +1,5 @@
 """Find where the claims about an input, or the evidence that was made of it, disagree."""
 
-from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from itertools import combinations
 from typing import NamedTuple
@@ -9,16 +8,16 @@ from ..model import claim
 from ..model.catalog import Catalog
 from ..model.claim import Claim, Kind
 from ..model.components import Components
-from ..model.evidence import Evidence, Record, Row
-from ..model.package import Package, package_named
+from ..model.evidence import Evidence
+from ..model.package import Package
+from ..model.reading import Reading, Row
 from ..model.release import Release
 
 
 class Contradiction(NamedTuple):
     """An input in the evidence that cannot belong where it is recorded."""
 
-    record: Record
-    source: str
+    reading: Reading
     cause: str
 
 
@@ -58,30 +57,19 @@ def first_contradiction(
 
 
 def in_evidence(catalog: Catalog, evidence: Evidence) -> Iterator[Contradiction]:
-    """Judge each recorded input again, as far as its name and its rows allow."""
-    components = Components(evidence)
-    for record in evidence:
-        is_release = isinstance(record.label, Release)
-        label = Claim(record.label.as_prefix, Kind.FLAG, "the record")
-        for source, rows in _untrusted_rows(record).items():
-            claims = [label]
-            if is_release:
-                rows = [row for row in rows if not _is_separate(catalog, row)]
-                claims += claim.in_name(source, "its name")
-            package = package_named(source)
-            cause = first_contradiction(
-                [*claims, *claim.proofs(rows, package)], rows, package, components
-            )
-            if cause:
-                yield Contradiction(record, source, cause)
-
-
-def _untrusted_rows(record: Record) -> dict[str, list[Row]]:
-    by_source = defaultdict(list)
-    for row in record.all_rows:
-        if not row.trusted:
-            by_source[row.source].append(row)
-    return by_source
+    """Judge each reading again, as far as its name and its rows allow."""
+    overruled = {(each.origin.name, each.label) for each in evidence.readings if each.is_trusted}
+    for reading in evidence.readings:
+        (name, _, package), label, rows = reading.origin, reading.label, reading.rows
+        if label is None or not rows or (name, label) in overruled:
+            continue
+        claims = [Claim(label.as_prefix, Kind.FLAG, "the record")]
+        if isinstance(label, Release):
+            rows = tuple(row for row in rows if not _is_separate(catalog, row))
+            claims += claim.in_name(name, "its name")
+        claims += claim.proofs(rows, package)
+        if cause := first_contradiction(claims, rows, package, evidence.components):
+            yield Contradiction(reading, cause)
 
 
 def _is_separate(catalog: Catalog, row: Row) -> bool:

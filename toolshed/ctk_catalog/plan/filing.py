@@ -6,7 +6,6 @@ from dataclasses import dataclass, replace
 
 from ..errors import Error
 from ..model import claim
-from ..model.binary import Binary
 from ..model.catalog import Catalog
 from ..model.claim import Claim, Kind
 from ..model.components import Components
@@ -29,17 +28,21 @@ class Filing:
     reason: str
     is_trusted: bool = False  # --trust-release overruled a contradiction
     left_out: str = ""  # why it is not filed under the release that was stated for it
+    is_inferred: bool = False  # its labels follow from other inputs, and so are not stored
 
     @property
     def releases(self) -> list[Release]:
         return [label for label in self.labels if isinstance(label, Release)]
 
+    def dates(self, row: Row, catalog: Catalog) -> bool:
+        """Tell whether its labels hold for a file. No release has a separately packaged library."""
+        owner = catalog.entry_of(row)
+        return bool(self.labels) and not (owner and owner.is_separate and self.releases)
+
     def sightings(self, catalog: Catalog) -> Iterator[Sighting]:
         """Yield each file with each of its labels."""
         for row in self.scan.rows:
-            owner = catalog.entry_of(row)
-            # A separately packaged library belongs to no release, even in a toolkit's folder.
-            if not self.labels or (self.releases and owner and owner.is_separate):
+            if not self.dates(row, catalog):
                 yield Sighting(None, row)
                 continue
             for label in self.labels:
@@ -51,7 +54,7 @@ def file_all(
 ) -> list[Filing]:
     """Return a filing for each scan. A contradiction is an error, unless *trust* overrules it."""
     toolkits = [scan.toolkit for scan in scans if scan.toolkit]
-    clerk = _Clerk(catalog, Components(evidence), toolkits, trust)
+    clerk = _Clerk(catalog, evidence.components, toolkits, trust)
     filings = [clerk.file(scan) for scan in scans]
     for path in dict.fromkeys(scan.path for scan in scans if scan.is_installed):
         _refuse_if_none_fits([each for each in filings if each.scan.path == path], trust)
@@ -176,13 +179,13 @@ class _Clerk:
         """File an input for which nothing states a release outright."""
         firm = [each for each in claims if each.kind is not Kind.HINT]
         if pinning := _allowed(self._pinning(scan), firm):
-            return Filing(scan, pinning, "pinned by cuda-toolkit")
+            return Filing(scan, pinning, "pinned by cuda-toolkit", is_inferred=True)
         for hint in claims:
             if hint.kind is Kind.HINT and self._bear_out(scan, hint, firm, rows):
                 reason = f"a number in {hint.by}, with which the contents agree"
                 return Filing(scan, (_release_of(hint),), reason)
-        if known := _allowed(self._releases_on_record(scan, rows), firm):
-            return Filing(scan, known, "the evidence has this version of it")
+        if known := _allowed(self.components.releases_of(rows, scan.package), firm):
+            return Filing(scan, known, "the evidence has this version of it", is_inferred=True)
         if not firm:
             return Filing(scan, (), "nothing tells it")
         closest = max(firm, key=lambda each: len(each.prefix.numbers))
@@ -197,16 +200,6 @@ class _Clerk:
             return True
         major = _release_of(hint).major
         return any(self.components.has_name(row, major) for row in rows)
-
-    def _releases_on_record(self, scan: Scan, rows: list[Row]) -> set[Release]:
-        """Return the releases that are known to have shipped all these libraries, as they are."""
-        # A package is one component, so any of its files dates them all.
-        if scan.package:
-            return set().union(*(self.components.releases_with(row, scan.package) for row in rows))
-        matches = [
-            self.components.releases_with(row, None) for row in rows if isinstance(row, Binary)
-        ]
-        return set.intersection(*matches) if matches else set()
 
 
 def _wheel(scan: Scan) -> Package | None:

@@ -10,7 +10,6 @@ from ..model import names
 from ..model.artifact import Artifact, ArtifactFile
 from ..model.catalog import Catalog
 from ..model.evidence import Evidence, Row, Sighting
-from ..model.exports import Exports
 from ..model.facts import Fact, Key, declared, gather
 from ..model.platform import System
 from ..model.side_table import Place
@@ -29,7 +28,7 @@ class Plan:
     """What the catalog and the evidence are to become."""
 
     catalog: Catalog
-    evidence: Evidence  # with the notes on undated inputs
+    evidence: Evidence
     added: Sequence[Fact] = ()
     unplaced: Sequence[Unplaced] = ()
     undecided: Sequence[Unplaced] = ()  # dependencies that a load would fail without
@@ -38,8 +37,6 @@ class Plan:
     shown: Sequence[Sighting] = ()  # all that was merged
     is_removal: bool = False
     is_undo: bool = False  # a removal that puts the files back as they were
-    # Those libraries whose symbols change. With no reading left, their file goes.
-    exports: Mapping[str, Exports] = field(default_factory=dict)
 
 
 def merge(

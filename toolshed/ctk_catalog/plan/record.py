@@ -1,23 +1,30 @@
-"""Add what the inputs showed to the evidence, with what is needed to take it back."""
+"""Turn what the inputs showed into readings, and add those that the evidence lacks."""
 
+import logging
+import re
 from collections import defaultdict
-from collections.abc import Container, Iterable, Mapping, Sequence
-from dataclasses import replace
+from collections.abc import Iterable, Iterator, Sequence
 
 from ..errors import Error
-from ..model import names
+from ..model.binary import Binary
 from ..model.catalog import Catalog
-from ..model.evidence import Evidence, Record, RecordKey, Row, Sighting
-from ..model.facts import declared, gather
-from ..model.release import UNDATED, Release
-from ..model.scan import Missing, Scan
+from ..model.evidence import Evidence
+from ..model.platform import Platform
+from ..model.reading import Origin, Reading, Row, digest
+from ..model.release import Label, Release
+from ..model.scan import Scan
+from ..model.symbols import Symbols
 from . import authorship
+from .filing import Filing
 
-_Rows = Mapping[RecordKey, list[Row]]
+log = logging.getLogger(__name__)
+
+# No compiler makes any other name, and in a file of symbols a space or a [ would end one.
+_PLAIN_NAME = re.compile(r"[!-Z\\-~][!-~]*")
 
 
 def refuse_damaged(catalog: Catalog, scans: Iterable[Scan]) -> None:
-    """An installer may hold empty files and broken links, but none with a library's full name."""
+    """Refuse an empty file or a broken link with a library's full name. Installers hold others."""
     for scan in scans:
         for skipped in scan.skipped:
             name = skipped.path.rpartition("/")[2]
@@ -28,88 +35,95 @@ def refuse_damaged(catalog: Catalog, scans: Iterable[Scan]) -> None:
                 )
 
 
-def recorded(
-    catalog: Catalog,
-    earlier: Evidence,
-    seen: Sequence[Sighting],
-    missing: Iterable[Missing] = (),
-    adding_symbols: Container[str] = (),
-) -> Evidence:
-    """Return the records with every input that shows something new.
-
-    *earlier* includes the notes on undated inputs, and so does the result.
-    """
-    by_source = defaultdict(list)
-    for sighting in seen:
-        by_source[sighting.row.source].append(sighting)
-    last_turns = _last_turns(earlier)
-    new_rows: dict[RecordKey, list[Row]] = defaultdict(list)
-    for source, sightings in by_source.items():
-        rows = _by_record(sightings)
-        adds_undated_facts = _adds_facts(catalog, undated(sightings))
-        for key, files in rows.items():
-            new_rows[key] += []  # a record that gains no row may still gain an unread pin
-            if key.label == UNDATED and not adds_undated_facts:
-                files.clear()
-        if adds_undated_facts or source in adding_symbols or _shows_something_new(earlier, rows):
-            turn = last_turns.get(source, 0) + 1
-            for key, files in rows.items():
-                new_rows[key] += [file._replace(turn=turn) for file in files]
-    unread = defaultdict(list)
-    for wheel in missing:
-        unread[RecordKey(wheel.release, wheel.platform)].append(wheel.pin)
-    # A platform of which nothing could be had was not scanned, and gets no record.
-    extended = []
-    for key, files in new_rows.items():
-        if files or unread[key]:
-            extended.append(_record(earlier, key).extended(files, unread[key]))
-    if not extended:
+def recorded(catalog: Catalog, earlier: Evidence, filings: Sequence[Filing]) -> Evidence:
+    """Return the evidence with a reading of each input that it does not have yet."""
+    sets = _SymbolSets()
+    known = defaultdict(list)
+    for reading in earlier.readings:
+        known[reading.origin.package or reading.origin.name].append(reading)
+    new = []
+    # A package that is given twice is recorded once: under its release, and at its first path.
+    found = readings(catalog, filings, sets)
+    for reading in sorted(found, key=lambda each: (each.label is None, each.origin.path)):
+        namesakes = known[reading.origin.package or reading.origin.name]
+        if not any(_is_said_by(other, reading) for other in namesakes):
+            namesakes.append(reading)
+            new.append(reading)
+    log.info("The evidence gains %d of the inputs' %d readings.", len(new), len(found))
+    if not new:
         return earlier
-    authored = authorship.of_catalog(catalog, earlier)
-    noted = [replace(each, authored=authorship.notes(catalog, each, authored)) for each in extended]
-    return Evidence([*earlier, *noted])
+    return earlier.joined(Evidence(authorship.with_notes(catalog, earlier, new), sets.lines))
 
 
-def as_filed(missing: Iterable[Missing], seen: Iterable[Sighting]) -> list[Missing]:
-    """Move what a mirror lacks to the pre-release under which its archives were filed, if any."""
-    releases = {label for label, _ in seen if isinstance(label, Release)}
-    by_final = {release.final: release for release in releases if release.final not in releases}
-    return [each._replace(release=by_final.get(each.release, each.release)) for each in missing]
+def readings(
+    catalog: Catalog, filings: Sequence[Filing], sets: "_SymbolSets | None" = None
+) -> list[Reading]:
+    """Return all that the inputs showed. Without *sets* to keep them in, symbols are left out."""
+    found: list[Reading] = []
+    for filing in filings:
+        found += _of_files(filing, catalog, sets)
+        if pinned := filing.scan.pinned:
+            release = as_filed(pinned.release, filings)
+            for platform, pins in pinned.pins.items():
+                if own := tuple(sorted(set(pins))):
+                    found.append(Reading(_origin(filing.scan), release, platform, pins=own))
+    return found
 
 
-def undated(seen: Iterable[Sighting]) -> list[Sighting]:
-    """Return the files of no known release, sorted so that input order does not matter."""
-    found = [sighting for sighting in seen if sighting.label is None]
-    return sorted(found, key=lambda each: (names.canonical(each.row.name), repr(each.row)))
+def as_filed(release: Release, filings: Iterable[Filing]) -> Release:
+    """Return the pre-release under which a release's archives were filed, or else the release."""
+    filed = {each for filing in filings if filing.scan.rows for each in filing.releases}
+    if release in filed:
+        return release
+    return max((each for each in filed if each.final == release), default=release)
 
 
-def _by_record(sightings: Iterable[Sighting]) -> _Rows:
-    rows = defaultdict(list)
-    for label, file in sightings:
-        rows[RecordKey(label or UNDATED, file.platform)].append(file)
-    return rows
+def _is_said_by(known: Reading, new: Reading) -> bool:
+    return new.label in (None, known.label) and new.repeats(known)
 
 
-def _record(evidence: Evidence, key: RecordKey) -> Record:
-    return evidence.get(key.label, key.platform) or Record(key.label, key.platform)
+class _SymbolSets:
+    """The sets of symbols in one run. Most libraries repeat, and each set is decoded only once."""
+
+    def __init__(self) -> None:
+        self.lines: dict[str, str] = {}
+        self._digests: dict[str, str] = {}
+
+    def add(self, symbols: Symbols) -> str:
+        """Keep a set, and return its digest."""
+        if symbols.fingerprint not in self._digests:
+            line = " ".join(sorted(filter(_PLAIN_NAME.fullmatch, symbols.decoded())))
+            self._digests[symbols.fingerprint] = digest(line)
+            self.lines[digest(line)] = line
+        return self._digests[symbols.fingerprint]
 
 
-def _shows_something_new(earlier: Evidence, rows: _Rows) -> bool:
-    for key, files in rows.items():
-        record = _record(earlier, key)
-        if set(record.extended(files).rows) != set(record.rows):
-            return True
-    return False
+def _of_files(filing: Filing, catalog: Catalog, sets: _SymbolSets | None) -> Iterator[Reading]:
+    """Yield a reading for each label and platform of one input's files."""
+    scan = filing.scan
+    # Our own evidence derives an inferred date whenever it is opened, so it cannot go stale.
+    is_stated = filing.labels and not (filing.is_inferred and catalog.is_own)
+    labels: Sequence[Label | None] = filing.labels if is_stated else [None]
+    rows: dict[tuple[Label | None, Platform], list[Row]] = defaultdict(list)
+    for row in scan.rows:
+        if sets and isinstance(row, Binary) and row in scan.symbols:
+            row = row._replace(symbols=sets.add(scan.symbols[row]))
+        for label in labels if filing.dates(row, catalog) else [None]:
+            rows[label, row.platform].append(row._replace(trusted=filing.is_trusted))
+    if scan.empty_on:
+        rows.update({(label, scan.empty_on): [] for label in labels})
+    for (label, platform), own in rows.items():
+        companions = [row for row in scan.companions if row.platform is platform]
+        yield Reading(
+            _origin(scan),
+            label,
+            platform,
+            libraries=tuple(row for row in own if isinstance(row, Binary)),
+            artifacts=tuple(row for row in own if not isinstance(row, Binary)),
+            companions=tuple(companions) if label in labels else (),
+        )
 
 
-def _adds_facts(catalog: Catalog, sightings: Sequence[Sighting]) -> bool:
-    return bool(sightings) and not gather(catalog, sightings).keys() <= declared(catalog)
-
-
-def _last_turns(evidence: Evidence) -> dict[str, int]:
-    """Return how many updates have recorded an input of each name."""
-    turns: dict[str, int] = {}
-    for record in evidence:
-        for row in record.all_rows:
-            turns[row.source] = max(row.turn, turns.get(row.source, 0))
-    return turns
+def _origin(scan: Scan) -> Origin:
+    path = "/".join(part for part in (scan.given_as, scan.within) if part not in ("", "."))
+    return Origin(scan.source, path, scan.package)

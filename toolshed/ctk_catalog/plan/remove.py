@@ -1,16 +1,17 @@
-"""Take evidence away, and with it what the catalog has only because of that evidence."""
+"""Take readings away, and with them what the catalog has only because of them."""
 
-from collections.abc import Collection, Container, Sequence
-from dataclasses import replace
-from difflib import get_close_matches
+import re
+from collections.abc import Collection, Container, Iterable, Mapping, Sequence
 from typing import NamedTuple
 
-from ..errors import Error
+from ..catalog.comments import Comment
 from ..model.artifact import FILE_FIELDS
 from ..model.catalog import Catalog
-from ..model.evidence import Evidence, Record, Row
+from ..model.entry import Entry
+from ..model.evidence import Evidence
 from ..model.facts import Fact, Key, gather
-from ..model.release import UNDATED, Label, Release
+from ..model.reading import Reading
+from ..model.release import Label, Release
 from . import authorship
 from .merge import Plan
 
@@ -18,88 +19,101 @@ from .merge import Plan
 class Removal(NamedTuple):
     plan: Plan
     removed: list[Fact]
-    authored: list[Fact]  # no evidence is left for them, but a person wrote them, so they stay
+    authored: list[Fact]  # no reading is left for them, but they are a person's, so they stay
 
 
-def retire(catalog: Catalog, evidence: Evidence, retired: Collection[Label]) -> Removal:
-    """Drop whole releases."""
-    remaining = Evidence(record for record in evidence if record.label not in retired)
-    dated = Evidence(record for record in evidence if record.label != UNDATED)
-    before = gather(catalog, dated.sightings())
-    after = gather(catalog, (each for each in dated.sightings() if each.label not in retired))
-    lost = []
-    for key, fact in before.items():
+def retire(
+    catalog: Catalog, comments: Sequence[Comment], evidence: Evidence, retired: Collection[Label]
+) -> Removal:
+    """Drop the readings that belong to the retired releases alone."""
+    dropped = []
+    for reading in evidence.readings:
+        labels = evidence.labels_of(reading)
+        if labels and all(label in retired for label in labels):
+            dropped.append(reading)
+    remaining = evidence.without(dropped)
+    lost = {}
+    for key, fact in _lost(catalog, evidence, remaining).items():
         # A dependency that is no longer linked may still be opened at run time, so it stays,
         # unless no final release ever had it.
-        if key not in after and (fact.field != "dependencies" or _is_of_a_pre_release(fact)):
-            lost.append(fact)
-    return _removal(catalog, remaining, lost, authorship.noted(evidence))
+        if fact.field != "dependencies" or _is_of_a_pre_release(fact):
+            lost[key] = fact
+    return _removal(catalog, comments, remaining, lost, authorship.noted(evidence))
 
 
-def forget(catalog: Catalog, evidence: Evidence, rows: Sequence[tuple[Record, Row]]) -> Removal:
-    """Drop single rows, so that the workspace is as it was before they came."""
+def forget(
+    catalog: Catalog, comments: Sequence[Comment], evidence: Evidence, readings: Sequence[Reading]
+) -> Removal:
+    """Drop some readings, so that the workspace is as if they had never come."""
+    remaining = evidence.without([*readings, *_left_bare(evidence, readings)])
     authored = authorship.noted(evidence)
-    records = []
-    for record in evidence:
-        dropped = {row for holder, row in rows if holder is record}
-        if dropped:
-            record = record.with_rows(row for row in record.all_rows if row not in dropped)
-            record = replace(record, authored=authorship.notes(catalog, record, authored))
-        if dropped and not record.rows:
-            record = replace(record, unread=())
-        if record.rows or record.targets or not dropped:
-            records.append(record)
-    remaining = Evidence(records)
-    before = gather(catalog, evidence.sightings())
-    after = gather(catalog, remaining.sightings())
-    lost = [fact for key, fact in before.items() if key not in after]
-    removal = _removal(catalog, remaining, lost, authored)
+    removal = _removal(catalog, comments, remaining, _lost(catalog, evidence, remaining), authored)
     restored = _without_emptied_fields(removal, authored)
     return removal._replace(plan=Plan(restored, remaining, is_removal=True, is_undo=True))
 
 
-def rows_of(evidence: Evidence, source: str, labels: Collection[Label]) -> list[tuple[Record, Row]]:
-    """Return every row that an input of that name gave under one of *labels*."""
-    rows = []
-    sources: set[str] = set()
-    for record in evidence:
-        if record.label in labels:
-            sources.update(row.source for row in record.all_rows)
-            rows += [(record, row) for row in record.all_rows if row.source == source]
-    if not rows:
-        nearest = get_close_matches(source, sources, 1)
-        fix = "An input that showed nothing new was never recorded."
-        if nearest:
-            fix = f"The nearest is {nearest[0]}. {fix}"
-        raise Error(f"No input called {source} is recorded there.", fix)
-    return rows
+def _left_bare(evidence: Evidence, dropped: Sequence[Reading]) -> list[Reading]:
+    """Return the pins and empty packages of a download whose every file is among the *dropped*."""
+
+    def download(reading: Reading) -> tuple[object, ...]:
+        return evidence.labels_of(reading), reading.origin.path.partition("/")[0]
+
+    others = evidence.without(dropped).readings
+    emptied = set(map(download, dropped)) - {download(each) for each in others if each.rows}
+    return [each for each in others if download(each) in emptied and not each.targets]
+
+
+def _lost(catalog: Catalog, before: Evidence, after: Evidence) -> dict[Key, Fact]:
+    still_shown = gather(catalog, after.sightings())
+    shown = gather(catalog, before.sightings())
+    return {key: fact for key, fact in shown.items() if key not in still_shown}
 
 
 def _removal(
-    catalog: Catalog, remaining: Evidence, lost: Sequence[Fact], authored: set[Key]
+    catalog: Catalog,
+    comments: Sequence[Comment],
+    remaining: Evidence,
+    lost: Mapping[Key, Fact],
+    authored: set[Key],
 ) -> Removal:
-    lost_by_key = {fact.key: fact for fact in lost}
-    authored = authored | _last_markers(catalog, lost_by_key)
+    authored = authored | _last_markers(catalog, lost)
     removed, kept = [], []
     changed = {}
     for entry in catalog.entries:
-        fields: dict[str, tuple[str, ...]] = dict.fromkeys(entry.MERGED_FIELDS, ())
+        fields = {}
         for field in entry.MERGED_FIELDS:
-            for value in entry.values(field):
-                fact = lost_by_key.get(Key.of(entry.key, field, value))
-                if fact and fact.key not in authored:
-                    removed.append(fact)
-                    continue
-                fields[field] += (value,)
-                if fact:
-                    kept.append(fact)
+            values = entry.values(field)
+            facts = {value: lost.get(Key.of(entry.key, field, value)) for value in values}
+            going = {value for value, fact in facts.items() if fact and fact.key not in authored}
+            if going:
+                going -= _commented(entry, field, going, comments, authored)
+            fields[field] = tuple(value for value in values if value not in going)
+            removed += [fact for value, fact in facts.items() if fact and value in going]
+            kept += [fact for value, fact in facts.items() if fact and value not in going]
         changed[entry.key] = fields
-    plan = Plan(catalog.changed(changed), remaining, is_removal=True)
-    return Removal(plan, removed, kept)
+    return Removal(Plan(catalog.changed(changed), remaining, is_removal=True), removed, kept)
+
+
+def _commented(
+    entry: Entry, field: str, going: set[str], comments: Iterable[Comment], authored: Container[Key]
+) -> set[str]:
+    """Return those of the *going* values that a comment names, or would be left without."""
+    was_written_empty = Key(entry.key, field, "") in authored
+    found = set()
+    for comment in comments:
+        if entry.line <= comment.line <= entry.last_line and comment.all_values == entry.values(
+            field
+        ):
+            words = {word.rstrip(".") for word in re.findall(r"[\w./+-]+", comment.text)}
+            found |= going & words
+            is_older = comment.is_on_the_keyword and was_written_empty
+            if going.issuperset(comment.values) and not is_older:
+                found.update(comment.values)
+    return found
 
 
 def _last_markers(catalog: Catalog, lost: Container[Key]) -> set[Key]:
-    """A set of headers is known only by its markers, which a person chose. It must keep some."""
+    """Return the markers of each set of headers that would lose them all, and be known by none."""
     keys: set[Key] = set()
     for artifact in catalog.artifacts:
         markers = set()

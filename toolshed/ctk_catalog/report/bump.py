@@ -7,7 +7,6 @@ from functools import cached_property
 
 from ..model.binary import Binary
 from ..model.evidence import Evidence, Record, Sighting
-from ..model.exports import Exports
 from ..model.platform import Platform
 from ..model.release import Release
 from ..model.scan import Missing, Scan
@@ -32,7 +31,6 @@ class Bump:
     seen: Sequence[Sighting]
     asked_for: Sequence[Sighting]  # the earlier evidence that the user wanted merged
     missing: Sequence[Missing]
-    earlier_exports: Mapping[str, Exports]
     add_flags: Sequence[str] = ()  # those of this run that `ctk-catalog add` needs too
 
     @cached_property
@@ -70,7 +68,7 @@ class Bump:
         return [*lines, "; ".join(remarks)] if any(remarks) else lines
 
     def warnings(self) -> list[str]:
-        """Return a warning for each input whose toolkit libraries could not be recorded."""
+        """Return a warning for each input whose toolkit libraries could not be dated."""
         catalog = self.plan.catalog
         sources = set()
         for label, row in self.seen:
@@ -79,7 +77,7 @@ class Bump:
                 sources.add(row.source)
         return list(self.advice.warnings) + [
             f"{source} does not tell its release: its names are placed by their own numbers, "
-            "and no evidence was kept. Pass --release."
+            "and it is recorded under none. Pass --release."
             for source in sorted(sources)
         ]
 
@@ -184,14 +182,10 @@ class Bump:
 
     def _symbols(self, previous: Mapping[Platform, Release], new: Release) -> Section:
         """Compare the libraries that this run read, so that no other's symbols are loaded."""
-        exports = {}
         read = {row.name for label, row in self.seen if label == new and row.needed is not None}
         owners = {owner.name for owner in map(self.plan.catalog.owner, read) if owner}
-        for library in self.plan.catalog.by_name:
-            if library in owners:
-                stored = self.earlier_exports.get(library, Exports())
-                exports[library] = self.plan.exports.get(library, stored)
-        return symbols.changes(exports, previous, new, _MOST_SYMBOLS_NAMED)
+        catalog = self.plan.catalog
+        return symbols.changes(catalog, self.known, previous, new, owners, _MOST_SYMBOLS_NAMED)
 
     def _missing(self) -> Iterator[Section]:
         wheels = [each for each in self.missing if each.pin.is_of_a_wheel]

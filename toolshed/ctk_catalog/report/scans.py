@@ -2,10 +2,13 @@
 
 from collections.abc import Iterable, Iterator
 
+from ..model.reading import Row
 from ..plan.filing import Filing
 from ..text import columns
-from ..workspace import evidence_files
 from .inputs import explanation, filed_under
+
+_LIBRARY_KEYS = ("name", "file", "folder", "layout", "arch", "needed", "source")
+_ARTIFACT_KEYS = ("kind", "name", "folder", "layout", "source", "platform")
 
 
 def lines(filings: Iterable[Filing]) -> Iterator[str]:
@@ -32,9 +35,11 @@ def as_json(filing: Filing) -> dict[str, object]:
         "source": scan.source,
         "releases": [str(release) for release in filing.releases],
         "why": explanation(filing),
-        "libraries": [evidence_files.row(binary) for binary in scan.binaries],
-        "artifacts": [
-            {**evidence_files.row(each), "platform": each.platform} for each in scan.artifacts
-        ],
+        "libraries": [_fields(binary, _LIBRARY_KEYS) for binary in scan.binaries],
+        "artifacts": [_fields(each, _ARTIFACT_KEYS) for each in scan.artifacts],
         "skipped": [{"path": each.path, "reason": each.reason} for each in scan.skipped],
     }
+
+
+def _fields(row: Row, keys: Iterable[str]) -> dict[str, object]:
+    return {key: getattr(row, key) for key in keys}

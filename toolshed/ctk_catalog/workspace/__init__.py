@@ -1,19 +1,17 @@
 """A workspace: a catalog file, with its evidence and its generated loader beside it."""
 
-from collections.abc import Callable, Container, Mapping
-from dataclasses import dataclass, field, replace
-from functools import cache, cached_property, reduce
+from dataclasses import dataclass
+from functools import cached_property
 from pathlib import Path
 
 from ..catalog.read import read, source_of
 from ..catalog.settings import settings_for
 from ..errors import Error
+from ..model.binary import Binary
+from ..model.builds import Build, Builds
 from ..model.catalog import Catalog
-from ..model.evidence import Evidence, Record, RecordKey
-from ..model.exports import Exports
-from ..model.release import UNDATED
-from . import evidence_files
-from .symbol_files import Completed, SymbolFiles
+from ..model.evidence import Evidence
+from .store import Store
 
 CATALOG = Path("catalog/descriptor_catalog.py")
 _PATHFINDERS = Path("cuda/pathfinder/_dynamic_libs/descriptor_catalog.py")
@@ -22,13 +20,12 @@ _PLACES = (CATALOG, "cuda_pathfinder" / _PATHFINDERS, _PATHFINDERS)
 
 @dataclass(frozen=True)
 class Workspace:
-    """One reading of a catalog file. The evidence is read when it is first asked for."""
+    """A catalog file as it was when it was opened. The evidence is read on demand."""
 
     path: Path
     source: bytes
     catalog: Catalog
     evidence_folder: Path | None  # None in a checkout of cuda-pathfinder that keeps no evidence
-    joined: Mapping[Path, Record] = field(default_factory=dict)  # these are yet to be written
 
     @classmethod
     def open(cls, path: Path | None) -> "Workspace":
@@ -39,22 +36,9 @@ class Workspace:
             raise Error(f"No {CATALOG.as_posix()} here or above. {fix}")
         source = source_of(path)
         catalog = read(source, str(path))
-        path = path.parent.resolve() / path.name
+        path = _absolute(path)
         evidence_folder = path.parent if catalog.is_own else settings_for(path).evidence_folder
         return cls(path, source, catalog, evidence_folder)
-
-    def with_conflicts_joined(self) -> "Workspace":
-        """Return the workspace with both sides of each record that a git merge left in conflict."""
-        from . import unmerged  # which imports subprocess
-
-        joined = {}
-        for folder in (self.releases_folder, self.undated_folder):
-            for name, sides in unmerged.sides(folder).items():
-                records = [evidence_files.parse(data, name) for data in sides]
-                joined[folder / name] = reduce(Record.joined, records)
-        workspace = replace(self, joined=joined)
-        workspace.symbols.mend()
-        return workspace
 
     @classmethod
     def shipped(cls) -> "Workspace":
@@ -75,53 +59,18 @@ class Workspace:
         return self.path.parent.parent
 
     @property
-    def _evidence_root(self) -> Path:
-        return self.evidence_folder or self.path.parent
-
-    @property
-    def releases_folder(self) -> Path:
-        return self._evidence_root / "releases"
-
-    @property
-    def undated_folder(self) -> Path:
-        return self._evidence_root / "undated"
-
-    @property
     def generated_folder(self) -> Path:
         return self.root / "generated"
 
-    def path_of(self, record: Record) -> Path:
-        folder = self.undated_folder if record.label == UNDATED else self.releases_folder
-        return folder / evidence_files.file_name(record)
-
     @cached_property
-    def records(self) -> Evidence:
-        """The evidence, and the notes on inputs of no known release."""
-        return self._read_records()
-
-    def excerpt(self, libraries: Container[str]) -> Evidence:
-        """Return the evidence with only those libraries' rows, which is quicker to read."""
-
-        @cache
-        def is_wanted(name: str) -> bool:
-            owner = self.catalog.owner(name)
-            return owner is not None and owner.name in libraries
-
-        return self._read_records(is_wanted).dated()
-
-    def _read_records(self, only: Callable[[str], bool] | None = None) -> Evidence:
+    def store(self) -> Store | None:
         if self.evidence_folder is None:
-            return Evidence()
-        records = []
-        for folder in (self.releases_folder, self.undated_folder):
-            for file in sorted(folder.glob("[!.]*.json")):
-                record = self.joined.get(file)
-                records.append(record or evidence_files.parse(file.read_bytes(), file.name, only))
-        return Evidence(records)
+            return None
+        return Store(self.evidence_folder, self.catalog, self._shipped_symbols)
 
     @cached_property
     def evidence(self) -> Evidence:
-        return self.records.dated()
+        return Evidence() if self.store is None else self.store.evidence
 
     @cached_property
     def reference(self) -> Evidence:
@@ -130,33 +79,38 @@ class Workspace:
 
     def completed(self, evidence: Evidence) -> Evidence:
         """Return *evidence* with the tool's own, unless this workspace began as a copy of that."""
-        if self.catalog.is_own:
-            return evidence
-        records = list(self._shipped_evidence)
-        for record in evidence:
-            known = self._shipped_evidence.get(record.label, record.platform)
-            records.append(known.joined(record) if known else record)
-        return Evidence(records)
+        return evidence if self.catalog.is_own else self._shipped.evidence.joined(evidence)
+
+    def builds(self, library: str) -> list[Build]:
+        """Return each file of a library or stem that was read, oldest first.
+
+        Where one was recorded without symbols, the tool's own evidence of it gives them.
+        """
+        builds = self._builds.of(library)
+        if all(build.digest for build in builds) or self._is_shipped:
+            return builds
+        known = self._shipped._builds.of(library)
+        return [build.completed_by(known) for build in builds]
 
     @cached_property
-    def _shipped_evidence(self) -> Evidence:
-        return self.shipped().evidence
+    def _builds(self) -> Builds:
+        return Builds(self.catalog, self.evidence)
 
     @cached_property
-    def symbols(self) -> SymbolFiles:
-        return SymbolFiles(self._evidence_root / "symbols")
+    def _shipped(self) -> "Workspace":
+        return self.shipped()
 
     @cached_property
-    def known_symbols(self) -> Mapping[str, Exports]:
-        """The symbols to answer from. The tool's own fill in for records of an earlier format."""
-        shipped = SymbolFiles(_shipped_catalog().parent / "symbols")
-        if shipped.folder.resolve() == self.symbols.folder:
-            return self.symbols
+    def _is_shipped(self) -> bool:
+        return self.path == _absolute(_shipped_catalog())
 
-        def has_record(key: RecordKey) -> bool:
-            return self.path_of(Record(*key)).exists()
-
-        return Completed(self.symbols, shipped, has_record)
+    def _shipped_symbols(self, row: Binary) -> frozenset[str] | None:
+        if row.package is None or self._is_shipped:
+            return None
+        for build in self._shipped.builds(self._shipped._builds.library_of(row.name)):
+            if (build.package, build.name, build.platform) == (row.package, row.name, row.platform):
+                return build.symbols
+        return None
 
     def require_evidence(self, command: str) -> None:
         """Refuse a command that changes evidence where none is kept."""
@@ -175,6 +129,14 @@ class Workspace:
                 f"{self.path} is cuda-pathfinder's; "
                 f"`{command}` needs a catalog like the one that `ctk-catalog init` starts."
             )
+
+
+def _absolute(path: Path) -> Path:
+    """Resolve all but the catalog's own folder. If that is a link, the workspace is around it."""
+    folder = path.absolute().parent
+    if folder.name == "..":
+        return folder.resolve() / path.name
+    return folder.parent.resolve() / folder.name / path.name
 
 
 def _shipped_catalog() -> Path:

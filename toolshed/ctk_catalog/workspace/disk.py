@@ -21,6 +21,8 @@ class Change:
     path: Path
     old: bytes | None  # None: there is no such file
     new: bytes | None
+    is_folded: bool = False  # its lines are not for people to read, so no diff shows them
+    notice: str = ""  # what the user is told about it
 
     def name(self, root: Path) -> str:
         """Return the way from *root* to the file, which in a checkout may lead upwards."""
@@ -28,6 +30,8 @@ class Change:
 
     def diff(self, root: Path) -> list[str]:
         """Return the lines of a unified diff, with paths relative to *root*."""
+        if self.is_folded:
+            return []
         name = self.name(root)
         before = "/dev/null" if self.old is None else f"a/{name}"
         after = "/dev/null" if self.new is None else f"b/{name}"
@@ -66,9 +70,13 @@ def write(changes: Sequence[Change]) -> None:
     try:
         for change in changes:
             if change.new is not None:
-                target = change.path.resolve()
-                staged[change.path] = target.with_name(f".{target.name}{_STAGED}")
+                staged[change.path] = _beside(change.path.resolve())
                 _stage(change, change.new, staged[change.path])
+        # Where a file can be made, one can be deleted. A read-only folder is found out here.
+        deletions = {change.path.parent: change for change in changes if change.new is None}
+        for change in deletions.values():
+            staged[change.path] = _beside(change.path)
+            _stage(change, b"", staged[change.path])
         _refuse_if_edited(changes)
         for change in changes:
             if change.new is None:
@@ -86,6 +94,10 @@ def sweep(folders: Iterable[Path]) -> None:
     for folder in folders:
         for leftover in folder.glob(f".*{_STAGED}"):
             leftover.unlink()
+
+
+def _beside(path: Path) -> Path:
+    return path.with_name(f".{path.name}{_STAGED}")
 
 
 def _stage(change: Change, data: bytes, temporary: Path) -> None:

@@ -11,7 +11,7 @@ from ...model.evidence import Evidence, Sighting
 from ...model.facts import gather
 from ...plan import add_artifact
 from ...plan.filing import Filing
-from ...plan.merge import Plan, lacking, merge, oldest_first
+from ...plan.merge import Plan, lacking, merge
 from ...report.advice import Advice
 from ...text import python_string
 from ...workspace import Workspace
@@ -48,24 +48,24 @@ class Own(Target):
         seen: Sequence[Sighting],
         asked_for: Sequence[Sighting],
     ) -> Plan:
-        undated = [sighting for sighting in seen if sighting.label is None]
-        shown = [*evidence.dated().sightings(), *oldest_first(undated)]
+        shown = list(evidence.sightings())
         # Where there is no evidence yet, the tool's own still tells which names are the newer.
         hints = Evidence() if self.workspace.evidence else Workspace.shipped().evidence
         return merge(catalog, evidence, shown, list(hints.sightings()))
 
     def other_changes(self, plan: Plan) -> list[Change]:
         folder = self.workspace.generated_folder
-        return generated.changes(plan.catalog, plan.evidence.dated(), folder)
+        return generated.changes(plan.catalog, plan.evidence, folder)
 
     def catalog_faults(self, catalog: Catalog) -> Iterator[Fault]:
         return check.faults(catalog)
 
     def gaps(self, catalog: Catalog, evidence: Evidence) -> Iterator[Fault]:
         for fact in lacking(catalog, gather(catalog, evidence.sightings())):
+            shown_by = f"the evidence of {fact.first or fact.proof.source}"
             yield Fault(
                 catalog.by_key[fact.library],
-                f"{fact.field} lacks {fact.value}, which the evidence of {fact.first} shows; "
+                f"{fact.field} lacks {fact.value}, which {shown_by} shows; "
                 "`update-catalog --from-evidence` restores it, and DECLINED refuses it",
             )
 
