@@ -112,3 +112,16 @@ def test_library_whose_only_dll_is_declined_gains_nothing_for_windows(settings, 
 def test_mistake_in_the_settings_is_named(settings, lines, message):
     settings(*lines)
     assert message in run("check", code=2).stderr
+
+
+def test_check_names_what_declines_nothing(catalog, toolkit):
+    decline(catalog, '"cudart": {"libcudart.so.12": "old"},', '"nvnw": "ours",', '"cublas": "no",')
+    run("update", toolkit)
+    old, mistyped = (line for line in run("check").stderr.splitlines() if "nothing" in line)
+    assert "libcudart.so.12 of cudart declines nothing" in old
+    assert mistyped.endswith("Did you mean 'nvnew'?")
+
+
+def test_add_refuses_a_library_that_is_declined(catalog, toolkit):
+    decline(catalog, '"nvnew": "ours",')
+    assert "nvnew is declined: ours" in run("add", "nvnew", "--from", toolkit, code=2).stderr

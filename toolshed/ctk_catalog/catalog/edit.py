@@ -174,8 +174,8 @@ class _Editor:
                 call = self._set(
                     call, _FieldChange(path, old.values(field), new.values(field)), indent
                 )
-                is_nested_and_empty = len(path) > 1 and not new.values(field)
-                if is_nested_and_empty or field in old.written - new.written:
+                goes_when_empty = len(path) > 1 or field in old.written - new.written
+                if goes_when_empty and not new.values(field):
                     call = self._without(call, path, indent)
         if self._old.windows_arches and isinstance(old, Descriptor):
             call = self._with_anchors(call, old, new, indent)

@@ -50,8 +50,8 @@ def add(
         raise click.UsageError("Add one NAME at a time, and put --from before its inputs.")
     if marker and kind != "header":
         raise click.UsageError("--marker needs --kind header. Other files are found by NAME.")
-    from ..operations.add import Request, add
+    from ..operations.add import NewEntry, add
     from ..operations.sources import Sources
 
     sources = Sources(inputs + more_inputs, release=release, trust_release=trust_release)
-    conclude(add(catalog, Request(name, kind, packaged_with, marker), sources, check), check)
+    conclude(add(catalog, NewEntry(name, kind, packaged_with, marker), sources, check), check)

@@ -29,6 +29,7 @@ class Folders:
     is_literal: bool = field(default=False, compare=False)
     # Where the tuple is made of constants: the name that the file has for each folder.
     constants: Mapping[str, str] = field(default_factory=dict, compare=False)
+    last_line: int = field(default=0, compare=False)
 
     def can_take(self, folder: str) -> bool:
         return self.is_literal or folder in self.constants

@@ -33,4 +33,5 @@ def check(path: Path | None) -> Findings:
     faults += soundness.evidence_faults(workspace)
     file_faults, stale = target.stale_files() if can_generate else ([], [])
     warnings = soundness.undescribed(target.catalog, workspace.evidence)
+    warnings += target.idle_declines(workspace.reference)
     return Findings(workspace.root, faults + file_faults, stale, warnings)

@@ -25,7 +25,8 @@ def forget(path: Path | None, source: str, release: str | None, check: bool) -> 
         evidence = workspace.evidence
         readings = _readings_named(source, release, evidence)
         commented = list(comments(workspace.source))
-        removal = remove.forget(target.catalog, commented, evidence, readings)
+        catalog = target.to_look_for(target.catalog)
+        removal = target.after_removal(remove.forget(catalog, commented, evidence, readings))
         planned = changes.for_plan(target, removal.plan)
         apply(planned, check)
     sections = removals.sections(removal)

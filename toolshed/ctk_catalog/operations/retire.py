@@ -19,9 +19,11 @@ def retire(path: Path | None, which: str, check: bool) -> Outcome:
         workspace = target.workspace
         retired = labels_named(which, workspace.evidence.all_labels())
         commented = list(comments(workspace.source))
-        removal = remove.retire(target.catalog, commented, workspace.evidence, retired)
+        catalog, evidence = target.to_look_for(target.catalog), workspace.evidence
+        removal = target.after_removal(remove.retire(catalog, commented, evidence, retired))
         planned = changes.for_plan(target, removal.plan)
         apply(planned, check)
-    sections = [*removals.sections(removal), removals.unproven(removal)]
+    known = workspace.completed(removal.plan.evidence)
+    sections = [*removals.sections(removal), removals.unproven(removal, known)]
     summary = [*terminal(sections), *taken_for(which, *retired)]
     return Outcome(workspace.root, planned, sections, summary=summary)

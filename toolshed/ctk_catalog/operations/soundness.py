@@ -8,8 +8,8 @@ from ..catalog.fault import Fault
 from ..errors import Error
 from ..model.catalog import Catalog
 from ..model.evidence import Evidence
-from ..model.names import library_name
 from ..plan.contradictions import in_evidence
+from ..report import decisions
 from ..targets import Target
 from ..workspace import Workspace
 
@@ -42,16 +42,15 @@ def evidence_faults(workspace: Workspace) -> list[str]:
 
 def undescribed(catalog: Catalog, evidence: Evidence) -> list[str]:
     """Return a line for each library with readings, no descriptor and no reason for that."""
-    lines: dict[str, str] = {}
-    for name in sorted({row.name for reading in evidence.readings for row in reading.libraries}):
-        if not catalog.owner(name) and not catalog.reason_left_out(name):
-            library = library_name(name)
-            command = shlex.join(["ctk-catalog", "add", library])
-            lines[library.lower()] = (
-                f"{name} is in the evidence, but has no descriptor and no reason in LEFT_OUT. "
-                f"`{command}` writes one."
-            )
-    return list(lines.values())
+    libraries = (row for reading in evidence.readings for row in reading.libraries)
+    lines = []
+    for library, file_names in decisions.undescribed(catalog, libraries).items():
+        command = shlex.join(["ctk-catalog", "add", library])
+        lines.append(
+            f"{min(file_names)} is in the evidence, but has no descriptor and no reason in "
+            f"LEFT_OUT, and is not declined. `{command}` writes one."
+        )
+    return lines
 
 
 def refuse(found: list[str]) -> None:

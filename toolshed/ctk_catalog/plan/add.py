@@ -10,6 +10,7 @@ from ..errors import Error
 from ..model import names
 from ..model.binary import Binary, Layout
 from ..model.catalog import Catalog, Descriptor
+from ..model.component import is_of_the_toolkit
 from ..model.entry import ANCHOR_FIELDS, PACKAGINGS
 from ..model.evidence import Sighting
 from ..model.release import Release
@@ -68,7 +69,9 @@ def _candidates(
         candidates += [_UndescribedFile(binary, is_toolkit) for binary in filing.scan.binaries]
     for label, row in known:
         if isinstance(row, Binary):
-            candidates.append(_UndescribedFile(row, isinstance(label, Release)))
+            candidates.append(
+                _UndescribedFile(row, isinstance(label, Release) or _is_in_a_component(row))
+            )
     return [each for each in candidates if catalog.owner(each.binary.name) is None]
 
 
@@ -86,7 +89,14 @@ def _files_of(name: str, candidates: list[_UndescribedFile]) -> list[_Undescribe
 
 def _is_toolkit(catalog: Catalog, filing: Filing) -> bool:
     owners = [catalog.owner(binary.name) for binary in filing.scan.binaries]
-    return bool(filing.releases) or any(owner and owner.in_toolkit for owner in owners)
+    if filing.releases or any(map(_is_in_a_component, filing.scan.binaries)):
+        return True
+    return any(owner and owner.in_toolkit for owner in owners)
+
+
+def _is_in_a_component(binary: Binary) -> bool:
+    """Tell whether it came in a package of the toolkit, which need not tell its release."""
+    return binary.package is not None and is_of_the_toolkit(binary.package)
 
 
 def _other_stems(name: str, binaries: Sequence[Binary]) -> tuple[str, ...]:

@@ -8,6 +8,7 @@ from ..errors import Error
 from ..model.artifact import FILE_FIELDS, KINDS, Artifact
 from ..model.binary import Layout
 from ..model.catalog import Catalog
+from ..model.component import is_of_the_toolkit
 from ..model.entry import ANCHOR_FIELDS
 from ..model.platform import System
 from .filing import Filing
@@ -40,7 +41,7 @@ def with_artifact(
     for filing in filings:
         own = [row for row in filing.scan.artifacts if sought_in.entry_of(row) is begun]
         files += own
-        came_with_toolkit |= bool(own) and _is_of_the_toolkit(sought_in, filing)
+        came_with_toolkit |= bool(own) and _came_with_the_toolkit(sought_in, filing)
     if not files:
         raise not_found(begun)
     # Only Linux tells a marker's letter case.
@@ -60,13 +61,13 @@ def with_artifact(
     return replace(sought_in, artifacts=tuple(artifacts))
 
 
-def _is_of_the_toolkit(catalog: Catalog, filing: Filing) -> bool:
-    """Where the release is not known, the package's name or the libraries beside it may tell."""
+def _came_with_the_toolkit(catalog: Catalog, filing: Filing) -> bool:
+    """Tell it by the input's release, or else by its package or the libraries in it."""
     packagings = catalog.packagings(filing.scan.binaries)
     if packagings == {"other"}:
         return False
     package = filing.scan.package
-    is_named_so = package is not None and package.project.startswith(("nvidia-cuda-", "cuda-"))
+    is_named_so = package is not None and is_of_the_toolkit(package)
     return bool(filing.releases) or is_named_so or "ctk" in packagings
 
 

@@ -85,7 +85,7 @@ def compare(
     lost: list[tuple[str, str]] = []
     lost_links: list[tuple[str, str]] = []
     absent = []
-    for fact in _only_in(before, after):
+    for fact in _only_in(catalog, before, after):
         platform = fact.proof.platform
         if fact.library not in after[platform].files:
             if scope is None or scope.may_miss(catalog, fact):
@@ -100,7 +100,7 @@ def compare(
             "gained",
             f"In {new} and not in {since}",
             ("Library", "Kind", "Value", "File"),
-            _fact_rows(_only_in(after, before)),
+            _fact_rows(_only_in(catalog, after, before)),
         ),
         lost=Section(
             "lost",
@@ -148,14 +148,24 @@ def _partly_scanned(side: _ReleaseOnPlatform, other: _ReleaseOnPlatform) -> list
     return [(side.record.platform, f"partly scanned for {side.record.label}", pins)]
 
 
-def _only_in(sides: _ByPlatform, others: _ByPlatform) -> list[Fact]:
+def _only_in(catalog: Catalog, sides: _ByPlatform, others: _ByPlatform) -> list[Fact]:
     """Return the facts of *sides* that *others* would show and do not, once for each platform."""
     found = []
     for platform, side in sides.items():
         for fact in side.facts.values():
-            if _is_missing(fact, others[platform], others.values()):
+            other = others[platform]
+            if _would_show(catalog, other, fact) and _is_missing(fact, other, others.values()):
                 found.append(fact)
     return sorted(found, key=lambda fact: (rank(fact), fact.library, fact.value))
+
+
+def _would_show(catalog: Catalog, side: _ReleaseOnPlatform, fact: Fact) -> bool:
+    """Tell whether *side* was read in a form that can have the entry. Some are in no wheel."""
+    entry = catalog.by_key[fact.library]
+    has_wheels = any(map(entry.values, WHEEL_FOLDER_FIELDS.values()))
+    if has_wheels or fact.proof.layout is Layout.WHEEL or fact.library in side.files:
+        return True
+    return any(row.layout is Layout.TOOLKIT for row in side.record.rows)
 
 
 def _is_missing(

@@ -37,10 +37,10 @@ def sections(removal: Removal) -> list[Section]:
     ]
 
 
-def unproven(removal: Removal) -> Section:
+def unproven(removal: Removal, known: Evidence) -> Section:
     """List the names and folders that stay although no release ever showed them."""
     catalog = removal.plan.catalog
-    accounted_for = set(gather(catalog, removal.plan.evidence.sightings()))
+    accounted_for = set(gather(catalog, known.sightings()))
     accounted_for.update(fact.key for fact in removal.authored)
     rows: list[Row] = []
     for entry in catalog.entries:

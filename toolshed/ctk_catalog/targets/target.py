@@ -10,6 +10,7 @@ from ..model.declined import Declined
 from ..model.evidence import Evidence, Sighting
 from ..plan.filing import Filing
 from ..plan.merge import Plan
+from ..plan.remove import Removal
 from ..report import declining
 from ..report.advice import Advice
 from ..text import did_you_mean
@@ -60,6 +61,10 @@ class Target(ABC):
         *evidence* already has what the inputs showed, which is *seen*. *asked_for* is the earlier
         evidence that the user wants merged as well.
         """
+
+    def after_removal(self, removal: Removal) -> Removal:
+        """Return the removal to carry out, given one for the catalog of `to_look_for`."""
+        return removal
 
     @abstractmethod
     def other_changes(self, plan: Plan) -> list[Change]:

@@ -13,14 +13,17 @@ from ...errors import not_as_planned
 from ...model.catalog import Catalog
 from ...model.declined import Declined, Proposal
 from ...model.evidence import Evidence, Sighting
+from ...model.facts import gather
 from ...model.lower_limit import within_limit
 from ...plan.filing import Filing
 from ...plan.merge import Plan, merge, oldest_first
+from ...plan.remove import Removal
 from ...report.advice import Advice
 from ...workspace import Workspace
 from ...workspace.disk import Change
 from ..target import Target
 from . import rules, side_add, side_merge
+from .removal import carried_out
 from .side_read import SIDE_FILES, read_side_tables
 
 
@@ -72,6 +75,17 @@ class Pathfinder(Target):
         plan = merge(catalog, evidence, shown, hints, adds_dependencies=False)
         plan = replace(plan, catalog=rules.with_anchors_for_processors(self.catalog, plan.catalog))
         return side_merge.merged(plan, self.to_look_for(catalog), hints)
+
+    def after_removal(self, removal: Removal) -> Removal:
+        sought, remaining = self.to_look_for(self.catalog), removal.plan.evidence
+        others = []
+        if not removal.plan.is_undo:
+            # The checkout has read only some releases, and the tool's own evidence knows the rest.
+            retired = self.workspace.evidence.all_labels() - remaining.all_labels()
+            known = self.workspace.completed(remaining).sightings()
+            others = [sighting for sighting in known if sighting.label not in retired]
+        proven = gather(sought, others)
+        return carried_out(removal, self.catalog, sought, proven, self._side_sources)
 
     def other_changes(self, plan: Plan) -> list[Change]:
         changes = []

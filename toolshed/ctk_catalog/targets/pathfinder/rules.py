@@ -15,7 +15,7 @@ def libraries_have_a_file_name(catalog: Catalog) -> Iterator[Fault]:
     for descriptor in catalog.descriptors:
         fields = NAME_FIELDS.values()
         if descriptor.is_read(*fields) and not any(map(descriptor.values, fields)):
-            yield Fault(descriptor, "it needs a SONAME or a DLL name, or else must be deleted")
+            yield Fault(descriptor, "delete this entry, or it must keep a SONAME or a DLL name")
         for name in descriptor.windows_dlls:
             if not name.endswith(".dll"):
                 yield Fault(descriptor, f"{name} must end in .dll, in lower case")

@@ -20,7 +20,7 @@ _STEP = "    "
 
 
 def edit_side_table(source: bytes, file: SideFile, new: SideTable) -> bytes:
-    """Return *source* with the entries and the folders that *new* has in addition."""
+    """Return *source* with the folders of *new*, and the entries that it has in addition."""
     for key, entry in new.entries.items():
         if key not in _table(source, file).entries:
             source = _with_blank_entry(source, file, entry)
@@ -80,6 +80,11 @@ def _with_folders(source: bytes, old: Folders, values: tuple[str, ...]) -> bytes
     module = cst.Module([], default_newline=cut.newline)
     node = cst.parse_expression(cut.itself.decode(), module.config_for_parsing)
     elements = Brackets(cst.ensure_type(node, cst.Tuple), cut.indent, _STEP)
+    for index in reversed(range(len(old.values))):
+        if old.values[index] not in values:
+            elements.remove(index)
+    if not values:
+        elements.collapse()
     for index, value in enumerate(values):
         if value not in old.values:
             spelling = old.constants.get(value) or python_string(value)

@@ -11,7 +11,8 @@ from ...model.catalog import Catalog
 from ...model.entry import WHEEL_FOLDER_FIELDS
 from ...model.evidence import Sighting
 from ...model.facts import Fact, Key, gather
-from ...model.side_table import Folders, Place, SideTable
+from ...model.platform import System
+from ...model.side_table import Folders, Place, SideEntry, SideTable
 from ...plan.merge import Plan, Unplaced, oldest_first
 from ...plan.order import Order
 
@@ -24,15 +25,25 @@ def to_look_for(catalog: Catalog, ours: Catalog) -> Catalog:
             known = artifact_named(ours, kind, entry.name) or Artifact(entry.name, "ctk", kind)
             files = (entry.file,) if kind == "header" and entry.file else known.files
             packaged_with = entry.packaged_with or known.packaged_with
-            theirs.append(Artifact(entry.name, packaged_with, kind, linux_files=files))
+            artifact = Artifact(entry.name, packaged_with, kind, linux_files=files)
+            theirs.append(_with_folders_of(entry, artifact))
     listed = replace(catalog, artifacts=tuple(theirs))
     markers = {each.files for each in theirs if each.kind == "header"}
     unlisted = []
     for each in ours.artifacts:
         is_listed = artifact_named(listed, each.kind, each.name) or each.files in markers
         if each.kind in catalog.side_tables and not is_listed:
-            unlisted.append(each)
+            unlisted.append(replace(each, site_packages_linux=(), site_packages_windows=()))
     return replace(catalog, artifacts=(*theirs, *unlisted))
+
+
+def _with_folders_of(entry: SideEntry, artifact: Artifact) -> Artifact:
+    """Return the artifact with the entry's folders, so that a reading notes them as a person's."""
+    found: dict[System, dict[str, None]] = {system: {} for system in System}
+    for platform, folders in entry.folders.items():
+        found[platform.system].update(dict.fromkeys(folders.values))
+    linux, windows = tuple(found[System.LINUX]), tuple(found[System.WINDOWS])
+    return replace(artifact, site_packages_linux=linux, site_packages_windows=windows)
 
 
 def artifact_named(catalog: Catalog, kind: str, name: str) -> Artifact | None:
@@ -82,7 +93,7 @@ def merged(plan: Plan, sought: Catalog, hints: Sequence[Sighting]) -> Plan:
             added[fact.key] = fact
         else:
             unplaced.setdefault((fact.library, fact.value, lack.place), Unplaced(fact, lack.place))
-    new_tables = {kind: _with_values(table, new_values) for kind, table in tables.items()}
+    new_tables = {kind: with_values(table, new_values) for kind, table in tables.items()}
     return replace(
         plan,
         catalog=replace(plan.catalog, side_tables=new_tables),
@@ -128,7 +139,8 @@ def _all_that_share_it_lack_it(
     return True
 
 
-def _with_values(table: SideTable, new_values: Mapping[Place, tuple[str, ...]]) -> SideTable:
+def with_values(table: SideTable, new_values: Mapping[Place, tuple[str, ...]]) -> SideTable:
+    """Return the table with new values for the tuples at some places."""
     entries = {}
     for key, entry in table.entries.items():
         folders = {}

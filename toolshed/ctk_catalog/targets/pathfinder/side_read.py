@@ -136,12 +136,13 @@ class SideReader:
         if not hasattr(found.node, "lineno") or self._is_a_default(found.node):
             return Folders(values, self._place(entry))  # the entry has no tuple of its own
         place = self._place(found.node)
-        elements = found.node.elts
+        elements, last_line = found.node.elts, found.node.end_lineno or place.line
         has_only_names = all(isinstance(each, ast.Name) for each in elements)
         if has_only_names and found.node is entry and self._constants:
             # A string would not do there: the paths are split at the system's own separator.
-            return Folders(values, place, constants=self._constants)
-        return Folders(values, place, all(isinstance(each, ast.Constant) for each in elements))
+            return Folders(values, place, constants=self._constants, last_line=last_line)
+        is_literal = all(isinstance(each, ast.Constant) for each in elements)
+        return Folders(values, place, is_literal, last_line=last_line)
 
     def _is_a_default(self, node: ast.expr) -> bool:
         return any(node in each.values() for each in self.expressions.class_defaults.values())
