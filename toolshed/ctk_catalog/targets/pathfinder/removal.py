@@ -25,7 +25,8 @@ def carried_out(
     What is *proven* by other evidence than the checkout's stays.
     """
     still_shown = gather(sought, removal.plan.evidence.sightings())
-    removed, authored = [], list(removal.authored)
+    removed: list[Fact] = []
+    authored = list(removal.authored)
     side_values: dict[Place, tuple[str, ...]] = {}
     for fact in removal.removed:
         if fact.key in proven:
