@@ -17,30 +17,9 @@ from ctk_catalog.catalog import edit
 from ctk_catalog.operations.sources import Sources
 from ctk_catalog.operations.update import update
 from support.binaries import tree
-from support.workspaces import entry, readings, run, snapshot
+from support.workspaces import entry, readings, run, run_killed_at, snapshot
 
 COMMAND = [sys.executable, "-c", "from ctk_catalog.cli import main; main()"]
-
-
-def run_killed_at(step, arguments):
-    """Tell whether a forked run got as far as its nth sync, rename or deletion, and was killed."""
-    if pid := os.fork():
-        return os.WIFSIGNALED(os.waitpid(pid, 0)[1])
-    steps = iter(range(step))
-
-    def counted(function):
-        def call(*args, **options):
-            if next(steps, None) is None:
-                os.kill(os.getpid(), signal.SIGKILL)
-            return function(*args, **options)
-
-        return call
-
-    try:
-        os.fsync, os.replace, os.unlink = map(counted, (os.fsync, os.replace, os.unlink))
-        run(*arguments)
-    finally:
-        os._exit(0)
 
 
 @pytest.mark.filterwarnings("ignore:This process .* is multi-threaded")

@@ -7,10 +7,10 @@ from pathlib import Path
 import pytest
 
 from ctk_catalog.workspace import Workspace
-from support.binaries import SMALL_WHEELS, put, tree
+from support.binaries import SMALL_WHEELS, exporting, put, tree
 from support.downloads import REPO, wheel
 from support.installers import version_file, versioned_library
-from support.workspaces import LISTINGS, entry, readings, recorded, run, snapshot
+from support.workspaces import LISTINGS, entry, readings, recorded, run, snapshot, symbols_of
 
 WINDOWS = "windows-x86_64"
 RUNTIME = SMALL_WHEELS["13.1.1"]["cudart"]
@@ -184,3 +184,71 @@ def test_no_input_is_filed_against_its_contents_and_forget_undoes_each(workspace
     for source, before in reversed(history):
         run("forget", source)
         assert snapshot(workspace) == before
+
+
+@pytest.mark.parametrize("right", ["right/14.0.0", "wrong/14.0.0"])
+def test_right_input_stands_when_the_wrong_one_of_its_name_is_forgotten(workspace, tmp_path, right):
+    run("update", exporting(tmp_path / "wrong/14.0.0", "true", "false", soname="libcublas.so.14"))
+    run("update", exporting(tmp_path / right, "true", soname="libcublas.so.14"))
+    lines = run("forget", "14.0.0", code=2).stderr.splitlines()
+    [wrong] = [line for line in lines if line.endswith("symbols: 2")]
+    run(*shlex.split(wrong, comments=True)[1:])
+    assert symbols_of("cublas") == {"14.0.0": {"true"}}
+    assert entry("cublas").linux_sonames == ("libcublas.so.14",)
+
+
+@pytest.mark.parametrize("libraries", [["lib64/libcublas.so.13"], []])
+@pytest.mark.parametrize("given", ["downloads/13.1.1", "downloads/13.1.1/*", "downloads"])
+def test_all_that_came_from_a_folder_goes(workspace, libraries, given):
+    folder = tree(Path("downloads/13.1.1"), *libraries)
+    put(folder / "windows.txt", REPO / "fixtures/demo/cuda_13.1.1_windows.txt")
+    put(folder / "wheels/any.whl", wheel(RUNTIME))
+    assert_undone("13.1.1", given)
+
+
+@pytest.mark.parametrize("typed", ["13.6.0/linux", "./13.6.0/linux/", "13.6.0\\linux", "{}/13.6.0"])
+def test_path_picks_its_own_input_among_namesakes(workspace, typed):
+    for release in ("13.6.0", "14.0.0"):
+        run("update", "--release", release, tree(Path(release, "linux"), "libcublas.so.13"))
+    run("forget", typed.format(workspace))
+    assert list(recorded()) == ["14.0.0-linux-x86_64"]
+    assert "No input called" in run("forget", typed.format(workspace), code=2).stderr
+
+
+def test_release_in_a_path_tells_folders_apart_that_end_alike(workspace, tmp_path):
+    for release in ("13.6.0", "14.0.0"):
+        run("update", "--release", release, tree(tmp_path / release / "a/b/c", "libcublas.so.13"))
+    run("forget", tmp_path / "13.6.0/a/b")
+    assert list(recorded()) == ["14.0.0-linux-x86_64"]
+
+
+def test_retire_of_a_label_for_a_major_leaves_its_releases(workspace, tmp_path):
+    run("update", tree(tmp_path / "12.9.1", "libcublas.so.12"))
+    assert "write 12" in run("retire", "cu12", code=2).stderr
+    run("update", tree(tmp_path / "cudnn-linux-x86_64-9.1.0_cuda12-archive", "libcudnn.so.9"))
+    run("retire", "CU12")
+    assert (list(recorded()), entry("cudnn").linux_sonames) == (["12.9.1-linux-x86_64"], ())
+
+
+@pytest.mark.parametrize("command", ["forget", "retire"])
+@pytest.mark.parametrize(
+    ("written", "is_kept"),
+    [
+        ('linux_sonames=(\n"{new}",  # mine\n"{old}",\n),', True),
+        ('linux_sonames=(\n# mine\n"{new}",\n"{old}",\n),', True),
+        ('linux_sonames=("{new}", "{old}"),  # mine: {new}.', True),
+        ('linux_sonames=("{new}", "{old}"),  # mine, on both', False),
+        ('linux_sonames=(\n"{new}",\n"{old}",  # mine\n),', False),
+        ('# mine\nlinux_sonames=("{new}",),', True),
+        ('linux_sonames=("{new}",),  # mine', True),
+    ],
+)
+def test_name_with_a_comment_on_it_is_its_persons(catalog, tmp_path, command, written, is_kept):
+    new, old = "libcublas.so.13", "libcublas.so.12"
+    run("update", tree(tmp_path / "13.1.1", new))
+    field = written.format(new=new, old=old)
+    catalog.write_text(catalog.read_text().replace(f'linux_sonames=("{new}",)', f"\n{field}\n"))
+    printed = run(command, "13.1.1").stdout
+    assert "# mine" in catalog.read_text()
+    assert (new in entry("cublas").linux_sonames) == is_kept
+    assert (new in printed.partition("Kept, since a person")[2]) == is_kept

@@ -2,6 +2,8 @@
 
 import ast
 import json
+import os
+import signal
 import textwrap
 
 from click.testing import CliRunner
@@ -58,6 +60,27 @@ def run(*arguments, code=0):
     result = CliRunner().invoke(main, [str(each) for each in arguments], catch_exceptions=False)
     assert code in (result.exit_code, None), result.output
     return result
+
+
+def run_killed_at(step, arguments):
+    """Tell whether a forked run got as far as its nth sync, rename or deletion, and was killed."""
+    if pid := os.fork():
+        return os.WIFSIGNALED(os.waitpid(pid, 0)[1])
+    steps = iter(range(step))
+
+    def counted(function):
+        def call(*args, **options):
+            if next(steps, None) is None:
+                os.kill(os.getpid(), signal.SIGKILL)
+            return function(*args, **options)
+
+        return call
+
+    try:
+        os.fsync, os.replace, os.unlink = map(counted, (os.fsync, os.replace, os.unlink))
+        run(*arguments)
+    finally:
+        os._exit(0)
 
 
 def filed(*arguments):

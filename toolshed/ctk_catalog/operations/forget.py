@@ -39,14 +39,14 @@ def _readings_named(source: str, release: str | None, evidence: Evidence) -> Seq
     if release:
         labels = set(labels_named(release, evidence.all_labels()))
         readings = [each for each in readings if labels.intersection(evidence.labels_of(each))]
-    choices = naming.choices_for(*_as_stored(source), readings)
+    choices = naming.choices_for(*_as_stored(source, readings), readings)
     if len(choices) > 1:
         raise naming.refusal(source, choices, partial(removals.where, evidence, counting=True))
     (found,) = choices.values()
     return found
 
 
-def _as_stored(source: str) -> tuple[str, list[str]]:
+def _as_stored(source: str, readings: Sequence[Reading]) -> tuple[str, list[str]]:
     """Return a typed path as an update stores it, and the folders that this leaves out."""
     typed = Path(source.replace("\\", "/"))
     if typed.parts and not typed.anchor and ".." not in typed.parts:
@@ -56,4 +56,11 @@ def _as_stored(source: str) -> tuple[str, list[str]]:
     whole = Path(os.path.abspath(typed))
     if whole.is_relative_to(Path.cwd()):
         return stored, []
+    paths = [f"/{reading.origin.path}/" for reading in readings]
+    # Of /wrk/13.6.0/*, only 13.6.0/NAME was stored. Such a file shows that this is its folder.
+    within = [each for each in paths if each.startswith(f"/{whole.name}/")]
+    if not any(f"/{stored}/" in each for each in paths) and any(
+        (whole.parent / each.strip("/")).exists() for each in within if each.count("/") > 2
+    ):
+        return f"./{whole.name}", list(whole.parent.parts)
     return stored, list(whole.parts[: -len(stored.split("/"))])

@@ -13,6 +13,7 @@ from ..model.evidence import Evidence, Row, Sighting
 from ..model.facts import Fact, Key, declared, gather
 from ..model.platform import System
 from ..model.side_table import Place
+from .authorship import noted
 from .order import Order
 
 
@@ -67,7 +68,7 @@ def merge(
     history = facts
     if added and hints:
         history = gather(catalog, oldest_first([*hints, *shown]))
-    extended = _extended(catalog, added, Order(catalog, history))
+    extended = _extended(catalog, added, Order(catalog, history), facts.keys() - noted(evidence))
     return Plan(extended, evidence, added, unplaced, undecided, shown=shown)
 
 
@@ -111,7 +112,9 @@ def _is_of_a_declined_processor(catalog: Catalog, row: Row) -> bool:
     return entry is not None and catalog.declined.of(entry.key, processor) is not None
 
 
-def _extended(catalog: Catalog, added: Sequence[Fact], order: Order) -> Catalog:
+def _extended(
+    catalog: Catalog, added: Sequence[Fact], order: Order, ours: Container[Key]
+) -> Catalog:
     new_values: dict[tuple[str, str], list[str]] = defaultdict(list)
     for fact in added:
         new_values[fact.library, fact.field].append(fact.value)
@@ -119,10 +122,24 @@ def _extended(catalog: Catalog, added: Sequence[Fact], order: Order) -> Catalog:
     for (library, field_name), values in new_values.items():
         old = catalog.by_key[library].values(field_name)
         if field_name == "dependencies":
-            changed[library][field_name] = (*old, *values)
+            changed[library][field_name] = _with_dependencies(library, old, values, ours)
         elif field_name == "windows_arches":
             known = catalog.windows_arches.values()
             changed[library][field_name] = tuple(each for each in known if each in (*old, *values))
         else:
             changed[library][field_name] = order.merged(library, field_name, old, values)
     return catalog.changed(changed)
+
+
+def _with_dependencies(
+    library: str, old: Sequence[str], new: Iterable[str], ours: Container[Key]
+) -> tuple[str, ...]:
+    """Put new dependencies after a person's, and by name among *ours*, whichever came first."""
+    merged = list(old)
+    for name in new:
+        place = 0
+        for index, other in enumerate(merged):
+            if other < name or Key(library, "dependencies", other) not in ours:
+                place = index + 1
+        merged.insert(place, name)
+    return tuple(merged)

@@ -81,7 +81,9 @@ def _namesakes(name: str, found: Sequence[Reading]) -> _Choices:
         # Releases share packages, but a tree or a listing is of one.
         if each.label and not each.origin.package:
             labels[each.origin.name].add(each.label)
-        contents[each.origin.name, each.label, each.platform].add(_shown(each))
+        # A download that is read again may show more, but is no other input.
+        if each.origin.path or not each.origin.package:
+            contents[each.origin, each.label, each.platform].add(_shown(each))
     choices: _Choices = defaultdict(list)
     if any(len(each) > 1 for each in labels.values()):
         for each in own:

@@ -77,6 +77,7 @@ def write(changes: Sequence[Change]) -> None:
         for change in deletions.values():
             staged[change.path] = _beside(change.path)
             _stage(change, b"", staged[change.path])
+            staged.pop(change.path).unlink()
         _refuse_if_edited(changes)
         for change in changes:
             if change.new is None:
