@@ -9,7 +9,7 @@ from importlib import resources
 from ..errors import Error
 from ..model.catalog import Catalog
 from ..model.evidence import Evidence
-from ..model.package import wheel_named
+from ..model.package import PackageFormat
 from ..model.platform import System
 from ..model.release import Release
 from .render import render
@@ -61,10 +61,11 @@ def _wheel_versions(evidence: Evidence, view: View) -> dict[str, dict[str, dict[
         if not isinstance(record.label, Release) or record.label.pre:
             continue
         by_project = versions[record.platform.system]
-        for source in sorted({row.source for row in record.rows}):
-            wheel = wheel_named(source)
-            if wheel and wheel.project in by_project:
-                by_project[wheel.project][str(record.label.series)] = wheel.version
+        series = str(record.label.series)
+        packages = [each.origin.package for each in record.readings if each.rows]
+        for package in sorted(filter(None, packages)):
+            if package.format is PackageFormat.WHEEL and package.project in by_project:
+                by_project[package.project][series] = package.version
     return {
         system: {project: by_series for project, by_series in by_project.items() if by_series}
         for system, by_project in versions.items()

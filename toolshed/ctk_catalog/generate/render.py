@@ -1,10 +1,14 @@
 """Render the files of templates/ over the view."""
 
+import sys
 from collections.abc import Iterable, Sequence
+from contextlib import suppress
 from functools import cache
 from operator import attrgetter
+from pathlib import Path
 
 import jinja2
+from jinja2.bccache import Bucket
 
 from ..model.release import Release
 from ..text import markdown_code
@@ -38,10 +42,20 @@ def _version(releases: Sequence[Release]) -> str:
     return f"0.1.{releases[0] if releases else 0}"
 
 
+class _CompiledTemplates(jinja2.FileSystemBytecodeCache):
+    """Keeps templates compiled where Python keeps modules, and like it does without if it must."""
+
+    def dump_bytecode(self, bucket: Bucket) -> None:
+        if not sys.dont_write_bytecode:
+            with suppress(OSError):
+                super().dump_bytecode(bucket)
+
+
 @cache
 def _environment() -> jinja2.Environment:
     environment = jinja2.Environment(
         loader=jinja2.PackageLoader(__package__),
+        bytecode_cache=_CompiledTemplates(str(Path(__file__).with_name("__pycache__"))),
         undefined=jinja2.StrictUndefined,
         keep_trailing_newline=True,
         trim_blocks=True,

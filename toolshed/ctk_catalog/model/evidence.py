@@ -5,6 +5,8 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from copy import copy
 from dataclasses import dataclass
 from functools import cached_property
+from itertools import repeat
+from operator import attrgetter
 from typing import NamedTuple
 
 from . import names
@@ -16,6 +18,8 @@ from .platform import Platform
 from .reading import Reading, SymbolLines
 from .reading import Row as Row
 from .release import Label, Release
+
+_row_order = attrgetter("name", "layout", "folder", "source", "file")
 
 
 class Sighting(NamedTuple):
@@ -80,7 +84,7 @@ class Record:
         return tuple(sorted((pin for pin in others if not self._has_files_of(pin)), key=str))
 
     def sightings(self) -> list[Sighting]:
-        return [Sighting(self.label, row) for row in self.rows]
+        return list(map(Sighting._make, zip(repeat(self.label), self.rows)))
 
     def _has_files_of(self, pin: Pin) -> bool:
         """Tell whether a tree or a listing has the component, which only its files then show."""
@@ -155,7 +159,10 @@ class Evidence:
         """Yield every file, oldest first, and last those that nothing dates."""
         for record in self:
             yield from record.sightings()
-        undated = [row for each in self.readings if not self.labels_of(each) for row in each.rows]
+        undated: list[Row] = []
+        for reading in self.readings:
+            if reading.label is None and not self.labels_of(reading):
+                undated += reading.rows
         for row in sorted(undated, key=lambda row: (names.canonical(row.name), _row_order(row))):
             yield Sighting(None, row)
 
@@ -183,7 +190,3 @@ class Evidence:
 
 def _place(row: Row) -> tuple[str, str, str]:
     return names.canonical(row.name), row.layout, row.folder.lower()
-
-
-def _row_order(row: Row) -> tuple[str, ...]:
-    return row.name, row.layout, row.folder, row.source, row.file

@@ -4,7 +4,7 @@ import re
 from abc import ABC, abstractmethod
 from collections.abc import Iterable
 from dataclasses import dataclass
-from functools import cache, total_ordering
+from functools import cache, cached_property, total_ordering
 from typing import NamedTuple, TypeVar
 
 from ..errors import Error
@@ -40,7 +40,7 @@ class Label(ABC):
     @abstractmethod
     def numbers(self) -> tuple[int, ...]: ...
 
-    @property
+    @cached_property
     def sort_key(self) -> tuple[object, ...]:
         return (self.numbers,)
 
@@ -99,7 +99,7 @@ class Release(Label):
     def numbers(self) -> tuple[int, ...]:
         return self.major, self.minor, self.patch
 
-    @property
+    @cached_property
     def sort_key(self) -> tuple[object, ...]:
         is_final = self.pre is None
         return self.numbers, is_final, self.pre or ()

@@ -19,7 +19,10 @@ def for_plan(target: Target, plan: Plan) -> list[Change]:
     simply be run again. For a removal that is the evidence, and otherwise the catalog.
     """
     workspace = target.workspace
-    soundness.refuse(soundness.faults(target, plan.catalog, plan.evidence))
+    if plan.is_removal:
+        soundness.refuse(soundness.faults(target, plan.catalog, plan.evidence))
+    elif plan.catalog != target.catalog:  # a merge leaves no gaps, and the target was sound
+        soundness.refuse(soundness.catalog_faults(target, plan.catalog))
     catalog_changes = to_catalog(workspace, plan)
     others = target.other_changes(plan)
     evidence_changes = [] if workspace.store is None else workspace.store.changes(plan.evidence)

@@ -52,14 +52,21 @@ def exclusive(early: Workspace, read_only: bool) -> Iterator[Target]:
     A person or another run may have changed it since *early* was read.
     """
     if read_only:
-        yield open_sound(early.path)
+        yield _reopened(early)
         return
     with locked(early.path.parent):
         generated = early.generated_folder
         disk.sweep([early.path.parent, generated, generated / PACKAGE])
         if early.store is not None:
             disk.sweep(early.store.folders)
-        yield open_sound(early.path)
+        yield _reopened(early)
+
+
+def _reopened(early: Workspace) -> Target:
+    workspace = Workspace.open(early.path)
+    if workspace.catalog.is_own and workspace.source == early.source:
+        return target_of(workspace)  # it is as sound as it was
+    return open_sound(early.path)
 
 
 def apply(changes: Sequence[Change], check: bool) -> None:

@@ -7,6 +7,7 @@ finds two removals side by side, which it would take for a conflict.
 import json
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
+from functools import cache
 from pathlib import Path
 from typing import Any
 
@@ -25,6 +26,10 @@ SYMBOLS_HEADING = "format 2"
 Entries = Mapping[str, Reading | None]  # by id
 
 _LAYOUTS = {layout.value: layout for layout in Layout}
+_PLATFORMS = {platform.value: platform for platform in Platform}
+_pin = cache(Pin.parse)
+# What each row repeats of its reading: the input's name, its package, and whether it is trusted.
+_Shared = tuple[str, Package | None, bool]
 
 
 @contextmanager
@@ -97,45 +102,48 @@ def parse_readings(document: dict[str, Any]) -> Entries:
 
 
 def _reading(reading_id: str, fields: dict[str, Any]) -> Reading:
-    get = fields.get
-    package = None
-    if "package" in fields:
-        package_format, project, version = texts(fields["package"])
-        package = Package(project, version, PackageFormat(package_format))
-    source, path = texts([fields["source"], get("path", "")])
-    platform = Platform(fields["platform"])
-    trusted = get("trusted") is True
-
-    def library(row: dict[str, Any]) -> Binary:
-        name = row["name"]
-        name, file, folder, symbols = texts(
-            [name, row.get("file", name), row["folder"], row.get("symbols", "")]
+    package = _package(*fields["package"]) if "package" in fields else None
+    origin = Origin(*texts([fields["source"], fields.get("path", "")]), package)
+    platform = _PLATFORMS[fields["platform"]]
+    shared = (origin.name, package, fields.get("trusted") is True)
+    lists: dict[str, Any] = {}
+    for key in ("libraries", "companions"):
+        if key in fields:
+            lists[key] = tuple([_library(row, platform, shared) for row in fields[key]])
+    if "artifacts" in fields:
+        lists["artifacts"] = tuple(
+            [_artifact(row, platform, shared) for row in fields["artifacts"]]
         )
-        needed = texts(row["needed"]) if "needed" in row else None
-        layout = _LAYOUTS[row["layout"]]
-        return Binary(
-            name, file, folder, layout, platform.arch, needed, source, package, trusted, symbols
-        )
+    if "pins" in fields:
+        lists["pins"] = tuple(map(_pin, texts(fields["pins"])))
+    if "targets" in fields:
+        lists["targets"] = texts(fields["targets"])
+    if "authored" in fields:
+        lists["authored"] = tuple(Authored(*texts(note)) for note in fields["authored"])
+    label = Label.from_stored(fields["release"]) if "release" in fields else None
+    return Reading(origin, label, platform, id=reading_id, **lists)
 
-    def artifact(row: dict[str, Any]) -> ArtifactFile:
-        kind, name, folder = texts([row["kind"], row["name"], row["folder"]])
-        if kind not in KINDS:
-            raise ValueError(f"{kind!r} is no kind of artifact")
-        layout = _LAYOUTS[row["layout"]]
-        return ArtifactFile(kind, name, folder, layout, platform, source, package, trusted)
 
-    return Reading(
-        Origin(source, path, package),
-        Label.from_stored(fields["release"]) if "release" in fields else None,
-        platform,
-        libraries=tuple(map(library, get("libraries", ()))),
-        artifacts=tuple(map(artifact, get("artifacts", ()))),
-        companions=tuple(map(library, get("companions", ()))),
-        pins=tuple(map(Pin.parse, texts(get("pins", [])))),
-        targets=texts(get("targets", [])),
-        authored=tuple(Authored(*texts(note)) for note in get("authored", ())),
-        id=reading_id,
-    )
+def _library(row: dict[str, Any], platform: Platform, shared: _Shared) -> Binary:
+    name, folder = row["name"], row["folder"]
+    file, symbols = row.get("file", name), row.get("symbols", "")
+    "".join((name, file, folder, symbols))  # as in `texts`, without a call for each of 8,000 rows
+    needed = texts(row["needed"]) if "needed" in row else None
+    layout = _LAYOUTS[row["layout"]]
+    return Binary._make((name, file, folder, layout, platform.arch, needed, *shared, symbols))
+
+
+def _artifact(row: dict[str, Any], platform: Platform, shared: _Shared) -> ArtifactFile:
+    kind, name, folder = texts([row["kind"], row["name"], row["folder"]])
+    if kind not in KINDS:
+        raise ValueError(f"{kind!r} is no kind of artifact")
+    return ArtifactFile._make((kind, name, folder, _LAYOUTS[row["layout"]], platform, *shared))
+
+
+@cache
+def _package(package_format: str, project: str, version: str) -> Package:
+    project, version = texts([project, version])
+    return Package(project, version, PackageFormat(package_format))
 
 
 def texts(value: object) -> tuple[str, ...]:
