@@ -26,7 +26,8 @@ jobs:
       # First, so that the report names the GPU targets gained and lost. If it fails, the report says to run it.
       - run: ctk-catalog arch record latest
         continue-on-error: true
-      - run: update-catalog --pypi latest --report "$RUNNER_TEMP/bump.md"
+      # The newest toolkit, and each version of cuDNN, NCCL and their kin that is not on record.
+      - run: update-catalog --pypi latest --pypi separate --report "$RUNNER_TEMP/bump.md"
       - name: Open the pull request
         run: |
           git add catalog generated

@@ -27,6 +27,7 @@ class LoaderEntry:
         *,
         kind: str = LIBRARY,
         names: dict[str, Majors] | None = None,
+        major_ranges: dict[str, tuple[int, int]] | None = None,
         wheel_folders: dict[str, Majors] | None = None,
         projects: dict[int, str] | None = None,
         conda_package: str = "",
@@ -54,6 +55,8 @@ class LoaderEntry:
         self.in_driver = packaged_with == "driver"
         # Its file names, or a header's markers, newest first. It has none if this system lacks it.
         self.names = names or {}
+        # The first and last major of each name that may serve more than it was seen with.
+        self.major_ranges = major_ranges or {}
         self.wheel_folders = wheel_folders or {}  # below site-packages
         self.projects = projects or {}  # what to give pip, by CUDA major
         self.conda_package = conda_package

@@ -105,12 +105,12 @@ def test_thor_is_the_same_gpu_under_either_number(check):
         (
             "13.1",
             "3.7",
-            "CUDA 13.1.1 cannot build 3.7; it is a target of CUDA 11, and 12.0 dropped it.",
+            "CUDA 13.1.1 cannot build 3.7; the last recorded release that can is 11.8.0.",
         ),
         (
             "12.6",
             "Kepler",
-            "CUDA 12.6.3 cannot build 3.5; it is a target of CUDA 11, and 12.0 dropped it.",
+            "CUDA 12.6.3 cannot build 3.5; the last recorded release that can is 11.8.0.",
         ),
         ("13.1", "10.0 10.0f", "nvcc refuses machine code for both 10.0 and 10.0f; keep one."),
     ],

@@ -180,7 +180,7 @@ def test_every_published_wheel_has_a_list_that_its_toolkit_and_its_torch_can_bui
     for wheels in TABLE["wheels"]:
         for platform, cudas in wheels["cuda"].items():
             more = f'platforms = "{platform}"'
-            for cuda in set(cudas.split()) - {"11.8"}:  # the evidence begins with 12.0
+            for cuda in cudas.split():
                 rows += [row(cuda, torch, more=more) for torch in wheels["torch"]]
     path = tmp_path / "grid.toml"
     path.write_text("".join(rows) + package())

@@ -34,8 +34,8 @@ def test_names_and_folders_are_by_platform_and_major_newest_first():
     assert cufft["names"] == ["cufft64_12.dll", "cufft64_11.dll"]
     assert cufft["toolkit_folders"] == ["bin/x64", "bin"]
     assert [tuple(major.values()) for major in cufft["majors"]] == [
-        (13, ["cufft64_12.dll"], [], ["nvidia/cu13/bin/x86_64"]),
-        (12, ["cufft64_11.dll"], [], ["nvidia/cufft/bin"]),
+        (13, ["cufft64_12.dll"], [], ["nvidia/cu13/bin/x86_64"], []),
+        (12, ["cufft64_11.dll"], [], ["nvidia/cufft/bin"], []),
     ]
 
 
@@ -118,8 +118,8 @@ def test_order_spelling_and_repeats_of_options_do_not_matter():
 @pytest.mark.parametrize(
     ("flag", "told"),
     [
-        ("--library=cublaz", "The nearest is cublas."),
-        ("--library=libcusparseLt.so.0", "The nearest is cusparseLt."),
+        ("--library=cublaz", "Did you mean 'cublas'?"),
+        ("--library=libcusparseLt.so.0", "Did you mean 'cusparseLt'?"),
         ("--library=cublas,cufft", "once for each"),
         ("--library=", "It has: cudart, nvrtc"),
         ("--cuda-major=11", "13, 12."),

@@ -8,7 +8,7 @@ from pathlib import Path
 
 import pytest
 
-from support.binaries import SMALL_WHEELS, put, shared_object
+from support.binaries import SMALL_WHEELS, put, shared_object, tree
 from support.downloads import unpacked
 from support.installers import program
 from support.workspaces import catalog_source, run
@@ -113,6 +113,17 @@ def test_each_major_has_a_list_of_its_own(through):
     assert through("cuda12_names") == "libcudart.so.12|"
     Path("printed").unlink(missing_ok=True)
     assert through("cuda12_wheel_folders") == "nvidia/cuda_runtime/lib|"
+
+
+@each_language
+def test_companions_are_a_list_too(catalog, through):
+    entry = (
+        """DescriptorSpec(name="cudart", packaged_with="ctk", companions_linux=("libpart*",)),"""
+    )
+    catalog.write_text(catalog_source(entry))
+    files = ["lib64/libcudart.so.13", "lib64/libpart.so.1"]
+    run("update", tree(catalog.parent / "../13.0.0", *files))
+    assert through("companions") == "libpart.so.1|"
 
 
 def test_each_major_has_a_slice_of_its_own():

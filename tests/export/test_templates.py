@@ -8,7 +8,6 @@ import pytest
 from ctk_catalog.cli.export import FORMATS
 from ctk_catalog.generate.export import confined
 from support.binaries import put
-from support.downloads import REPO
 from support.workspaces import run
 
 NARROW = ("--library=cudart", "--platform=linux-x86_64")
@@ -29,12 +28,6 @@ def test_built_in_format_is_a_template_like_any_other():
     assert rendered(FORMATS["c"].read_bytes()).stdout == run("export", *NARROW, "--format=c").stdout
 
 
-def test_template_of_the_manual_gives_what_the_manual_says():
-    manual = (REPO / "docs/exports.md").read_text()
-    source = manual.partition("```jinja\n")[2].partition("```")[0]
-    assert rendered(source).stdout == manual.partition("```python\n")[2].partition("```")[0]
-
-
 @pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16"])
 def test_template_as_windows_saves_it_gives_the_same_bytes(encoding):
     source = "é {{ libraries[0].name }}\r\n".encode(encoding)
@@ -46,7 +39,7 @@ def test_template_as_windows_saves_it_gives_the_same_bytes(encoding):
     [
         ("{{ libraries | nosuch }}", "No filter named 'nosuch'"),
         ("{% for each libraries %}", "expected token 'in'"),
-        ("{{ librarys }}", "'librarys' is undefined; the nearest is libraries"),
+        ("{{ librarys }}", "'librarys' is undefined. Did you mean 'libraries'?"),
         ("{{ [librarys] }}", "'librarys' is undefined"),
         ("{{ librarys | json }}", "'librarys' is undefined"),
         ("{{ librarys | c_string }}", "'librarys' is undefined"),

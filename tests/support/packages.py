@@ -16,7 +16,7 @@ from pathlib import Path
 
 from ctk_catalog.extract.containers.tar import zstd
 
-from .binaries import put
+from .binaries import exporting, put
 from .downloads import cached, remembered
 from .installers import program
 
@@ -171,3 +171,18 @@ class Mirror:
 
 def copy_of(environment, folder):
     return shutil.copytree(environment, folder, symlinks=True)
+
+
+def built_wheel(folder, pin, libraries, tag="manylinux2014_x86_64"):
+    """A wheel of NVIDIA's form. *libraries* gives the symbols that each SONAME exports."""
+    name, version = pin.replace("-", "_").split("==")
+    path = put(folder / f"{name}-{version}-py3-none-{tag}.whl", b"")
+    with zipfile.ZipFile(path, "w") as archive, tempfile.TemporaryDirectory() as scratch:
+        for soname, symbols in libraries.items():
+            library = exporting(Path(scratch), *symbols.split(), soname=soname) / soname
+            archive.write(library, f"nvidia/cudnn/lib/{soname}")
+        metadata = f"Metadata-Version: 2.1\nName: {name}\nVersion: {version}\n"
+        archive.writestr(f"{name}-{version}.dist-info/METADATA", metadata)
+        description = f"Wheel-Version: 1.0\nRoot-Is-Purelib: true\nTag: py3-none-{tag}\n"
+        archive.writestr(f"{name}-{version}.dist-info/WHEEL", description)
+    return path

@@ -35,8 +35,6 @@ PRODUCTS = {
 }
 # 8.8 is here because nvlink treats it as it does 8.7.
 TEGRA = frozenset({53, 62, 72, 87, 88, 101, 110})
-# CUDA 11 is the last to build for these, and is older than any release in the shipped evidence.
-DROPPED_BY_CUDA_12 = frozenset({35, 37})
 # CUDA 13 renumbered Jetson Thor.
 OTHER_NUMBER = {101: 110, 110: 101}
 

@@ -5,7 +5,7 @@ from typing import NamedTuple
 from ..errors import Error
 from ..model.evidence import Evidence
 from ..model.release import Release, is_latest, matching
-from .gpus import DROPPED_BY_CUDA_12, OTHER_NUMBER, PRODUCTS
+from .gpus import OTHER_NUMBER, PRODUCTS
 from .targets import Target
 
 _FIRST_GPU_WITH_SUFFIX = {"": 0, "a": 90, "f": 100}
@@ -68,8 +68,6 @@ class Toolkits:
         renumbered = Target(toolkit.number_of(target.gpu), target.suffix)
         if renumbered in toolkit.targets:
             return f"it calls that GPU {renumbered.dotted}"
-        if target.gpu in DROPPED_BY_CUDA_12:
-            return "it is a target of CUDA 11, and 12.0 dropped it"
         able = [other.release for other in self.recorded if target in other.targets]
         later = [release for release in able if release > toolkit.release]
         if later:

@@ -6,7 +6,7 @@ import click
 
 from . import options
 from .command import Command
-from .printing import conclude
+from .printing import conclude, show
 
 
 @click.command(cls=Command, context_settings={"help_option_names": ["-h", "--help"]})
@@ -17,8 +17,9 @@ from .printing import conclude
 @click.option(
     "--pypi",
     multiple=True,
-    metavar="RELEASE",
-    help="Read the wheels of this release, or of `latest`.",
+    metavar="RELEASE|PROJECT",
+    help="Read the wheels of a release or of `latest`; or the new versions of a project, such as "
+    "nvidia-nccl-cu12, or of all that are `separate`.",
 )
 @click.option("--reread", is_flag=True, help="With --pypi, also fetch wheels that are on record.")
 @click.option(
@@ -58,8 +59,15 @@ def update(
         raise click.UsageError("Give an INPUT, --pypi RELEASE or --from-evidence.")
     if release and not inputs:
         raise click.UsageError("--release is for an INPUT; --pypi names its own.")
+    from ..model.scan import Interrupted
     from ..operations.sources import Sources
     from ..operations.update import update
 
     sources = Sources(inputs, pypi, release, windows, trust_release, reread)
-    conclude(update(catalog, sources, check, report, from_evidence), check, as_json)
+    try:
+        conclude(update(catalog, sources, check, report, from_evidence), check, as_json)
+    except Interrupted as interrupted:
+        if interrupted.scans and not check:
+            conclude(update(catalog, Sources(scans=interrupted.scans)), check, as_json)
+            show(["What was read is kept. The same command reads the rest."], err=True)
+        raise

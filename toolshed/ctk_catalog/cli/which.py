@@ -1,39 +1,51 @@
 """`ctk-catalog which`."""
 
+import sys
 from dataclasses import asdict
 from pathlib import Path
 
 import click
 
+from ..errors import Error
+from ..text import decode
 from . import options
 from .command import Command
 from .printing import show, show_json
 
+_MOST_BYTES = 4 * 2**20
+
 
 @click.command(cls=Command)
-@click.argument("name")
+@click.argument("words", nargs=-1, metavar="[TEXT]...")
 @options.catalog
 @options.as_json
-def which(name: str, catalog: Path | None, as_json: bool) -> None:
-    """Tell which library a file name or symbol is, which releases have it, and what to install.
+def which(words: tuple[str, ...], catalog: Path | None, as_json: bool) -> None:
+    """Tell which releases and wheels have a library, file or symbol.
 
-    It works offline and anywhere. A NAME that it does not know exits 1, with the nearest.
+    TEXT is a name, a wheel's project or any pasted error. Without it, or with `-`, standard input
+    is read. It works offline and anywhere, and exits 1 if it knows no name in the text.
     """
-    from ..model.exports import Exports
-    from ..report.which import Index
+    text = _piped_text(is_asked_for=bool(words)) if words in ((), ("-",)) else " ".join(words)
+    if not text.strip():
+        raise click.UsageError("Give a name or a pasted error, as TEXT or on standard input.")
+    from ..report.lookup import Lookup
     from ..workspace import Workspace
 
-    workspace = Workspace.for_lookup(catalog)
-    exports = {each: Exports(workspace.builds(each)) for each in workspace.catalog.by_name}
-    index = Index(workspace.catalog, workspace.evidence, exports)
-    answers = index.answers(name)
-    nearest = [] if answers else index.nearest(name)
+    found = Lookup(Workspace.for_lookup(catalog)).find(text)
     if as_json:
-        show_json({"name": name, "matches": list(map(asdict, answers)), "nearest": nearest})
-    elif answers:
-        for answer in answers:
-            show(answer.lines())
+        matches = list(map(asdict, found.answers))
+        unknown = list(found.unknown)
+        show_json({"name": text, "matches": matches, "unknown": unknown, "nearest": found.nearest})
     else:
-        hint = f" The nearest: {', '.join(nearest)}." if nearest else ""
-        show([f"{name} is no library, file or symbol that the catalog knows.{hint}"])
-    raise SystemExit(0 if answers else 1)
+        show(found.lines())
+    raise SystemExit(0 if found.answers else 1)
+
+
+def _piped_text(is_asked_for: bool) -> str:
+    if sys.stdin is None or (sys.stdin.isatty() and not is_asked_for):
+        return ""
+    data = sys.stdin.buffer.read(_MOST_BYTES + 1)
+    if len(data) > _MOST_BYTES:
+        limit = f"{_MOST_BYTES >> 20} MB"
+        raise Error(f"Standard input is longer than {limit}.", "Pass its end: `tail -n 1000`.")
+    return decode(data)

@@ -1,6 +1,7 @@
-"""Download one wheel through pip, and so through the user's own index settings."""
+"""Ask pip for wheels and their versions, and so go through the user's own index settings."""
 
 import os
+import re
 import subprocess
 import sys
 from collections.abc import Iterator
@@ -11,14 +12,13 @@ from ..model.platform import Platform
 from .jobs import Advance, unwatched
 from .scratch import scratch_folder
 
-_DOWNLOAD = (
-    *(sys.executable, "-P", "-m", "pip", "download", "--quiet", "--no-deps"),
-    *("--only-binary=:all:", "--no-cache-dir", "--no-input", "--disable-pip-version-check"),
-)
+_PIP = (sys.executable, "-P", "-m", "pip")
+_FLAGS = ("--only-binary=:all:", "--no-cache-dir", "--no-input", "--disable-pip-version-check")
+_VERSIONS = re.compile(r"^Available versions: (.*)", re.MULTILINE)
 
 
 class Unobtainable(Exception):
-    """pip could not get a wheel. The argument is its reason."""
+    """pip could not get a wheel, or found none. The argument is its reason."""
 
 
 @contextmanager
@@ -27,29 +27,47 @@ def downloaded(
 ) -> Iterator[Path]:
     """Give the path of the wheel, and delete it afterwards."""
     with scratch_folder("pip") as scratch:
-        tags = [f"--platform={tag}" for tag in platform.wheel_tags]
-        with subprocess.Popen(
-            [*_DOWNLOAD, "--dest", scratch, *tags, requirement],
-            stdout=subprocess.DEVNULL,
-            stderr=subprocess.PIPE,
-            env={**os.environ, "TMPDIR": scratch},
-        ) as pip:
-            complaints = _wait(pip, advance)
+        arguments = ["download", "--quiet", "--no-deps", "--dest", scratch, requirement]
+        _run(arguments, platform, advance, TMPDIR=scratch)
         wheels = list(Path(scratch).glob("*.whl"))
-        if pip.returncode or not wheels:
-            last_line = complaints.strip().rpartition("\n")[2]
-            raise Unobtainable(last_line.removeprefix("ERROR: "))
+        if not wheels:
+            raise Unobtainable("pip saved no wheel")
         yield wheels[0]
 
 
-def _wait(pip: "subprocess.Popen[bytes]", advance: Advance) -> str:
-    """Return what pip wrote to stderr. It is killed if the job is cancelled meanwhile."""
+def versions(project: str, platform: Platform, advance: Advance = unwatched) -> list[str]:
+    """Return the versions of a project that have a wheel for *platform*, pre-releases included."""
+    # Only pip 25.1 and later can print this as JSON. The variables outrank a quiet pip.conf.
+    arguments = ["index", "versions", "--pre", project]
+    listed = _VERSIONS.search(_run(arguments, platform, advance, PIP_QUIET="0"))
+    if listed is None:
+        raise Unobtainable("pip listed no version")
+    return listed[1].strip().split(", ")
+
+
+def _run(arguments: list[str], platform: Platform, advance: Advance, **variables: str) -> str:
+    """Return what pip printed, or raise Unobtainable with its last complaint."""
+    tags = [f"--platform={tag}" for tag in platform.wheel_tags]
+    with subprocess.Popen(
+        [*_PIP, *arguments, *_FLAGS, *tags],
+        stdout=subprocess.PIPE,
+        stderr=subprocess.PIPE,
+        env={**os.environ, **variables},
+        errors="replace",
+    ) as pip:
+        printed, complaints = _wait(pip, advance)
+    if pip.returncode:
+        raise Unobtainable(complaints.strip().rpartition("\n")[2].removeprefix("ERROR: "))
+    return printed
+
+
+def _wait(pip: "subprocess.Popen[str]", advance: Advance) -> tuple[str, str]:
+    """Return pip's stdout and stderr. It is killed if the job is cancelled meanwhile."""
     try:
         while True:
             advance(0)
             with suppress(subprocess.TimeoutExpired):
-                _, complaints = pip.communicate(timeout=0.1)
-                return complaints.decode(errors="replace")
+                return pip.communicate(timeout=0.1)
     finally:
         pip.kill()
         pip.wait()

@@ -9,7 +9,8 @@ from dataclasses import dataclass
 
 from ..model.names import canonical
 from ..model.platform import Arch, Platform, System
-from .view import Library, Majors, Scanned, Span, View
+from ..model.spans import Span
+from .view import Library, Majors, Scanned, View
 
 # The CUDA majors of each name or folder, in order of preference. None: no evidence dates it.
 Dated = Mapping[str, frozenset[int] | None]
@@ -23,6 +24,7 @@ class OnPlatform:
     seen_with: Mapping[str, set[int]]  # the majors with which this very platform showed each name
     wheel_folders: Dated
     anchors: list[str]
+    companions: Dated  # each after those that it links
 
 
 def library_on(view: View, library: Library, platform: Platform) -> OnPlatform:
@@ -38,17 +40,25 @@ def library_on(view: View, library: Library, platform: Platform) -> OnPlatform:
         elif majors := seen_with[name] | inferred[canonical(name)]:
             names[name] = frozenset(majors)
     folders = wheel_folders_on(view, on_system.wheel_folders, platform)
-    return OnPlatform(names, seen_with, folders, folders_for(on_system.anchors, platform))
+    anchors = folders_for(on_system.anchors, platform)
+    companions = _by_majors_on(view, on_system.companion_files, platform)
+    return OnPlatform(names, seen_with, folders, anchors, companions)
 
 
 def wheel_folders_on(view: View, folders: Mapping[str, Majors], platform: Platform) -> Dated:
     """Return those of a system's wheel folders that a wheel for *platform* may have."""
+    own = {folder: folders[folder] for folder in folders_for(folders, platform)}
+    return _by_majors_on(view, own, platform)
+
+
+def _by_majors_on(view: View, values: Mapping[str, Majors], platform: Platform) -> Dated:
+    """Return a system's values without the majors that came before *platform* did."""
     scanned = view.platforms[platform]
     kept: dict[str, frozenset[int] | None] = {}
-    for folder in folders_for(folders, platform):
-        majors = frozenset(each for each in folders[folder] if not _predates(each, scanned))
-        if majors or not folders[folder]:
-            kept[folder] = majors or None
+    for value, on_system in values.items():
+        majors = frozenset(each for each in on_system if not _predates(each, scanned))
+        if majors or not on_system:
+            kept[value] = majors or None
     return kept
 
 

@@ -2,16 +2,21 @@
 
 from collections import defaultdict
 from dataclasses import dataclass
-from itertools import groupby
 
 from ..model import names
 from ..model.artifact import FILE_FIELDS, Artifact
-from ..model.binary import Layout
+from ..model.binary import Binary, Layout
 from ..model.catalog import NAME_FIELDS, Catalog, Descriptor
+from ..model.companions import opener_of
 from ..model.entry import ANCHOR_FIELDS, WHEEL_FOLDER_FIELDS, Entry
 from ..model.evidence import Evidence, Record, Row
+from ..model.load_order import dependencies_first
+from ..model.majors import majors_of_name
+from ..model.package import component
 from ..model.platform import Platform, System
 from ..model.release import BuiltFor, Label, Release
+from ..model.spans import Coverage, Span, spans
+from ..text import natural
 
 # CUDA majors, newest first. It is empty where no evidence tells.
 Majors = tuple[int, ...]
@@ -22,31 +27,18 @@ class OnSystem:
     """A library on Linux or on Windows. Names and folders are in order of preference."""
 
     names: dict[str, Majors]  # empty if the system lacks the library
+    major_ranges: dict[str, tuple[int, int]]
     wheel_folders: dict[str, Majors]
     projects: dict[int, str]  # what to give pip, by CUDA major
     anchors: tuple[str, ...]
-    companions: tuple[str, ...]
+    companions: tuple[str, ...]  # the catalog's patterns
+    companion_files: dict[str, Majors]  # those that were seen, each after the ones that it links
     system_folders: tuple[str, ...]
     bundled_folders: tuple[str, ...]
     toolkit_programs: tuple[str, ...]
     toolkit_roots: tuple[str, ...]
     add_dll_directory: bool
     deepbind: bool
-
-
-@dataclass(frozen=True)
-class Span:
-    """A run of scanned releases of one major."""
-
-    first: Release
-    last: Release
-    is_open: bool  # it reaches the newest one
-
-    def __str__(self) -> str:
-        # An open span names no end, so that a bump changes only the rows of what it renames.
-        if self.is_open:
-            return f"since {self.first}"
-        return str(self.first) if self.first == self.last else f"{self.first} to {self.last}"
 
 
 # By platform and major: each thing that was seen, newest first, with the releases that had it.
@@ -98,6 +90,7 @@ class Scanned:
     """What was looked at on one platform."""
 
     releases: dict[Release, tuple[str, ...]]  # oldest first, each with its unread pins
+    coverage: dict[Release, Coverage]
     toolkit_majors: frozenset[int]
     separate_majors: frozenset[int]  # those for which separately packaged libraries were read
 
@@ -113,8 +106,9 @@ class View:
 
     @classmethod
     def of(cls, catalog: Catalog, evidence: Evidence) -> "View":
+        too_old = evidence.where(lambda record: not catalog.reaches(record.label.numbers))
         evidence = evidence.where(lambda record: catalog.reaches(record.label.numbers))
-        seen = _Seen(catalog, evidence)
+        seen = _Seen(catalog, evidence, too_old)
         with_artifacts = evidence.where(lambda record: record.artifacts)
         platforms = {each: _scanned(evidence.scanned(), each) for each in Platform}
         artifact_platforms = {each: _scanned(with_artifacts, each) for each in Platform}
@@ -133,26 +127,67 @@ class View:
 class _Seen:
     """The evidence, indexed in one pass by what the view asks of it."""
 
-    def __init__(self, catalog: Catalog, evidence: Evidence) -> None:
+    def __init__(self, catalog: Catalog, evidence: Evidence, too_old: Evidence) -> None:
         self.name_majors: dict[str, set[int]] = defaultdict(set)
         self.folder_majors: dict[tuple[str, System, str], set[int]] = defaultdict(set)
         self.newest_wheels: dict[tuple[str, System], dict[int, Row]] = defaultdict(dict)
         self.labels: dict[tuple[str, Platform], dict[tuple[int, str], list[Label]]]
         self.labels = defaultdict(lambda: defaultdict(list))
+        self._components: dict[str, set[str]] = defaultdict(set)
+        self._unowned: dict[str, list[tuple[int, Binary]]] = defaultdict(list)  # by name
         for record in reversed(list(evidence)):
-            for binary in record.binaries:
+            for binary in (*record.binaries, *record.companions):
                 if owner := catalog.owner(binary.name):
                     self.name_majors[names.canonical(binary.name)].add(record.label.major)
                     self._add(owner.key, record, binary, binary.name)
+                else:
+                    self._unowned[binary.name].append((record.label.major, binary))
             for file in record.artifacts:
                 if entry := catalog.entry_of(file):
                     self._add(entry.key, record, file, file.path)
+        self._openers = {name: opener_of(catalog, name) for name in self._unowned}
+        # The releases below the catalog's limit still tell which names they did not use.
+        everything = {
+            (name, major) for name, majors in self.name_majors.items() for major in majors
+        }
+        for record in too_old:
+            everything |= {
+                (names.canonical(row.name), record.label.major) for row in record.binaries
+            }
+        self._recorded: dict[tuple[str, System], dict[str, set[int]]] = defaultdict(dict)
+        for name, major in everything:
+            if owner := catalog.owner(name):
+                self._recorded[owner.key, names.system_of(name)].setdefault(name, set()).add(major)
+
+    def major_ranges(self, descriptor: Descriptor, system: System) -> dict[str, tuple[int, int]]:
+        """Return the first and last major of each name that may serve others than were seen."""
+        ranges = {}
+        for name in () if descriptor.in_driver else descriptor.values(NAME_FIELDS[system]):
+            seen_with = self.name_majors[names.canonical(name)]
+            first, last = majors_of_name(name, self._recorded[descriptor.key, system])
+            if seen_with and last - first + 1 != len(seen_with):
+                ranges[name] = (first, last)
+        return ranges
 
     def history(self, entry: Entry, platforms: dict[Platform, Scanned]) -> History:
         history = {}
         for platform, scanned in platforms.items():
-            history[platform] = _history(self.labels[entry.key, platform], scanned)
+            labels = self.labels[entry.key, platform]
+            history[platform] = _history(labels, scanned, self._components[entry.key])
         return history
+
+    def companions(self, descriptor: Descriptor, system: System) -> dict[str, Majors]:
+        """Return the majors of each companion. Those that link none come newest first."""
+        own = [name for name, opener in self._openers.items() if opener is descriptor]
+        links = {}
+        for name in sorted(own, key=natural, reverse=True):
+            if names.system_of(name) is system:
+                rows = [binary for _, binary in self._unowned[name]]
+                links[name] = sorted({linked for row in rows for linked in row.needed or ()})
+        return {
+            name: _newest_first({major for major, _ in self._unowned[name]})
+            for name in dependencies_first(links)
+        }
 
     def wheel_folders(self, entry: Entry, system: System) -> dict[str, Majors]:
         folders = {}
@@ -167,6 +202,8 @@ class _Seen:
     def _add(self, library: str, record: Record, binary: Row, shown_as: str) -> None:
         major, system = record.label.major, record.platform.system
         self.labels[library, record.platform][major, shown_as].append(record.label)
+        if binary.package:
+            self._components[library].add(component(binary.package.project))
         if binary.layout is Layout.WHEEL:
             self.folder_majors[library, system, binary.folder.lower()].add(major)
             wheels = self.newest_wheels[library, system]
@@ -176,14 +213,16 @@ class _Seen:
 
 def _scanned(evidence: Evidence, platform: Platform) -> Scanned:
     releases = {}
+    coverage = {}
     separate_majors = set()
     for record in evidence:
         if record.platform is platform and isinstance(record.label, Release):
             releases[record.label] = tuple(map(str, record.unread))
+            coverage[record.label] = Coverage.of(record)
         elif record.platform is platform and isinstance(record.label, BuiltFor):
             separate_majors.add(record.label.major)
     toolkit_majors = frozenset(release.major for release in releases)
-    return Scanned(releases, toolkit_majors, frozenset(separate_majors))
+    return Scanned(releases, coverage, toolkit_majors, frozenset(separate_majors))
 
 
 def _library(descriptor: Descriptor, seen: _Seen, platforms: dict[Platform, Scanned]) -> Library:
@@ -210,10 +249,12 @@ def _on_system(descriptor: Descriptor, system: System, seen: _Seen) -> OnSystem:
         file_names[name] = _newest_first(majors)
     return OnSystem(
         names=file_names,
+        major_ranges=seen.major_ranges(descriptor, system),
         wheel_folders=seen.wheel_folders(descriptor, system),
         projects=seen.projects(descriptor, system),
         anchors=() if descriptor.in_driver else descriptor.values(ANCHOR_FIELDS[system]),
         companions=descriptor.companions_linux if system is System.LINUX else (),
+        companion_files=seen.companions(descriptor, system),
         system_folders=descriptor.values(f"system_dirs_{system}"),
         bundled_folders=descriptor.bundled_dirs_windows if system is System.WINDOWS else (),
         toolkit_programs=descriptor.toolkit_programs_linux if system is System.LINUX else (),
@@ -250,23 +291,19 @@ def _artifact(
 
 
 def _history(
-    labels: dict[tuple[int, str], list[Label]], scanned: Scanned
+    labels: dict[tuple[int, str], list[Label]], scanned: Scanned, components: set[str]
 ) -> dict[int, dict[str, list[Span]]]:
+    """Return the runs of releases that had each name of one entry, by major."""
+    seen_at_all = {label for seen_in in labels.values() for label in seen_in}
+    unread = set()
+    for release, coverage in scanned.coverage.items():
+        if release not in seen_at_all and not coverage.would_show(components):
+            unread.add(release)
     history: dict[int, dict[str, list[Span]]] = {}
     for (major, name), seen_in in labels.items():
         of_major = [release for release in scanned.releases if release.major == major]
-        history.setdefault(major, {})[name] = spans(set(seen_in), of_major)
+        history.setdefault(major, {})[name] = spans(set(seen_in), of_major, unread)
     return history
-
-
-def spans(seen_in: set[Label], scanned: list[Release]) -> list[Span]:
-    """Return the runs of *scanned*, which is oldest first, that lie in *seen_in*."""
-    found = []
-    for was_seen, releases in groupby(scanned, seen_in.__contains__):
-        if was_seen:
-            run = list(releases)
-            found.append(Span(run[0], run[-1], is_open=run[-1] == scanned[-1]))
-    return found
 
 
 def _newest_first(majors: set[int]) -> Majors:

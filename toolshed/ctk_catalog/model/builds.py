@@ -13,7 +13,7 @@ from .evidence import Evidence
 from .package import Package
 from .platform import Platform
 from .reading import Reading
-from .release import Label, Release
+from .release import BuiltFor, Label, Release
 
 
 @dataclass(frozen=True)
@@ -69,7 +69,7 @@ class Builds:
                 key = (row.name, reading.platform, row.package, in_wheel, row.symbols)
                 labels[key].update(self._evidence.labels_of(reading))
             found = [Build(*key, tuple(sorted(own)), self._evidence) for key, own in labels.items()]
-            self._found[library] = sorted(found, key=_age)
+            self._found[library] = sorted(_best_known(found), key=_age)
         return self._found[library]
 
     @cached_property
@@ -82,6 +82,30 @@ class Builds:
         for name, rows in by_name.items():
             by_library[self.library_of(name)] += rows
         return by_library
+
+
+def _best_known(builds: list[Build]) -> list[Build]:
+    """Leave out what says less of a package's file than another reading of it does.
+
+    That is a build without symbols, and the pooled symbols of versions that now have their own.
+    """
+    read = {(each.name, each.platform, each.package, each.labels) for each in builds if each.digest}
+    kept = []
+    for build in builds:
+        is_reread = (build.name, build.platform, build.package, build.labels) in read
+        if build.digest or not (build.package and is_reread):
+            kept.append(build)
+    packaged = [each for each in kept if each.package]
+    exact = {(each.platform, each.labels) for each in packaged}
+    exact -= {(each.platform, each.labels) for each in packaged if not each.digest}
+    return [
+        each for each in kept if not (_is_pooled(each) and (each.platform, each.labels) in exact)
+    ]
+
+
+def _is_pooled(build: Build) -> bool:
+    is_separate = any(isinstance(label, BuiltFor) for label in build.labels)
+    return is_separate and build.in_wheel and build.package is None
 
 
 def _age(build: Build) -> tuple[object, ...]:

@@ -59,6 +59,8 @@ class Reading:
     pins: tuple[Pin, ...] = ()  # of cuda-toolkit or a manifest: what the release is made of
     targets: tuple[str, ...] = ()  # the GPU targets that the release's nvrtc accepts, like "90a"
     authored: tuple[Authored, ...] = ()
+    # The version that the index listed before this wheel, or "" for its first. None: not asked.
+    follows: str | None = None
     id: str = field(default="", compare=False)  # its name in the store
 
     def __post_init__(self) -> None:
@@ -89,10 +91,12 @@ class Reading:
             _contents(files) <= _contents((*known.rows, *known.companions))
             and set(self.pins) <= set(known.pins)
             and self.targets == known.targets
+            and (self.follows is None or known.follows is not None)
         )
 
     def _shown(self) -> list[object]:
-        return [self.libraries, self.artifacts, self.companions, self.pins, self.targets]
+        shown = [self.libraries, self.artifacts, self.companions, self.pins, self.targets]
+        return [*shown] if self.follows is None else [*shown, self.follows]
 
 
 def digest(text: str) -> str:

@@ -154,6 +154,11 @@ class Prefix:
         pre = PreRelease(_PHASES[match["phase"].lower()], int(match["count"] or 0))
         return cls((*numbers, 0)[:3], pre)
 
+    @staticmethod
+    def is_spelt_by(text: str) -> bool:
+        """Tell whether *text* has the form of a release, series or major, and so is no name."""
+        return _TYPED.fullmatch(text.strip()) is not None
+
     @property
     def release(self) -> Release | None:
         """The one release that this names, if it has all three numbers."""

@@ -65,6 +65,7 @@ class Scan:
     empty_on: Platform | None = None
     # The releases for which --pypi fetched it.
     fetched_for: tuple[Release, ...] = ()
+    follows: str | None = None  # as in Reading
     # It is one of the packages of an environment, which may hold other releases' beside it.
     is_installed: bool = False
     # For an archive in a mirror: the further claims of each manifest that lists it.
@@ -97,3 +98,10 @@ class Missing(NamedTuple):
     platform: Platform
     pin: Pin
     reason: str
+
+
+class Interrupted(KeyboardInterrupt):
+    """Ctrl-C came during long downloads. *scans* were finished by then, and are worth keeping."""
+
+    def __init__(self, scans: list[Scan]) -> None:
+        self.scans = scans

@@ -1,23 +1,29 @@
-"""`ctk-catalog diff`: compare two recorded releases."""
+"""`ctk-catalog diff`: compare two recorded releases, or two versions of a wheel."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass
 from pathlib import Path
 
+from ..errors import Error
+from ..model.evidence import Evidence
+from ..model.package import Package, PackageFormat, wheel_package
 from ..model.platform import Platform
 from ..model.release import Release, matching
 from ..model.scan import Scan
 from ..report import symbols
 from ..report.compare import compare
+from ..report.compare_wheels import compare_wheels, not_compared, platforms_of
 from ..report.decisions import new_libraries
 from ..report.sections import Section, as_json, terminal
+from ..text import did_you_mean, natural, taken_for
 from ..workspace import Workspace
 
 
 @dataclass(frozen=True)
 class Comparison:
-    typed: dict[str, Release]  # what each argument was taken for
-    old: Release
-    new: Release
+    typed: Mapping[str, Release | str]  # what each argument was taken for
+    old: Release | str
+    new: Release | str
     changes: list[Section]
     remarks: list[Section]
 
@@ -26,9 +32,8 @@ class Comparison:
         lines = list(terminal(self.changes))
         lines = lines or [f"No differences between {self.old} and {self.new}.", ""]
         lines += terminal(self.remarks)
-        for text, release in self.typed.items():
-            if text != str(release):
-                lines.append(f"{text} was taken for {release}.")
+        for text, meaning in self.typed.items():
+            lines += taken_for(text, meaning)
         return lines if lines[-1] else lines[:-1]
 
     def as_json(self) -> dict[str, object]:
@@ -39,6 +44,8 @@ class Comparison:
 def diff(path: Path | None, old_text: str, new_text: str) -> Comparison:
     workspace = Workspace.for_lookup(path)
     catalog, evidence = workspace.catalog, workspace.evidence
+    if "==" in old_text or "==" in new_text:
+        return _of_wheels(evidence, old_text, new_text)
     typed = {text: matching(text, evidence.releases())[-1] for text in (old_text, new_text)}
     old, new = typed[old_text], typed[new_text]
     difference = compare(catalog, evidence, dict.fromkeys(Platform, old), new)
@@ -52,3 +59,37 @@ def diff(path: Path | None, old_text: str, new_text: str) -> Comparison:
     shipped = [Scan(str(new), record.binaries) for record in evidence if record.label == new]
     remarks.append(new_libraries(catalog, shipped, [f"--catalog={path}"] if path else []))
     return Comparison(typed, old, new, changes, remarks)
+
+
+def _of_wheels(evidence: Evidence, old_text: str, new_text: str) -> Comparison:
+    old, new = _recorded_wheel(evidence, old_text), _recorded_wheel(evidence, new_text)
+    old_pin, new_pin = (f"{each.project}=={each.version}" for each in (old, new))
+    if platforms_of(evidence, old).keys().isdisjoint(platforms_of(evidence, new)):
+        fix = f"`update-catalog --pypi {old_pin} --pypi {new_pin}` reads all their wheels."
+        raise Error(f"{old_pin} and {new_pin} were not read on any one platform.", fix)
+    typed = {old_text: old_pin, new_text: new_pin}
+    changes, remarks = compare_wheels(evidence, old, new), [not_compared(evidence, old, new)]
+    return Comparison(typed, old_pin, new_pin, changes, remarks)
+
+
+def _recorded_wheel(evidence: Evidence, text: str) -> Package:
+    """Return the version that a pin names, or else the newest that begins with its numbers."""
+    name, _, version = map(str.strip, text.partition("=="))
+    if not (name and version):
+        example = "nvidia-nccl-cu12==2.26.5"
+        raise Error(f"{text!r} is no version of a wheel. Write both like {example}.")
+    wanted = wheel_package(name, version.removesuffix(".*"))
+    packages = {reading.origin.package for reading in evidence.readings if reading.rows}
+    wheels = {each for each in packages if each and each.format is PackageFormat.WHEEL}
+    if wanted in wheels:
+        return wanted
+    versions = sorted((w.version for w in wheels if w.project == wanted.project), key=natural)
+    if later := [each for each in versions if each.startswith(f"{wanted.version}.")]:
+        return wanted._replace(version=later[-1])
+    hint = did_you_mean(wanted.project, {each.project for each in wheels})
+    if versions:
+        hint = f"It has: {', '.join(versions)}."
+    pin = f"{wanted.project}=={version}"
+    raise Error(
+        f"The evidence lacks {pin}. {hint}".strip(), f"`update-catalog --pypi {pin}` reads it."
+    )

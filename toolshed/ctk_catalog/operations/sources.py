@@ -7,9 +7,12 @@ from pathlib import Path
 from ..extract import inputs, wildcards
 from ..model.catalog import Catalog
 from ..model.claim import Claim, Kind
-from ..model.release import Release, is_latest, matching
+from ..model.platform import Platform, System
+from ..model.release import Prefix, Release, is_latest, matching
 from ..model.scan import Missing, Scan
 from ..workspace import Workspace
+
+SEPARATE = "separate"  # for --pypi: every project of the catalog's separately packaged libraries
 
 
 @dataclass(frozen=True)
@@ -20,6 +23,7 @@ class Sources:
     windows: bool = False
     trust_release: bool = False
     reread: bool = False  # download even the wheels that the evidence has
+    scans: Sequence[Scan] = ()  # what an interrupted run has read already
 
     def expanded_paths(self) -> list[Path]:
         paths = []
@@ -39,12 +43,34 @@ class Sources:
         scans = inputs.extract(self.paths, self._stated(workspace), self.windows, catalog)
         absent = [each for scan in scans for each in scan.missing]
         if not self.pypi:
-            return scans, absent
-        from ..extract import pypi
-
-        known = None if self.reread else workspace.evidence
-        fetched, missing = pypi.extract(self.pypi, self.windows, catalog, known)
+            return [*scans, *self.scans], absent
+        fetched, missing = self._fetched(workspace, catalog)
         return scans + fetched, absent + missing
+
+    def _fetched(self, workspace: Workspace, catalog: Catalog) -> tuple[list[Scan], list[Missing]]:
+        """Return what --pypi asks for. Every argument is understood before anything is fetched."""
+        from packaging.requirements import Requirement
+
+        from ..extract import projects, pypi
+
+        platforms = [each for each in Platform if each.system is System.WINDOWS or not self.windows]
+        releases = []
+        requirements: list[Requirement] = []
+        for text in self.pypi:
+            if is_latest(text) or Prefix.is_spelt_by(text):
+                releases.append(text)
+            elif text.strip().lower() == SEPARATE:
+                named = projects.separately_packaged(catalog, workspace.reference, platforms)
+                requirements += map(projects.requirement_in, named)
+            elif (requirement := projects.requirement_in(text)).name == "cuda-toolkit":
+                wheels = projects.published(requirement, [Platform.LINUX_X86_64])
+                releases += [wheel.package.version for wheel in wheels]
+            else:
+                requirements.append(requirement)
+        evidence = None if self.reread else workspace.evidence
+        scans, missing = pypi.extract(releases, self.windows, catalog, evidence)
+        known = projects.on_record(evidence) if evidence is not None else set()
+        return scans + projects.extract(requirements, platforms, catalog, known), missing
 
     def flags_for_add(self, catalog: Path | None) -> list[str]:
         """Return the flags of this run that a later `ctk-catalog add` of its inputs needs too."""

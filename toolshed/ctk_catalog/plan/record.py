@@ -121,6 +121,7 @@ def _of_files(filing: Filing, catalog: Catalog, sets: _SymbolSets | None) -> Ite
             libraries=tuple(row for row in own if isinstance(row, Binary)),
             artifacts=tuple(row for row in own if not isinstance(row, Binary)),
             companions=tuple(companions) if label in labels else (),
+            follows=scan.follows,
         )
 
 

@@ -1,27 +1,20 @@
-"""Answer `ctk-catalog which`: what a name is, which releases have it, and what to install."""
+"""The answers of `ctk-catalog which`: what a name is, which releases have it, what to install."""
 
-import re
 import shlex
 from collections import defaultdict
-from collections.abc import Iterable, Iterator, Mapping
-from dataclasses import dataclass
-from difflib import get_close_matches
+from collections.abc import Collection, Iterator
+from dataclasses import dataclass, field, replace
 
-from ..generate.view import spans
-from ..model import names
-from ..model.artifact import ArtifactFile
-from ..model.catalog import Catalog
 from ..model.entry import Entry
-from ..model.evidence import Evidence, RecordKey, Row
-from ..model.exports import Exports, Readings
-from ..model.package import wheel_named
+from ..model.evidence import Evidence
+from ..model.package import component
+from ..model.platform import Platform
 from ..model.release import Label, Release
-from ..text import natural
+from ..model.spans import Coverage, Span, spans
+from ..model.wheel_versions import Findings, Gap, WheelVersions, major_of, wheel_versions
 
-# The rest of a linker's message: cudaMalloc@libcudart.so.12, or "cudaMalloc, version ...".
-_AROUND_A_SYMBOL = re.compile(r".*undefined symbol:\s*|[@,].*")
-
-_Seen = list[tuple[RecordKey, Row]]
+_MOST_FILES_NAMED = 8
+_MOST_GAPS_NAMED = 3
 
 
 @dataclass(frozen=True)
@@ -30,176 +23,172 @@ class InMajor:
     releases: str  # as ranges; empty for what is packaged separately
     files: list[str]
     install: str  # a requirement for pip; empty if no wheel was seen to have it
+    versions: list[str]  # those of the wheel that were read and have it
+    not_read: list[str]  # where the evidence cannot tell, in words
+
+    def lines(self, is_separate: bool) -> Iterator[str]:
+        where = self.releases or ("packaged separately" if is_separate else "no known release")
+        if self.versions and not self.releases:
+            where += f", {_run(self.versions[0], self.versions[-1])}"
+        yield f"  CUDA {self.major}: {where}"
+        rest = len(self.files) - _MOST_FILES_NAMED
+        more = f" and {rest} more" if rest > 0 else ""
+        yield f"    {', '.join(self.files[:_MOST_FILES_NAMED])}{more}"
+        if self.install:
+            yield f"    pip install {shlex.quote(self.install)}"
+        for gap in self.not_read:
+            yield f"    Not read: {gap}."
 
 
 @dataclass(frozen=True)
 class Answer:
     name: str
-    kind: str  # "library", "file", "symbol", or a kind of artifact
+    kind: str  # "library", "file", "symbol", "wheel", or a kind of artifact
     library: str
     packaged_with: str  # empty for a file that the catalog leaves out
-    releases: list[str]
-    platforms: list[str]
-    majors: list[InMajor]  # newest first
+    companion: str = ""  # the stem of the library's companion, if the answer is about that
+    releases: list[str] = field(default_factory=list)
+    platforms: list[str] = field(default_factory=list)
+    majors: list[InMajor] = field(default_factory=list)  # newest first
 
     def lines(self) -> Iterator[str]:
-        what = {"file": f"a file of {self.library}", "symbol": f"a symbol of {self.library}"}
         on = f", on {', '.join(self.platforms)}" if self.platforms else ""
-        yield f"{self.name} is {what.get(self.kind, f'a {self.kind}')}{on}."
+        yield f"{self.name} is {self._what()}{on}."
         for each in self.majors:
-            yield f"  CUDA {each.major}: {each.releases or 'packaged separately'}"
-            yield f"    {', '.join(each.files)}"
-            if each.install:
-                yield f"    pip install {shlex.quote(each.install)}"
+            yield from each.lines(is_separate=self.packaged_with != "ctk")
         if self.packaged_with == "driver":
             yield "  It comes with the NVIDIA driver. No wheel or toolkit has it."
         elif not self.majors:
             yield "  The catalog has it, but no recorded release does."
 
+    def _what(self) -> str:
+        if self.kind == "symbol" and self.packaged_with == "driver":
+            return f"named as a function of {self.library}, a library of the driver"
+        if self.kind == "symbol" and self.companion:
+            return f"a symbol of {self.companion}, a companion of {self.library}"
+        if self.companion:
+            return f"a companion of {self.library}, which opens it itself"
+        if self.kind in ("file", "symbol", "wheel"):
+            return f"a {self.kind} of {self.library}"
+        return f"a {self.kind}"
 
-class Index:
-    def __init__(
-        self, catalog: Catalog, evidence: Evidence, exports: Mapping[str, Exports]
-    ) -> None:
-        self._catalog = catalog
-        self._exports = exports
-        self._seen: dict[str, _Seen] = defaultdict(list)  # by entry, or by stem if it has none
-        self._everything: _Seen = []
-        for record in evidence:
-            for row in record.rows:
-                self._everything.append((record.key, row))
-                entry = catalog.entry_of(row)
-                self._seen[entry.key if entry else _stem(row.name)].append((record.key, row))
 
-    def answers(self, typed: str) -> list[Answer]:
-        """Return all that a name stands for. Symbols are read only if it is nothing else."""
-        name = typed.strip().strip("'\"`")
-        file_name = name.replace("\\", "/").rpartition("/")[2]
-        found = [*self._entries(name), *self._files(file_name)]
-        return found or list(self._symbols(_AROUND_A_SYMBOL.sub("", name)))
-
-    def nearest(self, typed: str) -> list[str]:
-        known = {entry.name for entry in self._catalog.entries}
-        for entry in self._catalog.entries:
-            known.update(_files_of(entry))
-        for exports in self._exports.values():
-            known |= exports.symbols()
-        by_lower_case = {name.lower(): name for name in sorted(known)}
-        close = get_close_matches(typed.lower(), by_lower_case, 3, cutoff=0.6)
-        return [by_lower_case[name] for name in close]
-
-    def _entries(self, name: str) -> Iterator[Answer]:
-        for entry in self._catalog.entries:
-            if entry.name.lower() == name.lower():
-                kind = getattr(entry, "kind", "library")
-                yield self._answer(entry.name, kind, entry.key, self._seen[entry.key])
-
-    def _files(self, name: str) -> Iterator[Answer]:
-        keys = {entry.key: None for entry in self._catalog.entries} | dict.fromkeys(self._seen)
-        for key in keys:
-            entry = self._catalog.by_key.get(key)
-            if entry and entry.name.lower() == name.lower():
-                continue  # a program, which is named as its file is
-            seen = [(where, row) for where, row in self._seen[key] if _is_file(name, row.name)]
-            authored = _files_of(entry) if entry else []
-            if seen or any(_is_file(name, file) for file in authored):
-                yield self._answer(name, "file", key, seen)
-
-    def _symbols(self, name: str) -> Iterator[Answer]:
-        for library, exports in self._exports.items():
-            having = exports.readings_with(name)
-            for read in _by_agreeing_platforms(having, exports.read):
-                found_in = having & read
-                seen = [(where, row) for where, row in self._seen[library] if where in found_in]
-                if seen:
-                    yield self._answer(name, "symbol", library, seen, read)
-
-    def _answer(
-        self, name: str, kind: str, key: str, seen: _Seen, read: Readings = frozenset()
-    ) -> Answer:
-        """*read* are the records that could have shown it, if not all that have the entry."""
-        entry = self._catalog.by_key.get(key)
-        labels = sorted({where.label for where, _ in seen})
-        records = read or {where for where, _ in self._seen[key]}
-        looked_at = {where.label for where in records}
-        # A later version of its wheel may have dropped the whole library.
-        others = [each for each in self._everything if not read or each[0] in read]
-        majors = sorted({label.major for label in labels}, reverse=True)
-        return Answer(
-            name=name,
-            kind=kind,
-            library=key,
-            packaged_with=entry.packaged_with if entry else "",
-            releases=[str(label) for label in labels],
-            platforms=sorted({where.platform.value for where, _ in seen}),
-            majors=[_in_major(major, seen, looked_at, others) for major in majors],
+def completed(
+    answer: Answer, entry: Entry | None, findings: Findings, evidence: Evidence
+) -> list[Answer]:
+    """Return an answer with its releases and wheels: one for each set of platforms that agree."""
+    answers = []
+    for platforms in _agreeing_platforms(findings, evidence):
+        own = {build: found for build, found in findings.items() if build.platform in platforms}
+        having = [build for build, found in own.items() if found]
+        wheels = {each.major: each for each in wheel_versions(own, evidence.readings, platforms)}
+        majors = []
+        for major in sorted({*filter(None, map(major_of, having))}, reverse=True):
+            runs = _spans(major, own, evidence, platforms)
+            files = [build.name for build in reversed(having) if major_of(build) == major]
+            is_artifact = hasattr(entry, "kind")
+            majors.append(_in_major(major, files, runs, wheels.get(major), is_artifact))
+        labels = sorted({label for build in having for label in build.labels})
+        answers.append(
+            replace(
+                answer,
+                releases=list(map(str, labels)),
+                platforms=sorted(platform.value for platform in platforms),
+                majors=majors,
+            )
         )
+    return answers or [answer]
 
 
-def _by_agreeing_platforms(having: Readings, read: Readings) -> list[Readings]:
-    """Split the readings of the platforms that have a symbol, where they disagree on a release."""
-    groups: list[Readings] = []
-    for platform in sorted({key.platform for key in having}):
-        own = frozenset(key for key in read if key.platform is platform)
-        for place, group in enumerate(groups):
-            present = {key.label for key in (group | own) & having}
-            if present.isdisjoint(key.label for key in (group | own) - having):
-                groups[place] = group | own
+def _agreeing_platforms(findings: Findings, evidence: Evidence) -> list[list[Platform]]:
+    """Split the platforms that have it, where they disagree on a package or a release."""
+    verdicts: dict[Platform, dict[object, bool]] = defaultdict(dict)
+    for build, found in findings.items():
+        for key in [build.package] if build.package else build.labels:
+            if found is not None:
+                verdicts[build.platform][key] = found or verdicts[build.platform].get(key, False)
+    for reading in evidence.readings:
+        if reading.origin.package and reading.rows:
+            verdicts[reading.platform].setdefault(reading.origin.package, False)
+    for build, found in findings.items():
+        if found is None and not verdicts[build.platform].get(build.package):
+            verdicts[build.platform].pop(build.package, None)
+    groups: list[list[Platform]] = []
+    for platform in sorted({build.platform for build, found in findings.items() if found}):
+        own = verdicts[platform]
+        for group in groups:
+            if all(
+                verdicts[other].get(key, own[key]) == own[key] for other in group for key in own
+            ):
+                group.append(platform)
                 break
         else:
-            groups.append(own)
+            groups.append([platform])
     return groups
 
 
-def _in_major(major: int, seen: _Seen, looked_at: Iterable[Label], others: _Seen) -> InMajor:
-    seen = [(where, row) for where, row in seen if where.label.major == major]
-    of_major = [each for each in looked_at if isinstance(each, Release) and each.major == major]
+def _spans(
+    major: int, findings: Findings, evidence: Evidence, platforms: Collection[Platform]
+) -> list[Span]:
+    """Return the runs of a major's releases that have it on any of the platforms."""
+    having = {label for build, found in findings.items() if found for label in build.labels}
+    components = {component(build.package.project) for build in findings if build.package}
+    judged: set[Label] = set()
+    only_listed: set[Label] = set()
+    for build, found in findings.items():
+        (only_listed if found is None else judged).update(build.labels)
+    releases: dict[Release, None] = {}
+    for record in evidence:
+        release = record.label
+        if isinstance(release, Release) and release.major == major and record.platform in platforms:
+            releases[release] = None
+            if release not in judged | only_listed and Coverage.of(record).would_show(components):
+                judged.add(release)
+    return spans(having, list(releases), [each for each in releases if each not in judged])
+
+
+def _in_major(
+    major: int, files: list[str], runs: list[Span], wheel: WheelVersions | None, is_artifact: bool
+) -> InMajor:
     ranges = []
-    for span in spans({where.label for where, _ in seen}, sorted(of_major)):
-        ranges.append(" to ".join(dict.fromkeys(map(str, (span.first, span.last)))))
-    files = list(dict.fromkeys(row.name for _, row in reversed(seen)))
-    everything = [row for where, row in others if where.label.major == major]
-    install = _requirement([row for _, row in seen], everything)
-    return InMajor(major, ", ".join(ranges), files, install)
-
-
-def _requirement(having: list[Row], everything: list[Row]) -> str:
-    """Return the wheel to install, with bounds where its other versions lack what was asked for."""
-    wheels = [package for row in having if (package := wheel_named(row.source))]
-    if not wheels:
-        return ""
-    project = wheels[-1].project
-    own = sorted({each.version for each in wheels if each.project == project}, key=natural)
-    all_wheels = [package for row in everything if (package := wheel_named(row.source))]
-    known = sorted({each.version for each in all_wheels if each.project == project}, key=natural)
-    if len(own) == 1 and known != own:
-        return f"{project}=={own[0]}" if own[0] != known[-1] else f"{project}>={own[0]}"
-    bounds = []
-    # From CUDA 13 on a project's name has no major, so the lower bound is what selects it.
-    # And an artifact may be missing from versions of which the evidence has no other trace.
-    if own[0] != known[0] or "-cu1" not in project or isinstance(having[0], ArtifactFile):
-        bounds.append(f">={own[0]}")
-    if own[-1] != known[-1]:
-        bounds.append(f"<={own[-1]}")
-    return project + ",".join(bounds)
-
-
-def _files_of(entry: Entry) -> list[str]:
-    files: list[str] = []
-    for field in entry.NAME_FIELDS.values():
-        files += entry.values(field)
-    return files
-
-
-def _is_file(typed: str, name: str) -> bool:
-    """A SONAME also answers for its link, libcudart.so, and for its file, libcudart.so.12.9.79."""
-    typed, name = typed.lower(), name.lower().rpartition("/")[2]
-    if ".so" in name and typed.endswith(".so"):
-        return name.startswith(typed)
-    return typed == name or (
-        ".so." in name and re.fullmatch(rf"{re.escape(name)}(\.\d+)+", typed) is not None
+    not_read = []
+    for span in runs:
+        is_end_unknown = span.is_open and span.unread and span.last < span.unread[-1]
+        ranges.append(str(span) if is_end_unknown else _run(span.first, span.last))
+        not_read += [", ".join(map(str, span.unread))] if span.unread else []
+    if wheel and not runs:
+        not_read += _gaps_in_words(wheel)
+    elif wheel and runs[0].first.numbers == (major, 0, 0) and not is_artifact:
+        # A project that is named for a major begins with that major's first release.
+        is_named_for_it = wheel.project.endswith(f"-cu{major}")
+        wheel = replace(wheel, begins_project=is_named_for_it and not wheel.came_later)
+    if runs and runs[0].is_oldest and runs[0].first.numbers != (major, 0, 0):
+        not_read.insert(0, f"any release before {runs[0].first}")
+    return InMajor(
+        major,
+        ", ".join(ranges),
+        list(dict.fromkeys(files)),
+        wheel.requirement if wheel else "",
+        list(wheel.having) if wheel else [],
+        not_read,
     )
 
 
-def _stem(name: str) -> str:
-    return (names.stem(name) or name).lower()
+def _gaps_in_words(wheel: WheelVersions) -> list[str]:
+    platforms: dict[str, list[Platform]] = defaultdict(list)
+    for platform, gaps in wheel.gaps.items():
+        if len(gaps) > _MOST_GAPS_NAMED:
+            platforms[f"some versions {_between(Gap(gaps[0].after, gaps[-1].before))}"] += [
+                platform
+            ]
+        elif gaps:
+            platforms[f"any version {' or '.join(map(_between, gaps))}"] += [platform]
+    return [f"{words} on {', '.join(on)}" for words, on in platforms.items()]
+
+
+def _between(gap: Gap) -> str:
+    return f"between {gap.after} and {gap.before}" if gap.after else f"before {gap.before}"
+
+
+def _run(first: object, last: object) -> str:
+    return str(first) if first == last else f"{first} to {last}"

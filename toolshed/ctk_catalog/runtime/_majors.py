@@ -137,17 +137,10 @@ def majors_of_name(catalog: LoaderCatalog, file_name: str) -> Majors:
             return (number,)
         return older_majors if is_older(file_name, library.names) else ()
     library = catalog.owners[name]
-    recorded = library.names[name]
-    if not recorded or library.name_tells_major(name) or _is_numbered_by_major(library):
-        return recorded
-    scanned = set[int]().union(*library.names.values())
-    possible = []
-    for major in (*catalog.majors, *older_majors):
-        # A major that shows nothing of this library may use the name that the nearest one does.
-        distance = min(abs(major - each) for each in scanned)
-        if any(abs(major - each) == distance for each in recorded):
-            possible.append(major)
-    return tuple(possible)
+    if name not in library.major_ranges or library.name_tells_major(name):
+        return library.names[name]
+    first, last = library.major_ranges[name]
+    return tuple(major for major in (*catalog.majors, *older_majors) if first <= major <= last)
 
 
 def stem(file_name: str) -> str:

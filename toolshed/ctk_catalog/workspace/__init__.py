@@ -79,7 +79,14 @@ class Workspace:
 
     def completed(self, evidence: Evidence) -> Evidence:
         """Return *evidence* with the tool's own, unless this workspace began as a copy of that."""
-        return evidence if self.catalog.is_own else self._shipped.evidence.joined(evidence)
+        if self.catalog.is_own:
+            return evidence
+        # The releases that our own catalog keeps out are not for another's either.
+        reaches, shipped = self._shipped.catalog.reaches, self._shipped.evidence
+        too_old = [
+            each for each in shipped.readings if each.label and not reaches(each.label.numbers)
+        ]
+        return shipped.without(too_old).joined(evidence)
 
     def builds(self, library: str) -> list[Build]:
         """Return each file of a library or stem that was read, oldest first.

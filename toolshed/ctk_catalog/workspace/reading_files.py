@@ -64,7 +64,10 @@ def _lines(reading: Reading) -> list[str]:
         "targets": reading.targets,
         "authored": reading.authored,
     }
-    parts = [json.dumps({key: value for key, value in heading.items() if value})[1:-1]]
+    heading = {key: value for key, value in heading.items() if value}
+    if reading.follows is not None:
+        heading["follows"] = reading.follows
+    parts = [json.dumps(heading)[1:-1]]
     tables = {
         "libraries": list(map(_library_fields, reading.libraries)),
         "companions": list(map(_library_fields, reading.companions)),
@@ -120,6 +123,8 @@ def _reading(reading_id: str, fields: dict[str, Any]) -> Reading:
         lists["targets"] = texts(fields["targets"])
     if "authored" in fields:
         lists["authored"] = tuple(Authored(*texts(note)) for note in fields["authored"])
+    if "follows" in fields:
+        (lists["follows"],) = texts([fields["follows"]])
     label = Label.from_stored(fields["release"]) if "release" in fields else None
     return Reading(origin, label, platform, id=reading_id, **lists)
 

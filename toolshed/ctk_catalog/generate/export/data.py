@@ -16,6 +16,7 @@ class LibraryLists(TypedDict):
     names: list[str]
     unconfirmed: list[str]
     wheel_folders: list[str]
+    companions: list[str]
 
 
 class Major(TypedDict):
@@ -59,22 +60,39 @@ class ArtifactData(TypedDict):
     platforms: dict[str, ArtifactOnPlatform]
 
 
+class LoadOrder(Major):
+    names: list[str]
+
+
 class Data(TypedDict):
     format: int
     cuda_majors: list[int]
     platforms: list[str]
     libraries: list[LibraryData]
     artifacts: list[ArtifactData]
+    load_order: dict[str, list[LoadOrder]]  # by platform
 
 
 def data_of(view: View, selection: Selection) -> Data:
+    libraries = [_library(view, each, selection) for each in selection.libraries]
+    platforms = [platform.value for platform in selection.platforms]
     return Data(
         format=FORMAT,
         cuda_majors=list(selection.majors),
-        platforms=[platform.value for platform in selection.platforms],
-        libraries=[_library(view, each, selection) for each in selection.libraries],
+        platforms=platforms,
+        libraries=libraries,
         artifacts=[_artifact(view, each, selection) for each in selection.artifacts],
+        load_order={each: _load_order(libraries, each, selection.majors) for each in platforms},
     )
+
+
+def _load_order(libraries: list[LibraryData], platform: str, majors: Majors) -> list[LoadOrder]:
+    """Return all the files of each major: a library's names, and then its companions."""
+    names: dict[int, list[str]] = {major: [] for major in majors}
+    for library in libraries:
+        for lists in library["platforms"][platform]["majors"]:
+            names[lists["cuda_major"]] += lists["names"] + lists["companions"]
+    return [LoadOrder(cuda_major=major, names=names[major]) for major in majors]
 
 
 def _library(view: View, library: Library, selection: Selection) -> LibraryData:
@@ -101,6 +119,7 @@ def _library_on(
             names=names,
             unconfirmed=[name for name in names if on.seen_with[name].isdisjoint(wanted)],
             wheel_folders=_narrowed(on.wheel_folders, wanted, view) if names else [],
+            companions=_narrowed(on.companions, wanted, view) if names else [],
         )
 
     of_all = lists(majors)
@@ -127,7 +146,7 @@ def _artifact(view: View, artifact: ArtifactView, selection: Selection) -> Artif
 def _artifact_on(
     view: View, artifact: ArtifactView, platform: Platform, majors: Majors
 ) -> ArtifactOnPlatform:
-    """Its files have no version in their names, so only its wheel folders depend on the major."""
+    """Return an artifact's lists. Its file names have no version, so only folders vary by major."""
     on = artifact.linux if platform.system is System.LINUX else artifact.windows
     folders = wheel_folders_on(view, on.wheel_folders, platform) if on.files else {}
     return ArtifactOnPlatform(

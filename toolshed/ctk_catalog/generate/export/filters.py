@@ -47,7 +47,7 @@ def identifier(text: str) -> str:
 
 
 def as_json(value: object, indent: int | None = None) -> str:
-    """Unlike Jinja's `tojson`, this keeps the order of keys and is not meant for HTML."""
+    """Return JSON. Unlike Jinja's `tojson`, it keeps the order of keys and is not for HTML."""
     return json.dumps(value, indent=indent, default=list)  # `map` and `select` give iterators
 
 

@@ -2,11 +2,12 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from difflib import get_close_matches
 
 from ...errors import Error
 from ...model import names
+from ...model.load_order import dependencies_first
 from ...model.platform import Platform
+from ...text import did_you_mean
 from ..view import ArtifactView, Library, Majors, View
 
 
@@ -21,9 +22,9 @@ class Narrowing:
 
 @dataclass(frozen=True)
 class Selection:
-    """Everything is in the view's order, so that the order of the options does not matter."""
+    """What an export holds, in an order that does not depend on that of the options."""
 
-    libraries: list[Library]
+    libraries: list[Library]  # each after its dependencies
     artifacts: list[ArtifactView]
     majors: Majors
     platforms: list[Platform]
@@ -35,8 +36,10 @@ class Selection:
         platforms = set()
         for text in narrowing.platforms:
             platforms.update(_platforms(text))
+        by_name = {library.name: library for library in view.libraries}
+        load_order = dependencies_first({name: by_name[name].dependencies for name in by_name})
         return cls(
-            [each for each in view.libraries if each.name.lower() in wanted or not wanted],
+            [by_name[name] for name in load_order if name.lower() in wanted or not wanted],
             [each for each in view.artifacts if each.name.lower() in wanted or not wanted],
             tuple(each for each in view.majors if each in majors or not majors),
             [each for each in Platform if each in platforms or not platforms],
@@ -52,10 +55,9 @@ def _name(text: str, view: View) -> str:
         return typed
     if "," in typed:
         fix = "Give --library once for each."
-    elif nearest := get_close_matches(names.stem(typed) or typed, spellings, 1):
-        fix = f"The nearest is {spellings[nearest[0]]}."
     else:
-        fix = f"It has: {', '.join(library.name for library in view.libraries) or 'none'}."
+        listed = f"It has: {', '.join(library.name for library in view.libraries) or 'none'}."
+        fix = did_you_mean(names.stem(typed) or typed, spellings.values(), otherwise=listed)
     raise Error(f"The catalog has no library {text!r}. {fix}")
 
 
@@ -64,7 +66,7 @@ def _major(text: str, view: View) -> int:
         if text.strip().lower() in (f"{major}", f"cu{major}"):
             return major
     known = ", ".join(map(str, view.majors)) or "none"
-    raise Error(f"{text!r} is not a CUDA major that the evidence has. It has: {known}.")
+    raise Error(f"{text!r} is not a CUDA major that the catalog has. It has: {known}.")
 
 
 def _platforms(text: str) -> list[Platform]:

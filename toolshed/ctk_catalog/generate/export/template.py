@@ -1,13 +1,13 @@
 """Render a template over the data in Jinja's sandbox, and say where and why that fails."""
 
 import traceback
-from difflib import get_close_matches
 from typing import Any, NoReturn
 
 import jinja2
 from jinja2.sandbox import SandboxedEnvironment
 
 from ...errors import Error
+from ...text import did_you_mean
 from .data import Data
 from .filters import FILTERS
 
@@ -32,7 +32,9 @@ def render(source: str, data: Data, name: str) -> str:
         text = "".join(pieces)
         text.encode()  # a lone surrogate cannot be written
     except Exception as error:  # a template can raise whatever Python can
-        raise Error(f"{_place(error, name)}: {_cause(error).removesuffix('.')}.") from error
+        cause = _cause(error)
+        full_stop = "" if cause.endswith((".", "?")) else "."
+        raise Error(f"{_place(error, name)}: {cause}{full_stop}") from error
     return text
 
 
@@ -53,10 +55,9 @@ class _Unknown(jinja2.StrictUndefined):
             return self._undefined_hint
         if isinstance(owner, dict):
             return f"there is no {self._undefined_name!r} here, only {', '.join(map(str, owner))}"
-        nearest = get_close_matches(str(self._undefined_name), Data.__annotations__, 1)
         is_variable = owner is jinja2.utils.missing
-        hint = f"; the nearest is {nearest[0]}" if nearest and is_variable else ""
-        return super()._undefined_message + hint
+        hint = did_you_mean(str(self._undefined_name), Data.__annotations__) if is_variable else ""
+        return f"{super()._undefined_message}. {hint}".rstrip()
 
 
 def _place(error: Exception, name: str) -> str:
