@@ -3,6 +3,7 @@ import re
 
 import pytest
 
+from support import workspaces
 from support.model import record
 
 
@@ -105,12 +106,12 @@ def test_thor_is_the_same_gpu_under_either_number(check):
         (
             "13.1",
             "3.7",
-            "CUDA 13.1.1 cannot build 3.7; the last recorded release that can is 11.8.0.",
+            "CUDA 13.1.1 cannot build 3.7; no recorded release can.",
         ),
         (
             "12.6",
             "Kepler",
-            "CUDA 12.6.3 cannot build 3.5; the last recorded release that can is 11.8.0.",
+            "CUDA 12.6.3 cannot build 3.5; no recorded release can.",
         ),
         ("13.1", "10.0 10.0f", "nvcc refuses machine code for both 10.0 and 10.0f; keep one."),
     ],
@@ -307,3 +308,10 @@ def test_json_has_the_table_and_the_reasons_for_the_exit_code(run):
 def test_json_has_no_problems_for_a_gap_that_was_not_asked_about(run):
     result = run("check", "--json", "--release=13.1", "--", "9.0")
     assert (result.exit_code, json.loads(result.stdout)["problems"]) == (0, [])
+
+
+def test_shipped_evidence_knows_what_cuda_11_builds():
+    check = ("arch", "check", "--catalog", workspaces.REAL_CATALOG, "--release")
+    workspaces.run(*check, "11.8", "--gpu=3.7", "3.7;9.0")
+    refusal = workspaces.run(*check, "12.6", "3.7", code=1).output
+    assert "the last recorded release that can is 11.8.0" in refusal
