@@ -7,6 +7,7 @@ from pathlib import Path
 
 import pytest
 
+from ctk_catalog.workspace import Workspace
 from support.binaries import SMALL_WHEELS, put, real_dll, shared_object, tree
 from support.downloads import wheel
 from support.installers import copied, environment, program, version_file, versioned_library
@@ -404,3 +405,78 @@ def test_inputs_of_one_run_prove_each_other_wrong(catalog, tmp_path):
         files = {f"{name}/lib/libnvfatbin.so.13": shared_object("libnvfatbin.so.13")}
         packed(tmp_path / "all" / release / f"{name}.tar.xz", files)
     assert "the name 13.5.2 says 13.5.2, but" in refused(tmp_path / "all")
+
+
+def cublas_archive(folder, version, soname):
+    name = f"libcublas-linux-x86_64-{version}-archive"
+    return packed(folder / f"{name}.tar.xz", {f"{name}/lib/{soname}": shared_object(soname)})
+
+
+@pytest.mark.parametrize("folder", ["13.6.0", "12.8.3", "cuda-13.6"])
+def test_version_on_record_proves_its_series(catalog, tmp_path, folder):
+    run("update", cublas_archive(tmp_path / "12.9.1", "12.9.1.4", "libcublas.so.12").parent)
+    leftover = cublas_archive(tmp_path / folder, "12.9.1.4", "libcublas.so.12")
+    proof = "version 12.9.1.4 of libcublas.so.12, which came with 12.9.1, says 12.9"
+    assert proof in refused(leftover.parent)
+    leftover.unlink()
+    versioned_library(leftover.parent, "libcublas.so.12.9.1.4", "libcublas.so.12")
+    assert proof in refused(leftover.parent)
+    assert filed("--release", "12.9.2", leftover.parent / "lib64") == {"lib64": ["12.9.2"]}
+
+
+def test_check_names_the_later_of_two_series_with_one_version(catalog, tmp_path):
+    run("update", cublas_archive(tmp_path / "13.6.0", "12.9.1.4", "libcublas.so.12").parent)
+    right = cublas_archive(tmp_path / "12.9.1", "12.9.1.4", "libcublas.so.12")
+    store = Path("catalog/releases")
+    aside = store.rename(tmp_path / "aside")  # as if it were on another branch
+    run("update", right.parent)
+    shutil.copytree(aside, store, dirs_exist_ok=True)
+    printed = run("check", code=1).stdout
+    assert "--release 13.6.0" in printed
+    assert "--release 12.9.1" not in printed
+
+
+def test_major_far_beyond_the_newest_needs_proof(catalog, tmp_path):
+    dated = tree(tmp_path / "26.12.5", "libcublas.so.13")
+    assert (
+        "not known (nothing bears out the number in the name 26.12.5)" in run("scan", dated).stdout
+    )
+    assert filed("--release", "26.12.5", dated) == {"26.12.5": ["26.12.5"]}
+    assert filed(tree(tmp_path / "15.0.0", "libcublas.so.15")) == {"15.0.0": ["15.0.0"]}
+    assert filed(tree(tmp_path / "20.0.0", "libcudart.so.20")) == {"20.0.0": ["20.0.0"]}
+    run("update", version_file(dated, "13.6.0"))
+    assert recorded() == {"13.6.0-linux-x86_64": ["26.12.5"]}
+    run("check")
+
+
+def test_installed_toolkit_is_dated_by_the_components_that_have_versions(real_workspace, tmp_path):
+    root = tmp_path / "cuda-12.6"
+    for file, soname in [
+        ("libcudart.so.12.6.77", "libcudart.so.12"),
+        ("libcublas.so.12.6.4.1", "libcublas.so.12"),
+        ("libnvvm.so.4.0.0", "libnvvm.so.4"),
+        ("libcupti.so.2024.3.2", "libcupti.so.12"),
+    ]:
+        versioned_library(root, file, soname)
+    loose = shutil.copytree(root / "lib64", tmp_path / "loose")
+    versioned_library(
+        version_file(root, "12.6.20241114"), "libaccinj64.so.12.6.80", "libaccinj64.so.12.6"
+    )
+    versioned_library(root, "libcudnn.so.9.5.1", "libcudnn.so.9")
+    run("update", root, loose)
+    seen = {
+        (str(label), row.source, row.name)
+        for label, row in Workspace.open(None).evidence.sightings()
+    }
+    assert {("12.6.3", "loose", "libnvvm.so.4"), ("12.6.3", root.name, "libnvvm.so.4")} <= seen
+    assert [label for label, *row in seen if row == [root.name, "libcudnn.so.9"]] == ["None"]
+    versioned_library(root, "libcufft.so.11.3.9.9", "libcufft.so.11")  # which no release has
+    assert filed(root) == {root.name: []}
+
+
+def test_verbose_tells_what_is_read_and_why_it_is_filed_so(catalog, tmp_path):
+    root = toolkit_13_6(tmp_path / "cuda")
+    logged = run("scan", "-v", root).stderr
+    assert f"Reading the files in {root}." in logged
+    assert f"{root}: libcudart.so.13.6.40 says 13.6." in logged
+    assert f"{root} is filed under 13.6.0: by version.json." in logged

@@ -10,7 +10,7 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from ..model import claim
-from ..model.claim import Claim, Kind
+from ..model.claim import Claim, ClaimKind
 from ..model.component import TOOLKIT_FOLDERS
 from ..model.package import Pin
 from ..model.platform import Platform
@@ -34,7 +34,7 @@ _VARIANT = re.compile(r"cuda([1-9][0-9])")
 _ABSENT = "listed, but not in the mirror"
 
 
-class Listing(NamedTuple):
+class ManifestEntry(NamedTuple):
     """What one manifest says of one archive."""
 
     manifest: str
@@ -42,7 +42,7 @@ class Listing(NamedTuple):
     claims: tuple[Claim, ...]
 
 
-class Archive(NamedTuple):
+class ListedArchive(NamedTuple):
     listed_as: str
     path: Path | None  # None if it is absent
     pin: Pin
@@ -60,7 +60,7 @@ class Archive(NamedTuple):
 @dataclass(frozen=True)
 class Manifest:
     path: Path
-    archives: list[Archive]
+    archives: list[ListedArchive]
     # What its name and its label say. cuBLAS has a redistrib_13.1.1.json too, which says nothing.
     claims: list[Claim]
 
@@ -78,12 +78,12 @@ class Manifest:
         limits.check_count(len(archives))
         return cls(path, archives, claims)
 
-    def listing(self, archive: Archive, outer: list[Claim]) -> Listing:
+    def listing(self, archive: ListedArchive, outer: list[Claim]) -> ManifestEntry:
         """Return the entry of an archive. *outer* are the claims of the folders around it."""
         claims = [*self.claims, *outer]
         if archive.major:
-            claims.append(Claim(Prefix((archive.major,)), Kind.METADATA, self.path.name))
-        return Listing(self.path.name, archive.sha256, tuple(claims))
+            claims.append(Claim(Prefix((archive.major,)), ClaimKind.METADATA, self.path.name))
+        return ManifestEntry(self.path.name, archive.sha256, tuple(claims))
 
     def scan(self) -> Scan:
         """Return a scan with no libraries, which tells what is skipped and what is absent."""
@@ -110,14 +110,14 @@ class Manifest:
     def _release(self) -> Release | None:
         return self.claims[0].prefix.release if self.claims else None
 
-    def _pinned(self, archives: list[Archive]) -> Toolkit | None:
+    def _pinned(self, archives: list[ListedArchive]) -> Toolkit | None:
         pins: dict[Platform, list[Pin]] = {}
         for archive in archives:
             if archive.platform:
                 pins.setdefault(archive.platform, []).append(archive.pin)
         return Toolkit(self._release, pins) if self._release else None
 
-    def _missing(self, absent: list[Archive]) -> Iterator[Missing]:
+    def _missing(self, absent: list[ListedArchive]) -> Iterator[Missing]:
         release = self._release
         reason = f"{self.path.name} lists it"
         for pin, platform in dict.fromkeys((each.pin, each.platform) for each in absent):
@@ -125,7 +125,7 @@ class Manifest:
                 yield Missing(release, platform, pin, reason)
 
 
-def check_sha256(path: Path, listings: list[Listing], advance: Advance) -> None:
+def check_sha256(path: Path, listings: list[ManifestEntry], advance: Advance) -> None:
     """Raise an error unless the file is the one that each of the manifests lists."""
     if not listings:
         return
@@ -141,7 +141,7 @@ def check_sha256(path: Path, listings: list[Listing], advance: Advance) -> None:
             raise Unreadable(cause, DOWNLOAD_AGAIN)
 
 
-def _claims(name: str, fields: dict[str, Any], archives: list[Archive]) -> list[Claim]:
+def _claims(name: str, fields: dict[str, Any], archives: list[ListedArchive]) -> list[Claim]:
     product = fields.get("release_product")
     if product is None:  # as in those from before CUDA 12.2
         has_variants = any(archive.major for archive in archives)
@@ -157,7 +157,7 @@ def _claims(name: str, fields: dict[str, Any], archives: list[Archive]) -> list[
     return sorted([*named, *label], key=lambda each: each.kind)
 
 
-def _archives(fields: dict[str, Any], root: Path) -> Iterator[Archive]:
+def _archives(fields: dict[str, Any], root: Path) -> Iterator[ListedArchive]:
     for component, description in fields.items():
         if not isinstance(description, dict):
             continue
@@ -168,7 +168,7 @@ def _archives(fields: dict[str, Any], root: Path) -> Iterator[Archive]:
             variants = {"": entry} if "relative_path" in entry else entry
             for variant, file in variants.items():
                 major = _VARIANT.fullmatch(variant)
-                yield Archive(
+                yield ListedArchive(
                     listed_as=file["relative_path"],
                     path=_find(root, file["relative_path"]),
                     pin=pin,

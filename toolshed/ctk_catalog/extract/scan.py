@@ -10,14 +10,14 @@ from pathlib import Path
 
 from ..model import claim, names
 from ..model.binary import Binary
-from ..model.claim import Claim, Kind
+from ..model.claim import Claim, ClaimKind
 from ..model.package import package_named, redist_named
 from ..model.platform import System
 from ..model.scan import MALFORMED_NAME, OtherFiles, Scan, Skipped
 from ..model.symbols import Symbols
 from ..text import decode
 from . import binaries, containers, decoys, layout
-from .binaries.header import Header
+from .binaries.exports import LibraryHeader
 from .containers import piped, refusals
 from .containers.member import Bundle, Member
 from .faults import Skip, Unreadable, naming
@@ -28,7 +28,7 @@ _COMPANION_NAME = re.compile(r"[\w.+-]{1,255}", re.ASCII)
 _NESTED_ARCHIVE = "it is an archive inside an input; pass it by itself"
 
 # Each library's header, by its path in the container. One that is only listed has none.
-_Headers = dict[str, Header | None]
+_Headers = dict[str, LibraryHeader | None]
 
 
 def read(path: Path, advance: Advance = unwatched, symbols: bool = True) -> list[Scan]:
@@ -95,7 +95,7 @@ def _scan(bundle: Bundle, input_path: str, symbols: bool) -> Scan:
     bundle = _with_package(bundle, [*headers, *other_files], is_folder=os.path.isdir(input_path))
     if bundle.toolkit:
         release = bundle.toolkit.release
-        claims.append(Claim(release.as_prefix, Kind.METADATA, "cuda-toolkit's metadata"))
+        claims.append(Claim(release.as_prefix, ClaimKind.METADATA, "cuda-toolkit's metadata"))
     copies = _binaries(headers, bundle)
     # A copy that is dropped below may be the one whose name has the runtime's full version.
     claims += claim.proofs(
@@ -137,7 +137,7 @@ def _with_package(bundle: Bundle, paths: list[str], is_folder: bool) -> Bundle:
     return replace(bundle, package=package, source=top + suffix)
 
 
-def _read_companion(member: Member) -> Header | None:
+def _read_companion(member: Member) -> LibraryHeader | None:
     header = _header(member, names.system_of(member.name), symbols=False)
     name = header.soname if header and header.soname else member.name
     if not (_COMPANION_NAME.fullmatch(name) and names.is_library_file(name)):
@@ -145,7 +145,7 @@ def _read_companion(member: Member) -> Header | None:
     return header
 
 
-def _read_library(member: Member, symbols: bool) -> Header | None:
+def _read_library(member: Member, symbols: bool) -> LibraryHeader | None:
     system = names.system_of(member.name)
     header = _header(member, system, symbols)
     name = member.name
@@ -159,7 +159,7 @@ def _read_library(member: Member, symbols: bool) -> Header | None:
     return header
 
 
-def _header(member: Member, system: System, symbols: bool) -> Header | None:
+def _header(member: Member, system: System, symbols: bool) -> LibraryHeader | None:
     if member.open is None:
         if system is System.LINUX:
             raise Skip("only listed, and a SONAME has to be read")
@@ -172,7 +172,7 @@ def _header(member: Member, system: System, symbols: bool) -> Header | None:
             raise Unreadable(cause, "Download or unpack it again.") from error
 
 
-def _binaries(headers: _Headers, bundle: Bundle) -> dict[Binary, Header | None]:
+def _binaries(headers: _Headers, bundle: Bundle) -> dict[Binary, LibraryHeader | None]:
     installed_folders = {}
     installed_paths = set()
     for path in headers:
@@ -196,7 +196,9 @@ def _binaries(headers: _Headers, bundle: Bundle) -> dict[Binary, Header | None]:
     return found
 
 
-def _symbols(kept: Iterable[Binary], headers: dict[Binary, Header | None]) -> dict[Binary, Symbols]:
+def _symbols(
+    kept: Iterable[Binary], headers: dict[Binary, LibraryHeader | None]
+) -> dict[Binary, Symbols]:
     symbols = {}
     for binary in kept:
         header = headers[binary]

@@ -8,7 +8,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from ..model import claim, names
-from ..model.claim import Claim, Kind
+from ..model.claim import Claim, ClaimKind
 from ..model.package import package_named, split_deb_name
 from ..model.scan import Skipped
 from . import containers, decoys, layout, limits, mirror
@@ -48,7 +48,7 @@ class Part:
     left: list[Skipped] = field(default_factory=list)
     manifest: mirror.Manifest | None = None  # if it is one
     # For an archive in a mirror: what each manifest says of it, which stands in for *claims*.
-    listings: list[mirror.Listing] = field(default_factory=list)
+    listings: list[mirror.ManifestEntry] = field(default_factory=list)
 
 
 def with_whole_folders(paths: Sequence[Path]) -> list[Path]:
@@ -115,7 +115,7 @@ def _claims_around(path: Path) -> list[Claim]:
     for folder in reversed(Path(os.path.abspath(path)).parents):
         if not here.is_relative_to(folder) and not package_named(folder.name):
             claims = _claims(folder.name, claims)
-    return [each for each in claims if each.kind is Kind.NAME]
+    return [each for each in claims if each.kind is ClaimKind.NAME]
 
 
 def _of_metapackages(entries: list[os.DirEntry[str]]) -> list[Claim]:
@@ -150,7 +150,7 @@ def _claims(name: str, outer: list[Claim]) -> list[Claim]:
 
 def _still_speaking(outer: list[Claim], own: list[Claim]) -> list[Claim]:
     """Return the outer claims that hold. The nearest release speaks: 12.9.1/ may lie in 13.6.0/."""
-    named = [each for each in own if each.kind is Kind.NAME]
+    named = [each for each in own if each.kind is ClaimKind.NAME]
     agreeing = [each for each in outer if not any(map(each.contradicts, named))]
     if any(each.prefix.release for each in named):
         # NVIDIA names a pre-release's downloads as it will name the final's.
@@ -321,7 +321,7 @@ def _stands_alone(folder: Path, in_toolkit: bool) -> bool:
     if _has_version_file(folder) or package_named(folder.name) or folders.is_environment(folder):
         return True
     kinds = {each.kind for each in claim.in_name(folder.name, "")}
-    return Kind.NAME in kinds or (Kind.HINT in kinds and not in_toolkit)
+    return ClaimKind.NAME in kinds or (ClaimKind.HINT in kinds and not in_toolkit)
 
 
 def _has_version_file(folder: Path) -> bool:

@@ -9,7 +9,7 @@ from . import names
 from .binary import Layout
 from .component import is_named_for_a_library
 from .evidence import Row
-from .package import Package, package_named, split_deb_name
+from .package import Package, component, package_named, split_deb_name
 from .release import PRE_RELEASE, Prefix, Release
 
 # No series has had more than four releases, while components and JetPack count far higher.
@@ -50,30 +50,28 @@ _ANY_MINOR = 99
 _RUNTIME = re.compile(r"libcudart\.so\.([0-9]{1,3})(?:\.[0-9]+)?|cudart64_([0-9]{2})[0-9]?\.dll")
 _RUNTIME_FILE = re.compile(r"libcudart\.so\.([0-9]{1,3}\.[0-9]{1,2})\.[0-9]+")
 _RUNTIME_VERSION = re.compile(r"([1-9][0-9])\.([0-9]{1,2})\.[0-9]+(?:\.?[a-z]+[0-9]+)*")
-_RUNTIME_PACKAGE = re.compile(r"(nvidia-)?cuda-(runtime|cudart)(-cu[0-9]+|-linux-\w+|-win-64)?")
-_MAJOR_OF_PROJECT = re.compile(r".*-cu([1-9][0-9])")
 _MAJOR_OF_FOLDER = re.compile(r"nvidia/cu([1-9][0-9])(?:/.*)?")
 
 
-class Kind(IntEnum):
+class ClaimKind(IntEnum):
     """Who makes a claim. Where a person overrules a contradiction, the first of these wins."""
 
     FLAG = 1  # --release
     NAME = 2  # in one of NVIDIA's forms
     METADATA = 3  # version.json, a manifest, or a package's own description
-    LIBRARY = 4  # what the runtime's version, or a wheel's project or folder, proves
+    LIBRARY = 4  # what a component's version, or a wheel's project or folder, proves
     HINT = 5  # any other number in a name
 
 
 @dataclass(frozen=True)
 class Claim:
     prefix: Prefix  # a major, a series or a release
-    kind: Kind
+    kind: ClaimKind
     by: str  # who says so, as a message calls it
 
     @property
     def is_from_contents(self) -> bool:
-        return self.kind in (Kind.METADATA, Kind.LIBRARY)
+        return self.kind in (ClaimKind.METADATA, ClaimKind.LIBRARY)
 
     def contradicts(self, other: "Claim") -> bool:
         shared = min(len(self.prefix.numbers), len(other.prefix.numbers))
@@ -83,7 +81,7 @@ class Claim:
             return False
         # A pre-release's own files may carry the final number, but a person who types it means it.
         finals = [claim for claim in (self, other) if claim.prefix.pre is None]
-        return not finals or finals[0].kind is Kind.FLAG
+        return not finals or finals[0].kind is ClaimKind.FLAG
 
     def __str__(self) -> str:
         major = "CUDA " if len(self.prefix.numbers) == 1 else ""
@@ -101,9 +99,9 @@ def in_name(name: str, by: str) -> list[Claim]:
     if package_named(name) or names.is_library_file(name) or re.search(r"\.whl|-archive", name):
         return []  # its numbers are a component's version
     if match := _NAMED_SERIES.fullmatch(name):
-        return [Claim(Prefix.parse(match[1]), Kind.NAME, by)]
+        return [Claim(Prefix.parse(match[1]), ClaimKind.NAME, by)]
     name = _DETACHED_PHASE.sub(r"\2\1", name)  # as in cuda_13.6.0_windows_rc1.exe
-    kind = Kind.NAME if _NAMED_RELEASE.fullmatch(name) else Kind.HINT
+    kind = ClaimKind.NAME if _NAMED_RELEASE.fullmatch(name) else ClaimKind.HINT
     claims = []
     for match in _ANY_NUMBER.finditer(name):
         release = Release.parse(match[1])
@@ -125,9 +123,9 @@ def in_version(version: str, by: str) -> list[Claim]:
     """
     match = _ANY_NUMBER.match(version.strip())
     if match and could_be_a_release(release := Release.parse(match[1])):
-        return [Claim(release.as_prefix, Kind.METADATA, by)]
+        return [Claim(release.as_prefix, ClaimKind.METADATA, by)]
     if match := _VERSION.match(version.strip()):
-        return [Claim(Prefix((int(match[1]), int(match[2]))), Kind.METADATA, by)]
+        return [Claim(Prefix((int(match[1]), int(match[2]))), ClaimKind.METADATA, by)]
     return []
 
 
@@ -141,7 +139,7 @@ def in_deb(name: str, version: str, by: str) -> list[Claim]:
     match = _DEB_SERIES.fullmatch(name) or _DEB_MAJOR.search(f"{name}_{version}")
     if match is None:
         return []
-    return [Claim(Prefix(tuple(map(int, match.groups()))), Kind.METADATA, by)]
+    return [Claim(Prefix(tuple(map(int, match.groups()))), ClaimKind.METADATA, by)]
 
 
 def in_range(versions: str, by: str) -> list[Claim]:
@@ -153,7 +151,7 @@ def in_range(versions: str, by: str) -> list[Claim]:
     for length in (2, 1):
         starts = {numbers[:length] for numbers in shared}
         if len(starts) == 1 and len(shared[0]) >= length:
-            return [Claim(Prefix(starts.pop()), Kind.METADATA, by)]
+            return [Claim(Prefix(starts.pop()), ClaimKind.METADATA, by)]
     return []
 
 
@@ -182,7 +180,7 @@ def proofs(rows: Iterable[Row], package: Package | None) -> list[Claim]:
     claims: dict[Prefix, Claim] = {}
     for row in rows:
         for prefix, by in _proven_by(row, package):
-            claims.setdefault(prefix, Claim(prefix, Kind.LIBRARY, by))
+            claims.setdefault(prefix, Claim(prefix, ClaimKind.LIBRARY, by))
     return list(claims.values())
 
 
@@ -192,27 +190,20 @@ def runtime_major(name: str) -> int | None:
     return int(match[1] or match[2]) if match else None
 
 
-def _proven_by(binary: Row, package: Package | None) -> Iterator[tuple[Prefix, str]]:
-    if major := runtime_major(binary.name):
-        yield Prefix((major,)), binary.name
-        if match := _RUNTIME_FILE.fullmatch(binary.file):
-            yield Prefix.parse(match[1]), binary.file
-        if package:
-            yield from _series_of_runtime(package)
-    if binary.layout is Layout.WHEEL:
-        if package:
-            yield from _major_of_project(package)
-        if match := _MAJOR_OF_FOLDER.fullmatch(binary.folder):
-            yield Prefix((int(match[1]),)), f"the folder {binary.folder}"
+def _proven_by(row: Row, package: Package | None) -> Iterator[tuple[Prefix, str]]:
+    if major := runtime_major(row.name):
+        yield Prefix((major,)), row.name
+        if match := _RUNTIME_FILE.fullmatch(row.file):
+            yield Prefix.parse(match[1]), row.file
+        if package and component(package.project) == "cudart":
+            yield from _series_of_runtime(package.version)
+    if row.layout is Layout.WHEEL:
+        if package and (major := package.cuda_major):
+            yield Prefix((major,)), f"the project {package.project}"
+        if match := _MAJOR_OF_FOLDER.fullmatch(row.folder):
+            yield Prefix((int(match[1]),)), f"the folder {row.folder}"
 
 
-def _series_of_runtime(package: Package) -> Iterator[tuple[Prefix, str]]:
-    version = _RUNTIME_VERSION.fullmatch(package.version)
-    if version and _RUNTIME_PACKAGE.fullmatch(package.project):
-        series = Prefix((int(version[1]), int(version[2])))
-        yield series, f"the runtime's version {package.version}"
-
-
-def _major_of_project(package: Package) -> Iterator[tuple[Prefix, str]]:
-    if match := _MAJOR_OF_PROJECT.fullmatch(package.project):
-        yield Prefix((int(match[1]),)), f"the project {package.project}"
+def _series_of_runtime(version: str) -> Iterator[tuple[Prefix, str]]:
+    if match := _RUNTIME_VERSION.fullmatch(version):
+        yield Prefix((int(match[1]), int(match[2]))), f"the runtime's version {version}"

@@ -13,7 +13,19 @@ from .package import Package, Pin, component
 from .reading import Reading, Row
 from .release import Release
 
-_FILE_VERSION = re.compile(r".*\.so\.([0-9]+(?:\.[0-9]+){2,})")
+# A package's version begins with two digits. libnvvm.so.4.0.0 and libcupti.so.2025.2.1 have none.
+_FILE_VERSION = re.compile(r".*\.so\.([1-9][0-9](?:\.[0-9]+){2,})")
+# NVIDIA's installers give a file its full version, or none. Such a name comes from a wheel.
+_BARE_NAME = re.compile(r"(?i).*(\.so\.[0-9]+(\.[0-9]+)?|\.dll)")
+_NEWEST_MAJOR_KNOWN = 13  # for a workspace that has no evidence yet
+
+
+class KnownVersion(NamedTuple):
+    """The version of a file's component, and the first release of a series that has it."""
+
+    row: Row
+    version: str
+    first_seen: Release
 
 
 class LowerBound(NamedTuple):
@@ -33,7 +45,7 @@ def version_of(row: Row, package: Package | None) -> str | None:
 
 
 class Components:
-    """It learns only from readings whose release was stated, so no date rests on another."""
+    """The versions in some readings. Only stated releases count, so no date rests on another."""
 
     def __init__(self, readings: Sequence[Reading]) -> None:
         self._readings = readings
@@ -41,11 +53,40 @@ class Components:
     def releases_of(self, rows: Sequence[Row], package: Package | None) -> set[Release]:
         """Return the releases known to have shipped all of an input's files, as they are."""
         if package is None:
-            matches = [self.releases_with(row, None) for row in rows if isinstance(row, Binary)]
-            return set.intersection(*matches) if matches else set()
+            for row in rows:
+                is_unknown = _BARE_NAME.fullmatch(row.file) or not self._versions[_stem(row)]
+                if isinstance(row, Binary) and is_unknown:
+                    return set()  # it may have come from anywhere
+            return self.releases_of_toolkit(rows)
         found = {release for pin, release in self._pins[package.project] if pin.allows(package)}
         # A package is one component, so any of its files dates them all.
         return found.union(*(self.releases_with(row, package) for row in rows))
+
+    def releases_of_toolkit(self, rows: Sequence[Row]) -> set[Release]:
+        """Return the releases of files that are one toolkit, by those that have versions."""
+        matches = []
+        for row in rows:
+            if version_of(row, None) and self._versions[_stem(row)]:
+                matches.append(self.releases_with(row, None))
+        return set.intersection(*matches) if matches else set()
+
+    def known_versions(self, rows: Sequence[Row], package: Package | None) -> list[KnownVersion]:
+        """Return one of the files' versions for each series that has any of them on record."""
+        by_series: dict[tuple[int, int], KnownVersion] = {}
+        for row in rows:
+            for release in self.releases_with(row, package):
+                known = by_series.get((release.major, release.minor))
+                if known is None or (
+                    known.row is row and release.sort_key < known.first_seen.sort_key
+                ):
+                    version = version_of(row, package) or ""
+                    by_series[release.major, release.minor] = KnownVersion(row, version, release)
+        return [by_series[series] for series in sorted(by_series)]
+
+    @cached_property
+    def newest_major(self) -> int:
+        majors = [each.label.major for each in self._readings if each.label]
+        return max([_NEWEST_MAJOR_KNOWN, *majors])
 
     def releases_with(self, row: Row, package: Package | None) -> set[Release]:
         """Return the recorded releases that have this very version of the library's component."""

@@ -16,6 +16,8 @@ _CONDA = re.compile(
 _DEB = re.compile(r"([a-z][a-z0-9.+-]*)_([0-9][^_]*)_(?:\w+\.deb|(?<=-[0-9]_)(?:amd64|arm64))")
 _DEB_SERIES = re.compile(r"-[0-9]+-[0-9]+\Z")
 _DEB_UPSTREAM = re.compile(r"(?:[0-9]+(?::|%3a))?([0-9.]*)")
+_MAJOR_OF_PROJECT = re.compile(r".*-cu([1-9][0-9])")
+_BUILT_FOR = re.compile(r"[-_]cu(?:da)?([1-9][0-9])(?![0-9])", re.IGNORECASE)
 _WRAPPER_WORDS = re.compile(r"\A(nvidia-)?(cuda-|lib)?|-(cu[0-9]+|linux-\w+|win-\w+)\Z")
 
 
@@ -32,6 +34,12 @@ class Package(NamedTuple):
     project: str  # in lower case and with hyphens, like nvidia-cublas-cu12
     version: str
     format: PackageFormat
+
+    @property
+    def cuda_major(self) -> int | None:
+        """The major in the name of a project like nvidia-cublas-cu12."""
+        match = _MAJOR_OF_PROJECT.fullmatch(self.project)
+        return int(match[1]) if match else None
 
 
 def wheel_package(name: str, version: str) -> Package:
@@ -101,6 +109,12 @@ def package_named(name: str) -> Package | None:
 
 
 @cache
+def major_named(name: str) -> int | None:
+    """Return the major that a separate product's file is named for, with `-cu13` or `_cuda13`."""
+    match = _BUILT_FOR.search(name)
+    return int(match[1]) if match else None
+
+
 def component(project: str) -> str:
     """Return what a component's names have in common: `cudart` for nvidia-cuda-runtime-cu12."""
     bare = _WRAPPER_WORDS.sub("", project)

@@ -6,7 +6,7 @@ from pathlib import Path
 
 from ..extract import inputs, wildcards
 from ..model.catalog import Catalog
-from ..model.claim import Claim, Kind
+from ..model.claim import Claim, ClaimKind
 from ..model.platform import Platform, System
 from ..model.release import Prefix, Release, is_latest, matching
 from ..model.scan import Missing, Scan
@@ -93,4 +93,4 @@ class Sources:
         by = "--release"
         if self.release != str(release):
             by = f"--release {self.release} (taken for {release})"
-        return Claim(release.as_prefix, Kind.FLAG, by)
+        return Claim(release.as_prefix, ClaimKind.FLAG, by)

@@ -1,17 +1,20 @@
 """Find where the claims about an input, or the evidence that was made of it, disagree."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import replace
 from itertools import combinations
 from typing import NamedTuple
 
 from ..model import claim
 from ..model.catalog import Catalog
-from ..model.claim import Claim, Kind
-from ..model.components import Components
+from ..model.claim import Claim, ClaimKind
+from ..model.components import Components, KnownVersion
 from ..model.evidence import Evidence
 from ..model.package import Package
 from ..model.reading import Reading, Row
 from ..model.release import Release
+
+_MOST_MAJORS_AHEAD = 2
 
 
 class Contradiction(NamedTuple):
@@ -24,7 +27,7 @@ class Contradiction(NamedTuple):
 def stated_release(claims: Sequence[Claim]) -> Claim | None:
     """Return the claim of one release that ranks highest, in its most exact form."""
     exact = sorted((each for each in claims if each.prefix.release), key=lambda each: each.kind)
-    if not exact or exact[0].kind is Kind.HINT:
+    if not exact or exact[0].kind is ClaimKind.HINT:
         return None
     for other in exact:
         if other.prefix.pre and not other.contradicts(exact[0]):
@@ -32,14 +35,42 @@ def stated_release(claims: Sequence[Claim]) -> Claim | None:
     return exact[0]
 
 
+def of_versions(versions: Iterable[KnownVersion]) -> list[Claim]:
+    """Return the series that versions on record prove. No two series share a component's."""
+    claims = []
+    for row, version, first_seen in versions:
+        by = f"version {version} of {row.name}, which came with {first_seen},"
+        claims.append(Claim(first_seen.series, ClaimKind.LIBRARY, by))
+    return claims
+
+
+def without_dates(claims: Sequence[Claim], components: Components) -> list[Claim]:
+    """Return the claims, with a name like 26.12.5 as a mere hint unless something bears it out."""
+    proven = {
+        each.prefix.numbers[0]
+        for each in claims
+        if each.kind not in (ClaimKind.NAME, ClaimKind.HINT)
+    }
+    kept = []
+    for each in claims:
+        major = each.prefix.numbers[0]
+        if major in proven or major <= components.newest_major + _MOST_MAJORS_AHEAD:
+            kept.append(each)
+        elif each.prefix.release:
+            kept.append(replace(each, kind=ClaimKind.HINT))
+    return kept
+
+
 def first_contradiction(
     claims: Sequence[Claim], rows: Sequence[Row], package: Package | None, components: Components
 ) -> str:
     """Return a sentence that names two claims which cannot both hold, or else nothing."""
-    firm = sorted((each for each in claims if each.kind is not Kind.HINT), key=lambda c: c.kind)
+    firm = sorted(
+        (each for each in claims if each.kind is not ClaimKind.HINT), key=lambda c: c.kind
+    )
     for one, other in combinations(firm, 2):
         # A folder of libraries of two majors says nothing false until a release is claimed for it.
-        if one.kind is not Kind.LIBRARY and one.contradicts(other):
+        if one.kind is not ClaimKind.LIBRARY and one.contradicts(other):
             return f"{one}, but {other}"
     stated = stated_release(claims)
     release = stated.prefix.release if stated else None
@@ -58,18 +89,32 @@ def first_contradiction(
 
 def in_evidence(catalog: Catalog, evidence: Evidence) -> Iterator[Contradiction]:
     """Judge each reading again, as far as its name and its rows allow."""
+    components = evidence.components
     overruled = {(each.origin.name, each.label) for each in evidence.readings if each.is_trusted}
     for reading in evidence.readings:
         (name, _, package), label, rows = reading.origin, reading.label, reading.rows
         if label is None or not rows or (name, label) in overruled:
             continue
-        claims = [Claim(label.as_prefix, Kind.FLAG, "the record")]
+        claims = [Claim(label.as_prefix, ClaimKind.FLAG, "the record")]
         if isinstance(label, Release):
             rows = tuple(row for row in rows if not _is_separate(catalog, row))
-            claims += claim.in_name(name, "its name")
+            claims += without_dates(claim.in_name(name, "its name"), components)
         claims += claim.proofs(rows, package)
-        if cause := first_contradiction(claims, rows, package, evidence.components):
+        if isinstance(label, Release):
+            claims += of_versions(_of_earlier_series(reading, label, components))
+        if cause := first_contradiction(claims, rows, package, components):
             yield Contradiction(reading, cause)
+
+
+def _of_earlier_series(
+    reading: Reading, label: Release, components: Components
+) -> Iterator[KnownVersion]:
+    """Yield its libraries' versions that an earlier series has, unless that one is at fault."""
+    package = reading.origin.package
+    for known in components.known_versions(reading.libraries, package):
+        is_earlier = known.first_seen.numbers[:2] < label.numbers[:2]
+        if is_earlier and not components.lower_bound(known.row, package, known.first_seen):
+            yield known
 
 
 def _is_separate(catalog: Catalog, row: Row) -> bool:

@@ -1,22 +1,22 @@
 """Decide which release each input is filed under. A name is a claim, and contents are the proof."""
 
-import re
+import logging
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 
 from ..errors import Error
 from ..model import claim
 from ..model.catalog import Catalog
-from ..model.claim import Claim, Kind
+from ..model.claim import Claim, ClaimKind
 from ..model.components import Components
 from ..model.evidence import Evidence, Row, Sighting
-from ..model.package import Package, PackageFormat
+from ..model.package import Package, PackageFormat, major_named
 from ..model.release import BuiltFor, Label, Prefix, Release
 from ..model.scan import Scan
 from ..model.toolkit import Toolkit
-from .contradictions import first_contradiction, stated_release
+from .contradictions import first_contradiction, of_versions, stated_release, without_dates
 
-_BUILT_FOR = re.compile(r"[-_]cu(?:da)?([1-9][0-9])(?![0-9])", re.IGNORECASE)
+log = logging.getLogger(__name__)
 
 
 @dataclass(frozen=True)
@@ -54,15 +54,19 @@ def file_all(
 ) -> list[Filing]:
     """Return a filing for each scan. A contradiction is an error, unless *trust* overrules it."""
     toolkits = [scan.toolkit for scan in scans if scan.toolkit]
-    clerk = _Clerk(catalog, evidence.components, toolkits, trust)
-    filings = [clerk.file(scan) for scan in scans]
+    rules = _FilingRules(catalog, evidence.components, toolkits, trust)
+    filings = [rules.file(scan) for scan in scans]
+    for filing in filings:
+        if filing.scan.rows:
+            labels = ", ".join(map(str, filing.labels)) or "no release"
+            log.info("%s is filed under %s: %s.", filing.scan.place, labels, filing.reason)
     for path in dict.fromkeys(scan.path for scan in scans if scan.is_installed):
         _refuse_if_none_fits([each for each in filings if each.scan.path == path], trust)
     return filings
 
 
 def _refuse_if_none_fits(environment: Sequence[Filing], trust: bool) -> None:
-    """An environment may hold other releases' packages, but not those alone."""
+    """Refuse an environment that has only other releases' packages. Beside its own, it may."""
     with_libraries = [each for each in environment if each.scan.rows]
     left_out = [each for each in with_libraries if each.left_out]
     is_anything_filed = any(each.releases and not each.left_out for each in with_libraries)
@@ -72,7 +76,7 @@ def _refuse_if_none_fits(environment: Sequence[Filing], trust: bool) -> None:
 
 
 def _refusal(scan: Scan, contradiction: str) -> Error:
-    if any(each.kind is Kind.FLAG for each in scan.claims):
+    if any(each.kind is ClaimKind.FLAG for each in scan.claims):
         fix = "Correct --release, or leave this input out."
     else:
         fix = "Rename it, or take what does not belong out of its folder."
@@ -83,14 +87,16 @@ def _refusal(scan: Scan, contradiction: str) -> Error:
 
 
 @dataclass(frozen=True)
-class _Clerk:
+class _FilingRules:
+    """What the inputs of one run are judged by."""
+
     catalog: Catalog
     components: Components
     toolkits: Sequence[Toolkit]  # the cuda-toolkit distributions among the inputs
     trust: bool
 
     def file(self, scan: Scan) -> Filing:
-        """Releases share archives, so each manifest that lists one is heard by itself."""
+        """Return an input's filing. Releases share archives, so each manifest counts by itself."""
         if not scan.listed_by:
             return self._file(scan)
         filings = [self._file(replace(scan, claims=scan.claims + each)) for each in scan.listed_by]
@@ -110,9 +116,14 @@ class _Clerk:
             owner = self.catalog.entry_of(row)
             if owner is None or not owner.is_separate:
                 rows.append(row)
-        claims = [*scan.claims, *claim.proofs(rows, scan.package)]
+        proofs = claim.proofs(rows, scan.package)
         if scan.fetched_for:
-            return self._as_fetched(scan, claims)
+            return self._as_fetched(scan, [*scan.claims, *proofs])
+        proofs += of_versions(self.components.known_versions(rows, scan.package))
+        claims = without_dates([*scan.claims, *proofs], self.components)
+        for each in dict.fromkeys(claims):
+            log.info("%s: %s%s.", scan.place, each, ", as a hint" * (each.kind is ClaimKind.HINT))
+        scan = replace(scan, claims=tuple(claims))
         stated = stated_release(claims)
         contradiction = first_contradiction(claims, rows, scan.package, self.components)
         if contradiction and not self._may_be_left_out(scan, stated):
@@ -139,14 +150,14 @@ class _Clerk:
             if wheel and toolkit.release == _release_of(stated) and toolkit.lets_pip_take(wheel):
                 return True
         # A package of which the catalog knows nothing may well be a separately packaged one.
-        is_stranger = scan.package is not None and not any(
+        is_unknown = scan.package is not None and not any(
             self.catalog.entry_of(row) or self.catalog.reason_left_out(row.name)
             for row in scan.rows
         )
-        return scan.is_installed or (is_stranger and stated.kind is not Kind.FLAG)
+        return scan.is_installed or (is_unknown and stated.kind is not ClaimKind.FLAG)
 
     def _pinned_otherwise(self, scan: Scan, releases: Sequence[Release]) -> str:
-        """Say so if a cuda-toolkit beside the wheel names another version of it as its own.
+        """Return the objection of a cuda-toolkit beside the wheel that pins another version of it.
 
         pip installs a newer one wherever the pin is a range.
         """
@@ -166,8 +177,8 @@ class _Clerk:
 
     def _as_fetched(self, scan: Scan, claims: list[Claim]) -> Filing:
         for release in scan.fetched_for:
-            pin = Claim(release.as_prefix, Kind.METADATA, "the pin of cuda-toolkit")
-            # A pin outranks the evidence's lower bounds, so only the wheel itself can object.
+            pin = Claim(release.as_prefix, ClaimKind.METADATA, "the pin of cuda-toolkit")
+            # A pin outranks the versions on record, so only the wheel itself can object.
             contradiction = first_contradiction([pin, *claims], [], None, self.components)
             if contradiction and not self.trust:
                 raise _refusal(scan, contradiction)
@@ -177,23 +188,41 @@ class _Clerk:
 
     def _by_contents(self, scan: Scan, claims: list[Claim], rows: list[Row]) -> Filing:
         """File an input for which nothing states a release outright."""
-        firm = [each for each in claims if each.kind is not Kind.HINT]
+        firm = [each for each in claims if each.kind is not ClaimKind.HINT]
         if pinning := _allowed(self._pinning(scan), firm):
             return Filing(scan, pinning, "pinned by cuda-toolkit", is_inferred=True)
         for hint in claims:
-            if hint.kind is Kind.HINT and self._bear_out(scan, hint, firm, rows):
+            if hint.kind is ClaimKind.HINT and self._bear_out(scan, hint, firm, rows):
                 reason = f"a number in {hint.by}, with which the contents agree"
                 return Filing(scan, (_release_of(hint),), reason)
-        if known := _allowed(self.components.releases_of(rows, scan.package), firm):
-            return Filing(scan, known, "the evidence has this version of it", is_inferred=True)
+        if filing := self._by_versions(scan, firm, rows):
+            return filing
         if not firm:
-            return Filing(scan, (), "nothing tells it")
+            ignored = [each.by for each in claims]
+            reason = (
+                f"nothing bears out the number in {ignored[0]}" if ignored else "nothing tells it"
+            )
+            return Filing(scan, (), reason)
         closest = max(firm, key=lambda each: len(each.prefix.numbers))
         return Filing(scan, (), f"{closest}, but nothing tells which release")
 
+    def _by_versions(self, scan: Scan, firm: list[Claim], rows: list[Row]) -> Filing | None:
+        """File an input under the releases that have its components' versions, if any has."""
+        if known := _allowed(self.components.releases_of(scan.rows, scan.package), firm):
+            return Filing(scan, known, "the evidence has this version of it", is_inferred=True)
+        # A name or a version.json that tells the series also tells that the files belong together.
+        series = [
+            each for each in firm if each.kind is not ClaimKind.LIBRARY and each.prefix.numbers[1:]
+        ]
+        if scan.package or not series:
+            return None
+        known = _allowed(self.components.releases_of_toolkit(rows), firm)
+        reason = f"{series[0]}, and the evidence has its components' versions"
+        return Filing(scan, known, reason) if known else None
+
     def _bear_out(self, scan: Scan, hint: Claim, firm: list[Claim], rows: list[Row]) -> bool:
         """Tell whether the contents agree with a hint. Having nothing to say is no agreement."""
-        as_a_name = replace(hint, kind=Kind.NAME)
+        as_a_name = replace(hint, kind=ClaimKind.NAME)
         if first_contradiction([as_a_name, *firm], rows, scan.package, self.components):
             return False
         if any(each.is_from_contents for each in firm):
@@ -207,9 +236,11 @@ def _wheel(scan: Scan) -> Package | None:
 
 
 def _as_separately_packaged(scan: Scan) -> Filing:
-    majors = [int(major) for major in _BUILT_FOR.findall(scan.source)]
+    majors = [major] if (major := major_named(scan.source)) else []
     if scan.package:
-        majors += [each.prefix.numbers[0] for each in scan.claims if each.kind is Kind.METADATA]
+        majors += [
+            each.prefix.numbers[0] for each in scan.claims if each.kind is ClaimKind.METADATA
+        ]
     if not majors:
         return Filing(scan, (), "packaged separately, for a major that its name does not tell")
     return Filing(scan, (BuiltFor(majors[0]),), f"packaged separately, for CUDA {majors[0]}")
@@ -218,8 +249,8 @@ def _as_separately_packaged(scan: Scan) -> Filing:
 def _as_stated(scan: Scan, stated: Claim, claims: Sequence[Claim]) -> Filing:
     release = _release_of(stated)
     agreeing = [each for each in claims if each.prefix.numbers == release.numbers]
-    voices = [each.by for each in agreeing if each.kind is not Kind.HINT or each == stated]
-    return Filing(scan, (release,), f"by {' and '.join(dict.fromkeys(voices))}")
+    sources = [each.by for each in agreeing if each.kind is not ClaimKind.HINT or each == stated]
+    return Filing(scan, (release,), f"by {' and '.join(dict.fromkeys(sources))}")
 
 
 def _as_trusted(scan: Scan, stated: Claim | None, contradiction: str) -> Filing:

@@ -107,7 +107,7 @@ def _possibly_in(folders: Sequence[str], readings: Sequence[Reading]) -> Sequenc
     """Leave out the readings of another release than the nearest of *folders* names."""
     for folder in reversed(folders):
         for named in claim.in_name(folder, "its name"):
-            if named.prefix.release and named.kind is not claim.Kind.HINT:
+            if named.prefix.release and named.kind is not claim.ClaimKind.HINT:
                 return [each for each in readings if each.label in (None, named.prefix.release)]
     return readings
 

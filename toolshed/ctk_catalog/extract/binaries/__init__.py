@@ -7,12 +7,12 @@ from ...model.platform import System
 from ...model.scan import EMPTY, LFS_POINTER, NOT_A_BINARY
 from ..containers import refusals
 from ..faults import Skip
-from .header import Header
+from .exports import LibraryHeader
 
 _LINKER_SCRIPT = re.compile(rb"\A\s*/\*|\b(INPUT|GROUP|OUTPUT_FORMAT)\s*\(")
 
 
-def read_header(file: IO[bytes], system: System, symbols: bool = True) -> Header:
+def read_header(file: IO[bytes], system: System, symbols: bool = True) -> LibraryHeader:
     """Read a file that is named like a library of *system*. Raise Skip if it is none."""
     start = file.read(512)
     if system is System.LINUX and start.startswith(b"\x7fELF"):

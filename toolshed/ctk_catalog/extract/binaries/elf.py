@@ -5,15 +5,15 @@ from typing import IO
 
 from .elf_file import ElfFile
 from .elf_symbols import SymbolTable, count_by_hash
-from .header import Header
+from .exports import LibraryHeader
 
 _SYSTEM_LIBRARY = re.compile(r"(lib(c|m|dl|rt|pthread|util|gcc_s|stdc\+\+)|ld-linux.*)\.so[.0-9]*")
 
 
-def read(file: IO[bytes], symbols: bool) -> Header:
+def read(file: IO[bytes], symbols: bool) -> LibraryHeader:
     elf = ElfFile(file)
     # Linkers put the symbols before the strings.
     exports = SymbolTable.read(elf, count_by_hash(elf)).exports() if symbols else None
     sonames = elf.names("DT_SONAME")
     needed = tuple(name for name in elf.names("DT_NEEDED") if not _SYSTEM_LIBRARY.fullmatch(name))
-    return Header(sonames[0] if sonames else None, elf.arch, needed, exports)
+    return LibraryHeader(sonames[0] if sonames else None, elf.arch, needed, exports)

@@ -3,13 +3,14 @@
 import io
 import struct
 from functools import cache, cached_property
-from typing import IO, Any
+from typing import IO, Any, NamedTuple
 
 # ELFFile, pyelftools' public class, builds its parsers again for each file, which is most of its
 # 2 ms. So its structures are used directly, and pyproject.toml bounds its version.
 from elftools.common.exceptions import ELFError
 from elftools.common.utils import struct_parse
 from elftools.elf.enums import ENUM_D_TAG_COMMON as TAGS
+from elftools.elf.enums import ENUM_P_TYPE_BASE
 from elftools.elf.structs import ELFStructs
 
 from ...model.platform import Arch
@@ -17,13 +18,23 @@ from .. import decoys, limits
 from ..faults import Skip, Unreadable
 
 _ARCHES = {"EM_X86_64": Arch.X86_64, "EM_AARCH64": Arch.AARCH64}
+# The rows of tables are unpacked here, since pyelftools would take half of a scan's time for them.
+_SEGMENT = struct.Struct("<I4xQQ8xQ16x")
+_SEGMENT_TYPES = {number: name for name, number in ENUM_P_TYPE_BASE.items()}
 _DYNAMIC_ENTRY = struct.Struct("<qQ")
 _MOST_DYNAMIC_ENTRIES = 4096
 _LONGEST_NAME = 1024
 
 
+class Segment(NamedTuple):
+    p_type: str  # like PT_LOAD, or empty for one that is particular to a processor
+    p_offset: int
+    p_vaddr: int
+    p_filesz: int
+
+
 class ElfFile:
-    """It goes by the segments, as the dynamic linker does: section headers may have been stripped.
+    """An ELF file, read by its segments as the dynamic linker does: sections may be stripped.
 
     A table is read only when it is asked for. Ask in the file's order, which spares a compressed
     member another pass.
@@ -79,7 +90,7 @@ class ElfFile:
     def _file_offset(self, address: int) -> int | None:
         for segment in self.segments:
             if segment.p_type == "PT_LOAD" and 0 <= address - segment.p_vaddr < segment.p_filesz:
-                return int(address - segment.p_vaddr + segment.p_offset)
+                return address - segment.p_vaddr + segment.p_offset
         return None
 
     def _read_dynamic(self) -> dict[int, list[int]]:
@@ -98,7 +109,7 @@ class ElfFile:
         raise Unreadable("its dynamic segment has no end")
 
     def _file_header(self) -> Any:
-        header = self._parse(_structs().Elf_Ehdr, 0)
+        header = self._parse_header()
         width, byte_order = header.e_ident.EI_CLASS, header.e_ident.EI_DATA
         is_known_width = width in ("ELFCLASS32", "ELFCLASS64")
         if not is_known_width or byte_order not in ("ELFDATA2LSB", "ELFDATA2MSB"):
@@ -113,18 +124,19 @@ class ElfFile:
         return header
 
     @cached_property
-    def segments(self) -> list[Any]:
+    def segments(self) -> list[Segment]:
         segments = []
         for index in range(self.header.e_phnum):
             offset = self.header.e_phoff + index * self.header.e_phentsize
-            segments.append(self._parse(_structs().Elf_Phdr, offset))
+            kind, *place = _SEGMENT.unpack(self.read("table of segments", offset, _SEGMENT.size))
+            segments.append(Segment(_SEGMENT_TYPES.get(kind, ""), *place))
         ends = [segment.p_offset + segment.p_filesz for segment in segments if segment.p_filesz]
         self.refuse_if_cut(max(ends, default=0))
         return segments
 
-    def _parse(self, structure: Any, offset: int) -> Any:
+    def _parse_header(self) -> Any:
         try:
-            return struct_parse(structure, self._file, offset)
+            return struct_parse(_structs().Elf_Ehdr, self._file, 0)
         except ELFError as error:
             raise Unreadable("its headers are cut short") from error
 
@@ -137,5 +149,4 @@ class ElfFile:
 def _structs() -> ELFStructs:
     structs = ELFStructs(little_endian=True, elfclass=64)
     structs.create_basic_structs()
-    structs.create_advanced_structs()
     return structs

@@ -1,9 +1,11 @@
-"""From offsets in a table of strings, where ELF and PE both keep their names, to the C symbols."""
+"""What the ELF and PE readers share: their result, and the C symbols in a table of strings."""
 
 import hashlib
 import re
 from collections.abc import Callable, Iterable, Iterator
+from typing import NamedTuple
 
+from ...model.platform import Arch
 from ...model.symbols import Symbols
 from .. import limits
 
@@ -12,6 +14,13 @@ LONGEST_NAME = 4096  # a longer one is cut
 _C_NAME = re.compile(rb"(?!_Z|\?)[^\0]{1,%d}" % LONGEST_NAME)
 # Tables that are larger than any of the toolkit's hold mostly C++ names, and are not worth keeping.
 _LARGEST_KEPT = 2**18
+
+
+class LibraryHeader(NamedTuple):
+    soname: str | None  # a DLL has none
+    arch: Arch
+    needed: tuple[str, ...]  # the system's own libraries aside
+    exports: Symbols | None = None  # None where they were not asked for
 
 
 def c_symbols(strings: bytes, offsets: Callable[[], Iterable[int]], table: bytes) -> Symbols:
@@ -29,10 +38,10 @@ def c_symbols(strings: bytes, offsets: Callable[[], Iterable[int]], table: bytes
 
 
 def _fingerprint(table: bytes, strings: bytes) -> str:
-    digest = hashlib.sha256(len(table).to_bytes(8))
+    digest = hashlib.blake2b(len(table).to_bytes(8), digest_size=16)
     digest.update(table)
     digest.update(strings)
-    return digest.hexdigest()[:32]
+    return digest.hexdigest()
 
 
 def name_at(strings: bytes, offset: int) -> str:

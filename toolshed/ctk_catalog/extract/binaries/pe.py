@@ -13,8 +13,7 @@ from ...model.platform import Arch
 from ...model.symbols import Symbols
 from .. import decoys, limits
 from ..faults import Skip, Unreadable
-from .exports import LONGEST_NAME, c_symbols
-from .header import Header
+from .exports import LONGEST_NAME, LibraryHeader, c_symbols
 
 _ARCHES = {0x8664: Arch.X86_64, 0xAA64: Arch.AARCH64}
 _EXPORTS = pefile.DIRECTORY_ENTRY["IMAGE_DIRECTORY_ENTRY_EXPORT"]
@@ -27,11 +26,11 @@ _SYSTEM_LIBRARY = re.compile(
 )
 
 
-def read(file: IO[bytes], symbols: bool) -> Header:
+def read(file: IO[bytes], symbols: bool) -> LibraryHeader:
     with opened(file) as dll:
         # Linkers put the exports before the imports.
         exported = exports(dll) if symbols else None
-        return Header(None, arch(dll), _needed(dll), exported)
+        return LibraryHeader(None, arch(dll), _needed(dll), exported)
 
 
 def arch(dll: pefile.PE) -> Arch:
@@ -42,14 +41,14 @@ def arch(dll: pefile.PE) -> Arch:
 def opened(file: IO[bytes]) -> Iterator[pefile.PE]:
     """Give the file's headers. Whatever goes wrong in reading on from them is taken for damage."""
     try:
-        yield _headers(_Image(file))
+        yield _headers(_FileAsBytes(file))
     except (Skip, Unreadable):
         raise
     except Exception as error:  # damage surfaces as nearly any exception
         raise Unreadable(f"its PE headers do not parse ({error})") from error
 
 
-class _Image:
+class _FileAsBytes:
     """A file as the bytes that pefile expects. Only the slices that it takes are read."""
 
     def __init__(self, file: IO[bytes]) -> None:
@@ -70,7 +69,7 @@ class _Image:
         return self[:stop].find(text, start)
 
 
-def _headers(image: _Image) -> pefile.PE:
+def _headers(image: _FileAsBytes) -> pefile.PE:
     dll = pefile.PE(data=image, fast_load=True)  # a full load of a 600 MB DLL does not end
     ends = [section.PointerToRawData + section.SizeOfRawData for section in dll.sections]
     if max(ends, default=0) > len(image) or len(ends) < dll.FILE_HEADER.NumberOfSections:

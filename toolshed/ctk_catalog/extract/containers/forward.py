@@ -13,7 +13,7 @@ from dataclasses import dataclass
 from typing import IO, Protocol
 
 from .. import limits
-from .view import View
+from .view import FileView
 
 BLOCK = 2**18  # small enough for the processor's cache, which makes inflating faster
 HEAD_BLOCKS = 16
@@ -42,7 +42,7 @@ class _Pass:
             yield piece
 
 
-class Passes(View):
+class Passes(FileView):
     """A stream that can only be read forwards, as a file.
 
     A pass that was overtaken is kept. So however many members of an archive need a second look,
@@ -74,7 +74,7 @@ class Passes(View):
         return self._passes[-1]
 
 
-class Remembering(View):
+class Remembering(FileView):
     """A member that keeps its head, and what lies in and just before the ranges last read."""
 
     def __init__(self, member: IO[bytes], size: int) -> None:

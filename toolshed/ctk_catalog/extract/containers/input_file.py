@@ -5,7 +5,7 @@ from typing import IO
 
 from ..jobs import Advance
 from ..limits import check_index
-from .view import View
+from .view import FileView
 
 
 class InputFile:
@@ -30,12 +30,12 @@ class InputFile:
         """Stop if the result is no longer wanted. It is the `Advance` of an inner file."""
         self._advance(0)
 
-    def window(self, start: int = 0, size: int | None = None) -> View:
+    def window(self, start: int = 0, size: int | None = None) -> FileView:
         """Return a file that holds *size* bytes from *start*, or else all the rest."""
         return _Window(self, start, self.size - start if size is None else size)
 
 
-class _Window(View):
+class _Window(FileView):
     def __init__(self, file: InputFile, start: int, size: int) -> None:
         super().__init__(size)
         self._file = file

@@ -40,7 +40,7 @@ class _Line(NamedTuple):
     text: str
 
 
-class _Section(NamedTuple):
+class _ArchiveLines(NamedTuple):
     """The lines about one archive."""
 
     archive_name: str
@@ -91,21 +91,21 @@ def listed(source: str, archive_name: str, paths: list[str]) -> Bundle:
     )
 
 
-def _sections(text: str) -> list[_Section]:
-    sections = [_Section("", [])]
+def _sections(text: str) -> list[_ArchiveLines]:
+    sections = [_ArchiveLines("", [])]
     for number, match in enumerate(_LINE.finditer(text), 1):
         line = match[1].strip().lstrip("\ufeff")
         if not line:
             continue
         if archive := _ARCHIVE.fullmatch(line):
-            sections.append(_Section(clean(archive[1]).rpartition("/")[2], []))
+            sections.append(_ArchiveLines(clean(archive[1]).rpartition("/")[2], []))
         sections[-1].lines.append(_Line(number, line))
         limits.check_count(len(sections[-1].lines) // _MOST_LINES_FOR_A_MEMBER)
     # What stands above the first archive's name is a banner or a prompt.
     return sections[1:] or sections
 
 
-def _paths(section: _Section, is_terminated: bool) -> list[str]:
+def _paths(section: _ArchiveLines, is_terminated: bool) -> list[str]:
     lines = section.lines
     _refuse_failure(lines)
     if any(_HEADING.match(line.text) for line in lines):

@@ -26,7 +26,7 @@ _START = struct.Struct("<8xIQQ4x")  # the checksum of what follows it; the index
 _LONGEST_STUB = 16 * 2**20
 
 
-class _Place(NamedTuple):
+class _ArchiveOffsets(NamedTuple):
     """Where the archive and its index, the list of members, lie in the file."""
 
     start: int
@@ -49,7 +49,7 @@ def bundles(file: InputFile) -> Iterator[Bundle]:
     yield listed(file.name, file.name, paths)
 
 
-def _paths(file: InputFile, place: _Place) -> list[str]:
+def _paths(file: InputFile, place: _ArchiveOffsets) -> list[str]:
     limits.check_index(place.index_size)
     index = file.window(place.index_start, place.index_size)
     if index.read(1) == PROPERTY.ENCODED_HEADER:
@@ -60,13 +60,13 @@ def _paths(file: InputFile, place: _Place) -> list[str]:
         return [clean(entry.filename) for entry in archive.files if not entry.is_directory]
 
 
-def _find_archive(head: bytes) -> _Place:
+def _find_archive(head: bytes) -> _ArchiveOffsets:
     """The stub's own code holds the signature too. The true one has a matching checksum."""
     start = head.find(_MAGIC)
     while 0 <= start <= len(head) - _START.size:
         checksum, index_offset, index_size = _START.unpack_from(head, start)
         if zlib.crc32(head[start + 12 : start + _START.size]) == checksum:
-            return _Place(start, start + _START.size + index_offset, index_size)
+            return _ArchiveOffsets(start, start + _START.size + index_offset, index_size)
         start = head.find(_MAGIC, start + 1)
     raise Unreadable(
         "holds no 7z archive: it is cut short, or not a toolkit installer.",

@@ -4,7 +4,7 @@ import io
 from typing import BinaryIO
 
 
-class View(io.BufferedIOBase, BinaryIO):
+class FileView(io.BufferedIOBase, BinaryIO):
     """Seeking costs nothing, and nothing is read ahead. A subclass has only to give `read_at`."""
 
     def __init__(self, size: int) -> None:
