@@ -3,8 +3,7 @@
 import json
 import re
 from collections.abc import Iterable
-from dataclasses import dataclass
-from typing import IO, Any
+from typing import IO, Any, NamedTuple
 
 from ..model import claim
 from ..model.claim import Claim
@@ -23,8 +22,7 @@ _FULL_NAME = re.compile(r"[\w.-]+-[\w.+!]+-[\w.+]+", re.ASCII)
 _OTHER_ARCH = re.compile(r"ppc64|s390x|armv[67]|-32\b")
 
 
-@dataclass(frozen=True)
-class CondaRecord:
+class CondaRecord(NamedTuple):
     name: str
     version: str
     build: str

@@ -5,7 +5,6 @@ import json
 import os
 import re
 from collections.abc import Iterator
-from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -57,8 +56,7 @@ class ListedArchive(NamedTuple):
         return decoys.package_reason(self.pin.project)
 
 
-@dataclass(frozen=True)
-class Manifest:
+class Manifest(NamedTuple):
     path: Path
     archives: list[ListedArchive]
     # What its name and its label say. cuBLAS has a redistrib_13.1.1.json too, which says nothing.

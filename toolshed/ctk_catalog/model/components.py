@@ -74,14 +74,10 @@ class Components:
         """Return one of the files' versions for each series that has any of them on record."""
         by_series: dict[tuple[int, int], KnownVersion] = {}
         for row in rows:
-            for release in self.releases_with(row, package):
-                known = by_series.get((release.major, release.minor))
-                if known is None or (
-                    known.row is row and release.sort_key < known.first_seen.sort_key
-                ):
-                    version = version_of(row, package) or ""
-                    by_series[release.major, release.minor] = KnownVersion(row, version, release)
-        return [by_series[series] for series in sorted(by_series)]
+            for release in sorted(self.releases_with(row, package), key=lambda each: each.sort_key):
+                known = KnownVersion(row, version_of(row, package) or "", release)
+                by_series.setdefault((release.major, release.minor), known)
+        return list(by_series.values())
 
     @cached_property
     def newest_major(self) -> int:
@@ -99,11 +95,10 @@ class Components:
         A match alone is no proof, since a release that was never read may have had it too.
         """
         version = version_of(row, package)
-        releases = self.releases_with(row, package)
-        others = [each for each in releases if each != claimed]
-        if version is None or not others or min(others) < claimed:
+        others = self.releases_with(row, package) - {claimed}
+        first_seen = min(others, key=lambda each: each.sort_key, default=None)
+        if version is None or first_seen is None or first_seen < claimed:
             return None
-        first_seen = min(others)
         versions: dict[Release, list[str]] = defaultdict(list)
         for known, releases in self._versions[_stem(row)].items():
             for release in releases:

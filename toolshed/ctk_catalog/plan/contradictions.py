@@ -6,6 +6,7 @@ from itertools import combinations
 from typing import NamedTuple
 
 from ..model import claim
+from ..model.binary import Binary
 from ..model.catalog import Catalog
 from ..model.claim import Claim, ClaimKind
 from ..model.components import Components, KnownVersion
@@ -98,20 +99,23 @@ def in_evidence(catalog: Catalog, evidence: Evidence) -> Iterator[Contradiction]
         claims = [Claim(label.as_prefix, ClaimKind.FLAG, "the record")]
         if isinstance(label, Release):
             rows = tuple(row for row in rows if not _is_separate(catalog, row))
-            claims += without_dates(claim.in_name(name, "its name"), components)
+            if not (package and name.endswith(".whl")):  # whose numbers are all a version
+                claims += without_dates(claim.in_name(name, "its name"), components)
         claims += claim.proofs(rows, package)
+        # A package has one version, so one of its files stands for all.
+        dated = rows[:1] if package else rows
         if isinstance(label, Release):
-            claims += of_versions(_of_earlier_series(reading, label, components))
-        if cause := first_contradiction(claims, rows, package, components):
+            claims += of_versions(_of_earlier_series(dated, package, label, components))
+        if cause := first_contradiction(claims, dated, package, components):
             yield Contradiction(reading, cause)
 
 
 def _of_earlier_series(
-    reading: Reading, label: Release, components: Components
+    rows: Sequence[Row], package: Package | None, label: Release, components: Components
 ) -> Iterator[KnownVersion]:
-    """Yield its libraries' versions that an earlier series has, unless that one is at fault."""
-    package = reading.origin.package
-    for known in components.known_versions(reading.libraries, package):
+    """Yield the versions that an earlier series has too, unless that one is at fault."""
+    libraries = [row for row in rows if isinstance(row, Binary)]
+    for known in components.known_versions(libraries, package):
         is_earlier = known.first_seen.numbers[:2] < label.numbers[:2]
         if is_earlier and not components.lower_bound(known.row, package, known.first_seen):
             yield known

@@ -2,7 +2,7 @@
 
 import struct
 from collections.abc import Iterator
-from dataclasses import dataclass
+from typing import NamedTuple
 
 from ...model.symbols import Symbols
 from ..faults import Unreadable
@@ -21,8 +21,7 @@ _DEFAULT_OR_PROTECTED = (0, 3)
 _OBJECT = 1
 
 
-@dataclass(frozen=True)
-class SymbolTable:
+class SymbolTable(NamedTuple):
     rows: bytes
     strings: bytes
 

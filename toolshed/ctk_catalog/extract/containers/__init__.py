@@ -8,9 +8,9 @@ A kind of file that is only to be refused is one row in refusals.py.
 import logging
 import re
 from collections.abc import Container, Iterator
-from dataclasses import dataclass
 from importlib import import_module
 from pathlib import Path
+from typing import NamedTuple
 
 from ...model import names
 from ...model.package import redist_named
@@ -24,8 +24,7 @@ from .member import Bundle, Member
 log = logging.getLogger(__name__)
 
 
-@dataclass(frozen=True)
-class Format:
+class Format(NamedTuple):
     module: str
     title: str
     magic: bytes  # a pattern for the file's first 512 bytes
