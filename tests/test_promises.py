@@ -100,7 +100,7 @@ def test_both_programs_are_installed():
         ("verify {installed}", 0, "0 failed"),
         ("arch list 13.1", 0, "120a"),
         ("arch check --release 13.1.1 --gpu 7.5 -- 8.0", 1, "nothing to run"),
-        ("arch record 13.1.1 --from {nvrtc} --check", 0, "changed: 0"),
+        ("arch record 13.1.1 --from {nvrtc} --check", 0, "Nothing to change."),
     ],
 )
 def test_documented_command_still_works(words, code, printed):

@@ -7,12 +7,10 @@ from pathlib import Path
 import pytest
 
 from ctk_catalog.arch import nvrtc
-from ctk_catalog.arch.record import save
-from ctk_catalog.model.release import Release
-from ctk_catalog.workspace import Workspace
 from support import downloads
-from support.binaries import tree
+from support.binaries import put, tree
 from support.model import binary, record, store
+from support.packages import Mirror, built_conda, conda_environment, conda_package, deb
 from support.workspaces import run
 
 CUDA_13 = (
@@ -74,7 +72,7 @@ def test_a_real_wheel_without_a_runpath_gives_its_targets_and_is_not_loaded_here
     result = workspace.run(
         "record", "13.0", "--from", downloads.wheel("nvidia-cuda-nvrtc==13.0.88")
     )
-    assert result.stdout == f"13.0.2  {CUDA_13}\nEvidence files changed: 1.\n"
+    assert result.stdout.startswith(f"13.0.2  {CUDA_13}\nChanged catalog/")
     [both] = workspace.evidence()
     assert (both.binaries, both.targets) == ((CUDART,), tuple(CUDA_13.split()))
     assert "ctk-catalog-nvrtc" not in Path("/proc/self/maps").read_text()
@@ -107,7 +105,8 @@ def test_a_named_release_without_a_wheel_is_an_error_and_nothing_is_written(scra
 
 def test_with_nothing_to_ask_it_says_so(scratch):
     result = scratch(record("13.1.1", targets=("75",))).run("record")
-    assert (result.exit_code, result.stdout) == (0, "No recorded release lacks its targets.\n")
+    assert result.exit_code == 0
+    assert result.stdout == "No recorded release lacks its targets.\nNothing to change.\n"
 
 
 def test_check_prints_the_diff_and_writes_nothing_until_the_targets_are_recorded(scratch, tmp_path):
@@ -117,7 +116,7 @@ def test_check_prints_the_diff_and_writes_nothing_until_the_targets_are_recorded
     result = workspace.run("record", "--check", "--from", toolkit)
     assert (result.exit_code, workspace.files()) == (1, before)
     assert re.search(r'\n\+ .*"targets": \["90", "90a", "140"\]', result.stdout)
-    assert workspace.run("record", "--from", toolkit).stdout.endswith("changed: 1.\n")
+    assert "\nChanged " in workspace.run("record", "--from", toolkit).stdout
     assert workspace.run("record", "--check", "--from", toolkit).exit_code == 0
 
 
@@ -136,6 +135,39 @@ def test_an_archive_or_installer_is_asked_without_unpacking_it_first(scratch, tm
     workspace = scratch("14.0.0")
     assert workspace.run("record", "14.0.0", "--from", path).exit_code == 0
     assert workspace.targets("14.0.0") == STAND_IN_TARGETS
+
+
+@pytest.mark.parametrize("form", ["package", "environment"])
+def test_the_real_nvrtc_is_found_in_a_conda_package_or_environment(catalog, form):
+    package = "linux-64/cuda-nvrtc-13.1.115-hecca717_0.conda"
+    path = conda_package(package) if form == "package" else conda_environment()
+    assert CUDA_13 in run("arch", "record", "13.1.1", "--from", path).stdout
+
+
+@pytest.mark.parametrize("form", ["folder of packages", "deb"])
+def test_nvrtc_is_found_among_packages_or_in_a_deb(catalog, tmp_path, form):
+    library = build(tmp_path / "built")
+    path = tmp_path / "downloads"
+    if form == "deb":
+        files = {f"usr/local/cuda-14.0/targets/x86_64-linux/lib/{library.name}": library}
+        path = deb(path, "cuda-nvrtc-14-0", "14.0.5-1", files, "zstd")
+    else:
+        built_conda(path / "linux-64", "cuda-nvrtc", "14.0.5", {f"lib/{library.name}": library})
+    assert "90 90a 140" in run("arch", "record", "14.0.0", "--from", path).stdout
+
+
+def test_only_the_releases_own_nvrtc_is_taken_from_a_mirror_and_it_is_checked(catalog, tmp_path):
+    mirror = Mirror(tmp_path / "mirror")
+    earlier = mirror.archive("cuda_nvrtc", "14.0.4", {})
+    other = mirror.archive("cuda_cudart", "14.0.4", {})
+    own = mirror.archive("cuda_nvrtc", "14.0.5", {"lib/libnvrtc.so.14": build(tmp_path / "built")})
+    mirror.manifest("14.0.0", earlier)
+    manifest = mirror.manifest("14.0.1", other, own)
+    for archive in (earlier, other):
+        put(archive, b"damaged")
+    assert "90 90a 140" in run("arch", "record", "14.0.1", "--from", mirror.root).stdout
+    assert "90 90a 140" in run("arch", "record", "--from", manifest).stdout
+    assert "sha256" in run("arch", "record", "14.0.0", "--from", mirror.root, code=2).stderr
 
 
 def test_another_hosts_nvrtc_is_passed_over_and_a_stub_is_never_run(scratch, tmp_path):
@@ -195,12 +227,16 @@ def test_targets_asked_before_a_bump_are_in_its_report_and_count_as_no_scan(cata
     )
 
 
-def test_libraries_recorded_while_nvrtc_was_asked_are_kept(scratch):
+def test_libraries_recorded_while_nvrtc_was_asked_are_kept(scratch, monkeypatch):
     scratch_space = scratch("13.1.1")
-    workspace = Workspace.open(scratch_space.catalog)
-    [earlier] = workspace.evidence
-    store([record("13.1.1", CUDART)], scratch_space.catalog)
-    save(workspace, {Release(13, 1, 1): ("75",)}, write=True)
+    [earlier] = scratch_space.evidence()
+
+    def answer_after_another_run(source, release):
+        store([record("13.1.1", CUDART)], scratch_space.catalog)
+        return ("75",)
+
+    monkeypatch.setattr(nvrtc, "targets", answer_after_another_run)
+    scratch_space.run("record", "13.1.1", "--from", "anywhere")
     [later] = scratch_space.evidence()
     assert ({*later.binaries}, later.targets) == ({*earlier.binaries, CUDART}, ("75",))
 

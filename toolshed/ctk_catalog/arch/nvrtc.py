@@ -1,6 +1,7 @@
 """Find the nvrtc in a toolkit and ask it for its targets. It runs only in a child process."""
 
 import json
+import logging
 import re
 import shutil
 import subprocess
@@ -22,6 +23,8 @@ _FILES = {
     System.LINUX: re.compile(r"libnvrtc(-builtins)?\.so[0-9.]*"),
     System.WINDOWS: re.compile(r"nvrtc(-builtins)?64_[0-9_]+\.dll", re.IGNORECASE),
 }
+
+_log = logging.getLogger(__name__)
 
 
 class _Nvrtc(NamedTuple):
@@ -90,6 +93,7 @@ def _copy_by_folder(path: Path, scratch: Path) -> list[list[Path]]:
 
 
 def _ask(nvrtc: _Nvrtc, release: Release) -> tuple[str, ...]:
+    _log.info("Asking %s for the targets of %s.", nvrtc.library.name, release)
     command = [sys.executable, "-I", *map(str, (_PROBE, *nvrtc.builtins, nvrtc.library))]
     try:
         child = subprocess.run(

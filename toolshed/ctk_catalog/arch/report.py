@@ -1,10 +1,9 @@
 """The tables that the `arch` commands print."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from itertools import groupby
 
 from ..errors import Error
-from ..model.release import Release
 from ..text import columns
 from .coverage import Coverage, Fit
 from .gpus import PRODUCTS, dotted
@@ -68,14 +67,6 @@ def coverage_json(coverage: Coverage) -> dict[str, object]:
         "ptx": [str(code.target) for code in codes if code.is_ptx],
         "gpus": gpus,
     }
-
-
-def recorded(found: Mapping[Release, Sequence[str]], changed_files: int) -> list[str]:
-    """Return the summary of `arch record`."""
-    if not found:
-        return ["No recorded release lacks its targets."]
-    rows = [(str(release), " ".join(targets)) for release, targets in found.items()]
-    return [*columns(rows), f"Evidence files changed: {changed_files}."]
 
 
 def paragraphs(table: list[str], notes: Sequence[str]) -> list[str]:

@@ -6,7 +6,7 @@ import click
 
 from . import options
 from .command import Command, Group
-from .printing import after_writing, show, show_diff, show_json, warn
+from .printing import conclude, show, show_json, warn
 
 
 @click.command("list", cls=Command)
@@ -133,20 +133,9 @@ def record(
     This runs the toolkit's code. A RELEASE may be `latest`, or a new one, whose bump will then
     report its targets. With none, it does the recorded releases that lack targets.
     """
-    from ..arch import report
-    from ..arch.record import ask, save
-    from ..workspace import Workspace
+    from ..operations.record_targets import record_targets
 
-    workspace = Workspace.open(catalog)
-    workspace.require_evidence("arch record")
-    answers = ask(workspace, releases, source)
-    changes = save(workspace, answers.targets, write=not check)
-    warn(answers.warnings)
-    if check and changes:
-        show_diff(changes, workspace.root)
-        raise SystemExit(1)
-    with after_writing():
-        show(report.recorded(answers.targets, len(changes)))
+    conclude(record_targets(catalog, releases, source, check), check)
 
 
 @click.group(cls=Group, sections={"Commands": [list_targets, check, matrix, record]})

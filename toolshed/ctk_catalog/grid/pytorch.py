@@ -1,7 +1,7 @@
 """What is known of PyTorch's releases, from catalog/pytorch_archs.toml."""
 
 from collections.abc import Iterable
-from pathlib import Path
+from functools import cache
 from typing import NamedTuple
 
 from packaging.version import Version
@@ -22,6 +22,8 @@ from .model import (
 from .tables import TomlTable
 
 FILE_NAME = "pytorch_archs.toml"
+
+_shipped_table = cache(TomlTable.read)  # it cannot change while the tool runs
 
 
 class PublishedWheels(NamedTuple):
@@ -46,12 +48,12 @@ class PyTorch:
         self._lists: dict[_TorchBuild, TomlTable] = {}
         self.wheels: dict[Version, dict[Platform, PublishedWheels]] = {}
         shipped = Workspace.shipped().path.with_name(FILE_NAME)
-        self._read(shipped)
+        self._add(_shipped_table(shipped))
         # A workspace's copy may have only the lists that its owner needed; the shipped one has all.
         self._complete = {build.torch for build in self._lists}
         own = workspace.path.with_name(FILE_NAME)
         if own != shipped and own.exists():
-            self._read(own)
+            self._add(TomlTable.read(own))
         self.builders = Builders(self._accepted)
 
     def published(self, releases: Iterable[Version], platform: Platform) -> PublishedWheels:
@@ -77,8 +79,7 @@ class PyTorch:
         is_later_patch = Version(row.torch.base_version) > max(self.wheels)
         return str(row.torch_series) in self._complete and not is_later_patch
 
-    def _read(self, path: Path) -> None:
-        top = TomlTable.read(path)
+    def _add(self, top: TomlTable) -> None:
         top.expect(optional=("builder", "wheels", "build"))
         for table in top.tables("builder"):
             self._add_builder(table)

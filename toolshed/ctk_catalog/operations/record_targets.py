@@ -1,4 +1,4 @@
-"""Put the targets that each release's own nvrtc reports into the evidence."""
+"""`ctk-catalog arch record`: put the targets that a release's nvrtc reports into the evidence."""
 
 import re
 from collections.abc import Mapping, Sequence
@@ -6,6 +6,7 @@ from functools import partial
 from pathlib import Path
 from typing import NamedTuple
 
+from ..arch import nvrtc
 from ..errors import Error
 from ..extract import jobs, pip, pypi
 from ..extract.containers.folder import own_name
@@ -14,16 +15,15 @@ from ..model.evidence import Evidence
 from ..model.platform import Platform
 from ..model.reading import Origin, Reading
 from ..model.release import Prefix, Release, is_latest, matching
-from ..workspace import Workspace, disk
-from ..workspace.lock import locked
-from . import nvrtc
+from ..text import columns
+from .transaction import Outcome, apply, exclusive, open_sound
 
 _NVRTC_PROJECT = re.compile(r"nvidia-cuda-nvrtc(-cu[0-9]+)?")
 
 Targets = Mapping[Release, tuple[str, ...]]
 
 
-class Answers(NamedTuple):
+class _NvrtcAnswers(NamedTuple):
     targets: Targets
     warnings: Sequence[str] = ()  # one for each release that was left out
 
@@ -32,17 +32,35 @@ class _NoWheel(NamedTuple):
     reason: str
 
 
-def ask(workspace: Workspace, wanted: Sequence[str], source: Path | None) -> Answers:
+def record_targets(
+    path: Path | None, wanted: Sequence[str], source: Path | None, check: bool
+) -> Outcome:
+    """Record the targets of the *wanted* releases. The lock is taken once nvrtc has answered."""
+    early = open_sound(path).workspace
+    early.require_evidence("arch record")
+    answers = _ask(early.evidence, wanted, source)
+    with exclusive(early, read_only=check) as target:
+        store = target.workspace.store
+        assert store is not None
+        evidence = _with_targets(store.evidence, answers.targets)
+        planned = [] if evidence is store.evidence else store.changes(evidence)
+        apply(planned, check)
+    rows = [(str(release), " ".join(targets)) for release, targets in answers.targets.items()]
+    summary = columns(rows) or ["No recorded release lacks its targets."]
+    return Outcome(early.root, planned, warnings=answers.warnings, summary=summary)
+
+
+def _ask(evidence: Evidence, wanted: Sequence[str], source: Path | None) -> _NvrtcAnswers:
     """Ask nvrtc for the targets of the wanted releases, or with none of those that lack them.
 
     The nvrtc is the one in *source*, or else the one in the wheel that each release pins.
     """
-    known = workspace.evidence.releases()
+    known = evidence.releases()
     named = _named(wanted, known)
     if source:
         release = _release_of(source, named)
-        return Answers({release: nvrtc.targets(source, release)})
-    lacking = [release for release in known if not workspace.evidence.targets(release)]
+        return _NvrtcAnswers({release: nvrtc.targets(source, release)})
+    lacking = [release for release in known if not evidence.targets(release)]
     answers = _ask_wheels(named or lacking)
     # A pre-release has no wheel, and must not keep the published releases from being recorded.
     if answers.warnings and (named or not answers.targets):
@@ -50,25 +68,16 @@ def ask(workspace: Workspace, wanted: Sequence[str], source: Path | None) -> Ans
     return answers
 
 
-def save(workspace: Workspace, found: Targets, write: bool) -> list[disk.Change]:
-    """Return the changes that put *found* into the evidence, and make them if *write* is set.
-
-    The evidence is read again under the lock, so what another run has added meanwhile stays.
-    """
-    with locked(workspace.path.parent):
-        store = Workspace.open(workspace.path).store
-        assert store is not None
-        evidence = store.evidence
-        for release, targets in found.items():
-            record = evidence.get(release, Platform.host())
-            if record is None or record.targets != targets:
-                earlier = [each for each in record.readings if each.targets] if record else []
-                new = Reading(Origin.of_targets(release), release, Platform.host(), targets=targets)
-                evidence = evidence.without(earlier).joined(Evidence([new]))
-        changes = store.changes(evidence) if evidence is not store.evidence else []
-        if write:
-            disk.write(changes)
-    return changes
+def _with_targets(evidence: Evidence, found: Targets) -> Evidence:
+    """Return *evidence* with *found* in place of earlier answers, or itself if nothing is new."""
+    host = Platform.host()
+    for release, targets in found.items():
+        record = evidence.get(release, host)
+        if record is None or record.targets != targets:
+            earlier = [each for each in record.readings if each.targets] if record else []
+            new = Reading(Origin.of_targets(release), release, host, targets=targets)
+            evidence = evidence.without(earlier).joined(Evidence([new]))
+    return evidence
 
 
 def _named(texts: Sequence[str], known: Sequence[Release]) -> list[Release]:
@@ -97,7 +106,7 @@ def _release_of(source: Path, named: Sequence[Release]) -> Release:
     raise Error(f"Name the one release that {source} belongs to, like {example}.")
 
 
-def _ask_wheels(releases: Sequence[Release]) -> Answers:
+def _ask_wheels(releases: Sequence[Release]) -> _NvrtcAnswers:
     results = jobs.run([partial(_ask_wheel, release) for release in releases], "Asking nvrtc")
     targets = {}
     warnings = []
@@ -107,7 +116,7 @@ def _ask_wheels(releases: Sequence[Release]) -> Answers:
             warnings.append(f"{result.reason.rstrip('.')}. {fix}")
         else:
             targets[release] = result
-    return Answers(targets, warnings)
+    return _NvrtcAnswers(targets, warnings)
 
 
 def _ask_wheel(release: Release, advance: jobs.Advance) -> tuple[str, ...] | _NoWheel:
