@@ -18,7 +18,12 @@ jobs:
           python-version: "3.11"
       - uses: mamba-org/setup-micromamba@v3
       - run: sudo apt-get update -qq && sudo apt-get install -qq makeself 7zip gcc-mingw-w64-x86-64
-      - run: make lint test demo test-packaging
+      - uses: actions/cache@v5
+        with:
+          path: .cache
+          key: test-inputs-${{ hashFiles('tests/**') }}
+          restore-keys: test-inputs-
+      - run: make lint coverage demo test-packaging
 
   windows:
     runs-on: windows-latest

@@ -29,9 +29,7 @@ def nvfatbin_as(form, folder):
     if form == "conda":
         path = put(folder / real.name, real)
     elif form == "tar.bz2":
-        contents = packages.unpacked_conda(real, folder / "unpacked")
-        path = folder / real.name.replace(".conda", ".tar.bz2")
-        subprocess.run(["tar", "-cjf", path, "lib", "targets", "info"], cwd=contents, check=True)
+        path = put(folder / real.name.replace(".conda", ".tar.bz2"), packages.as_tar_bz2(real))
     elif form == "tar.zst":
         top = "libnvfatbin-linux-x86_64-13.1.115-archive"
         path = packed(folder / f"{top}.tar.zst", {f"{top}/lib/{FILE}": library})
@@ -80,7 +78,6 @@ def test_form_is_found_in_a_folder_recorded_and_forgotten(catalog, tmp_path, for
     run("generate")
     before = snapshot(catalog.parents[1])
     _, file = nvfatbin_as(form, tmp_path / "13.1.1/downloads")
-    subprocess.run(["rm", "-rf", tmp_path / "13.1.1/downloads/unpacked"], check=True)
     result = json.loads(run("update", "--json", tmp_path / "13.1.1").stdout)
     assert [(each["input"], each["releases"]) for each in result["inputs"]] == [
         (file.name, ["13.1.1"])

@@ -13,6 +13,7 @@ import py7zr
 import pytest
 
 from ctk_catalog.errors import Error
+from ctk_catalog.extract import limits
 from ctk_catalog.extract.containers import listing
 from ctk_catalog.extract.inputs import extract
 from ctk_catalog.extract.limits import MAX_MEMBER_BYTES, MAX_MEMBERS, MAX_RECORD_BYTES
@@ -66,20 +67,16 @@ def library_with_a_huge_table(path):
 
 INFO = tar_bytes({"info/index.json": b'{"name": "cuda-cudart", "version": "13.1.80"}'})
 HUGE_MEMBER = header("lib/libcudart.so.13", MAX_MEMBER_BYTES + 1)
-MANY_MEMBERS = header("info/a") * (MAX_MEMBERS + 1)
 HUGE_RECORD = b" " * (MAX_RECORD_BYTES + 1)
 
 CASES = {
     "conda-member": lambda path: conda_zip(path, INFO, HUGE_MEMBER),
-    "conda-members": lambda path: conda_zip(path, INFO, MANY_MEMBERS),
     "conda-info-member": lambda path: conda_zip(path, HUGE_MEMBER, b""),
-    "conda-info-members": lambda path: conda_zip(path, MANY_MEMBERS, b""),
     "conda-index": lambda path: conda_zip(path, tar_bytes({"info/index.json": HUGE_RECORD}), b""),
     "bzip2-member": lambda path: path.write_bytes(bz2.compress(HUGE_MEMBER)),
     "environment-record": lambda path: put(path / "conda-meta/a.json", HUGE_RECORD),
     "manifest": lambda path: put(path / "redistrib_13.1.1.json", HUGE_RECORD),
     "deb-member": lambda path: deb(path, HUGE_MEMBER),
-    "deb-members": lambda path: deb(path, MANY_MEMBERS),
     "zstd-member": lambda path: path.write_bytes(zstd.compress(HUGE_MEMBER)),
     "library-table": library_with_a_huge_table,
     "7z-directory": seven_zip_with_a_huge_directory,
@@ -106,14 +103,29 @@ def test_input_past_a_limit_is_refused(tmp_path, case):
     CASES[case](tmp_path / "input")
     command = [
         sys.executable,
-        "-c",
-        "from ctk_catalog.cli import main; main()",
+        "-m",
+        "ctk_catalog",
         "scan",
         tmp_path / "input",
     ]
     result = subprocess.run(command, preexec_fn=capped, capture_output=True, text=True)
     assert result.returncode == 2, result.stderr
     assert "the limit" in result.stderr
+
+
+@pytest.mark.parametrize(
+    "write",
+    [
+        pytest.param(lambda path, tar: conda_zip(path, INFO, tar), id="conda"),
+        pytest.param(lambda path, tar: conda_zip(path, tar, b""), id="conda-info"),
+        pytest.param(deb, id="deb"),
+    ],
+)
+def test_members_of_a_tar_archive_inside_a_package_are_counted(tmp_path, monkeypatch, write):
+    monkeypatch.setattr(limits, "MAX_MEMBERS", 50)  # the case tar-members reaches the real one
+    write(tmp_path / "input", header("info/a") * 51)
+    with pytest.raises(Error, match="more than 50 members"):
+        extract([str(tmp_path / "input")])
 
 
 def test_long_name_in_the_metadata_of_a_conda_package_is_not_taken_into_memory(tmp_path):

@@ -123,22 +123,37 @@ def unpacked_conda(package, folder):
     return folder
 
 
+def as_tar_bz2(package):
+    """The bytes of a real .conda file's contents in conda's older form."""
+
+    def repack():
+        with tempfile.TemporaryDirectory() as scratch:
+            contents = unpacked_conda(package, Path(scratch))
+            return subprocess.check_output(["tar", "-cj", "lib", "targets", "info"], cwd=contents)
+
+    return remembered(("tar.bz2", package.name), repack)
+
+
 def deb(folder, name, version, files, compression="xz", **fields):
     """Build a deb with dpkg-deb."""
     control = {"Package": name, "Version": version, "Architecture": "amd64"}
     control |= {"Maintainer": "cudatools", "Description": "A test", **fields}
     path = folder / f"{name}_{version}_{control['Architecture']}.deb"
-    folder.mkdir(parents=True, exist_ok=True)
-    with tempfile.TemporaryDirectory() as scratch:
-        root = Path(scratch, "root")
-        text = "".join(f"{key}: {value}\n" for key, value in control.items())
-        put(root / "DEBIAN/control", text.encode()).parent.chmod(0o755)
-        for file, content in files.items():
-            put(root / file, content)
-        level = [] if compression == "none" else ["-z1"]
-        command = [program("dpkg-deb"), f"-Z{compression}", *level, "--build", root, path]
-        subprocess.run(command, check=True, capture_output=True)
-    return path
+
+    def build():
+        with tempfile.TemporaryDirectory() as scratch:
+            root, built = Path(scratch, "root"), Path(scratch, "built.deb")
+            text = "".join(f"{key}: {value}\n" for key, value in control.items())
+            put(root / "DEBIAN/control", text.encode()).parent.chmod(0o755)
+            for file, content in files.items():
+                put(root / file, content)
+            level = [] if compression == "none" else ["-z1"]
+            command = [program("dpkg-deb"), f"-Z{compression}", *level, "--build", root, built]
+            subprocess.run(command, check=True, capture_output=True)
+            return built.read_bytes()
+
+    contents = hashlib.sha256(tar_bytes(files)).digest()
+    return put(path, remembered((control, compression, contents), build))
 
 
 class Mirror:
