@@ -1,13 +1,21 @@
 import pytest
 
+from ctk_catalog.workspace import Workspace
 from support.audits import Audited
 from support.binaries import put
 
 
+@pytest.fixture(scope="session")
+def shipped():
+    """Parsing the evidence is most of a small audit, so the tests share it."""
+    return Workspace.shipped()
+
+
 @pytest.fixture(autouse=True)
-def outside_any_workspace(tmp_path, monkeypatch):
+def outside_any_workspace(tmp_path, monkeypatch, shipped):
     """The evidence is then the shipped one, and files are named by short paths."""
     monkeypatch.chdir(tmp_path)
+    monkeypatch.setattr(Workspace, "shipped", staticmethod(lambda: shipped))
 
 
 @pytest.fixture

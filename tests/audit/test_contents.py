@@ -4,13 +4,13 @@ import io
 
 import pytest
 
-from ctk_catalog.extract.binaries.contents import Import
+from ctk_catalog.extract.binaries.contents import Import, Wanted
 from ctk_catalog.extract.binaries.detect import read_contents
 from support.audits import NEW, OLD, importer
 
 
 def contents(data):
-    return read_contents(io.BytesIO(data), "ext.so", symbols=False)
+    return read_contents(io.BytesIO(data), "ext.so", Wanted())
 
 
 @pytest.mark.parametrize(

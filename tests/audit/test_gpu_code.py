@@ -3,25 +3,33 @@
 import json
 import re
 import struct
-import subprocess
+from pathlib import Path
 
 import pefile
 import pytest
 
 from ctk_catalog.extract import limits
-from support.audits import Audited, built_wheel, compiled, importer, mingw
+from ctk_catalog.extract.binaries import embedded
+from ctk_catalog.extract.containers.forward import BLOCK
+from support.audits import Audited, built_wheel, compiled, embedding, importer, mingw
 from support.binaries import put
-from support.gpu_code import CONTAINER, ENTRY, by_cuobjdump, first_container, kernel_library, nvcc
-from support.installers import program
+from support.gpu_code import (
+    CONTAINER,
+    ENTRY,
+    by_cuobjdump,
+    by_nvcc,
+    container,
+    first_container,
+    kernel_library,
+)
 from support.workspaces import run
 
+KERNEL = "__global__ void kernel() {}"
+MANY = "sm_100f sm_90a sm_75 sm_120 compute_90a compute_80"
 
-def with_section(data, tmp_path):
-    """A library whose .nv_fatbin holds those bytes."""
-    section, library = put(tmp_path / "section", data), put(tmp_path / "library", importer({}))
-    command = [program("objcopy"), f"--add-section=.nv_fatbin={section}", library]
-    subprocess.run(command, check=True)
-    return library.read_bytes()
+
+def with_section(data):
+    return embedding({".nv_fatbin": data})
 
 
 def changed(library, offset, layout, value):
@@ -31,7 +39,7 @@ def changed(library, offset, layout, value):
 
 
 def test_targets_are_spelled_as_in_the_evidence_and_agree_with_cuobjdump(audit):
-    found = audit(kernel_library("sm_100f sm_90a sm_75 sm_120 compute_90a compute_80")).only
+    found = audit(kernel_library(MANY)).only
     assert (found["cubin"], found["ptx"]) == (["75", "90a", "100f", "120"], ["80", "90a"])
     assert by_cuobjdump("ext.so") == {"cubin": set(found["cubin"]), "ptx": set(found["ptx"])}
     assert (found["links"], found["lowest_release"]) == (["libcudart.so.13"], "13.0.0")
@@ -39,12 +47,11 @@ def test_targets_are_spelled_as_in_the_evidence_and_agree_with_cuobjdump(audit):
 
 def test_table_has_the_rows_of_arch_check(tmp_path):
     path = put(tmp_path / "ext.so", kernel_library("sm_80 compute_90"))
-    lines = [line.strip() for line in run("audit", path).stdout.splitlines()]
-    table = run("arch", "check", "--release", "13.0.0", "80-real;90-virtual").stdout
+    lines = [line.strip() for line in run("audit", "-v", path).stdout.splitlines()]
+    table = run("arch", "check", "--release", "13.1.0", "80-real;90-virtual").stdout
     rows = table.partition("\n\n")[0].splitlines()[1:]
     assert len(rows) > 5
     assert set(rows) <= set(lines)
-    assert "JIT needs a driver as new as the toolkit that built it." in lines
 
 
 def test_gpu_with_nothing_to_run_fails_and_only_if_it_was_named(audit):
@@ -54,35 +61,106 @@ def test_gpu_with_nothing_to_run_fails_and_only_if_it_was_named(audit):
     assert audit(data, "--gpu", "7.5,8.9").problem == "ext.so: 7.5 has nothing to run."
 
 
-def test_tegra_rule_is_that_of_the_oldest_fitting_toolkit_unless_a_release_is_named(audit):
-    data = kernel_library("sm_80")
-    assert audit(data, "--gpu", "8.7").problems
-    assert not audit(data, "--gpu", "8.7", "--release", "13.2").problems
+def test_tegra_rule_is_that_of_the_toolkit_that_built_it(audit):
+    assert audit(kernel_library("sm_80"), "--gpu", "8.7", "--release", "13.2").problems
+    assert not audit(kernel_library("sm_80", series="13.4"), "--gpu", "8.7").problems
 
 
-def test_gpu_that_only_some_translation_units_cover_is_told_and_no_failure(audit):
-    result = audit(kernel_library("sm_80 sm_90", "sm_80", "sm_80"), "--gpu", "8.6", "--gpu", "9.0")
-    assert result.problems == []
-    assert "ext.so: Only some of its 3 translation units cover 9.0 (1)." in result.notes
-    assert "Only some" not in audit(kernel_library("sm_80 compute_90")).notes
+def test_gpu_that_only_some_translation_units_cover_is_served_partly(audit):
+    result = audit(kernel_library("sm_80 sm_90", "sm_80", "sm_80"), "--gpu", "8.6,9.0")
+    gpus = {"wholly": ["8.6"], "partly": ["9.0"], "not_at_all": [], "cannot_tell": []}
+    assert (result.package["gpus"], result.answer) == (gpus, "yes")
+    text = run("audit", "ext.so", "--gpu", "8.6,9.0", "-v").stdout
+    assert "Runs partly on  9.0: 1 of 3 units of ext.so" in text
+    assert "Only some of its 3 translation units cover 9.0 (1)." in text
+    assert text.endswith("It passes, but only part of it runs on 9.0.\n")
 
 
-def test_binary_with_no_gpu_code_is_not_a_failure(audit):
+def test_gpu_cannot_be_judged_without_gpu_code(audit):
     result = audit(importer({"libcudart.so.12": []}), "--gpu", "8.6")
-    assert (result.only["cubin"], result.only["ptx"], result.problems) == ([], [], [])
+    assert (result.only["cubin"], result.only["ptx"]) == ([], [])
+    assert result.doubt == "ext.so holds no GPU code, so there is nothing to hold against 8.6."
 
 
-def test_input_of_device_linking_does_not_count(audit):
-    data = kernel_library("sm_80 compute_90", flags=("-rdc=true",))
-    assert b"__nv_relfatbin" in data and CONTAINER in data
+def test_object_file_shows_its_gpu_code(audit):
+    data = by_nvcc(KERNEL, "-c", "-gencode=arch=compute_89,code=sm_89")
+    assert audit(data, name="k.o").only["cubin"] == ["89"]
+
+
+@pytest.mark.parametrize(
+    ("flags", "held"),
+    [
+        (["-dc", "-arch=sm_80"], "relocatable PTX for 80 and relocatable machine code for 80"),
+        (["-dc", "-gencode=arch=compute_90,code=lto_90"], "LTO IR for 90"),
+    ],
+)
+def test_object_for_device_linking_says_what_it_holds(audit, flags, held):
+    result = audit(by_nvcc(KERNEL, *flags), "--gpu", "7.5", name="k.o")
+    assert (result.only["cubin"], result.only["ptx"]) == ([], [])
+    assert result.doubt == f"k.o: It holds only {held}, which no GPU runs before device linking."
+    assert held in run("audit", "k.o").stdout
+
+
+def test_input_of_device_linking_does_not_count_once_linked(audit):
+    sections = {"__nv_relfatbin": container("sm_80 compute_90"), ".nv_fatbin": container("sm_80")}
+    assert audit(embedding(sections), "--gpu", "9.0").problem == "ext.so: 9.0 has nothing to run."
+
+
+@pytest.mark.parametrize(
+    "flags", [("--concat",), ("--concat", "-lineinfo", "--compress-mode=speed")], ids=str
+)
+def test_concatenated_entries_are_listed_as_cuobjdump_lists_them(audit, flags):
+    data = kernel_library(f"{MANY} sm_80", flags=flags, series="13.4")
+    assert struct.pack("<HH", 256, 0x101) in first_container(data)
     found = audit(data).only
-    assert (found["cubin"], found["ptx"]) == ([], [])
+    assert (found["cubin"], found["ptx"]) == (["75", "80", "90a", "100f", "120"], ["80", "90a"])
+    assert by_cuobjdump("ext.so") == {"cubin": set(found["cubin"]), "ptx": set(found["ptx"])}
+    assert found["built_by"] == "13.4"
+    count = data.index(struct.pack("<HH", 256, 0x101), data.index(CONTAINER)) + 64
+    put_back = data[:count] + struct.pack("<I", data[count] - 1) + data[count + 4 :]
+    assert "unknown table" in run("audit", put(Path("bad.so"), put_back), code=2).stderr
 
 
-def test_object_file_shows_its_gpu_code(tmp_path):
-    source = put(tmp_path / "k.cu", b"__attribute__((global)) void kernel() {}")
-    subprocess.run([nvcc(), "-c", "-gencode=arch=compute_89,code=sm_89", source], check=True)
-    assert Audited("k.o").only["cubin"] == ["89"]
+@pytest.mark.parametrize("packed", [False, True], ids=["file", "wheel"])
+@pytest.mark.parametrize(
+    ("section", "build"), [(".rodata", compiled), (".data", compiled), (".rdata", mingw)]
+)
+def test_code_in_a_data_section_counts_and_chance_bytes_do_not(tmp_path, section, build, packed):
+    """As in cuFFT, each container is for one GPU."""
+    cut = container("sm_80 sm_90")[:900]
+    chance = CONTAINER + bytes(8) + CONTAINER + b"\xff" * 99 + cut + b"\xff" * 9001
+    data = embedding({section: chance + container("sm_75") + b"odd" + container("sm_80")}, build)
+    path = built_wheel(tmp_path, {"a.so": data}) if packed else put(tmp_path / "a.so", data)
+    result = Audited(path, "--gpu", "7.5,8.6")
+    assert (result.only["cubin"], result.answer) == (["75", "80"], "yes")
+    assert result.package["gpus"]["wholly"] == ["7.5", "8.6"]
+
+
+def test_container_outside_the_data_sections_does_not_count_in_a_wheel_either(tmp_path):
+    data = embedding({".rodata": container("sm_75"), "__nv_relfatbin": container("sm_80")})
+    assert Audited(built_wheel(tmp_path, {"a.so": data})).only["cubin"] == ["75"]
+
+
+@pytest.mark.parametrize("is_huge", [False, True])
+def test_container_is_found_across_the_edge_of_a_block(audit, monkeypatch, is_huge):
+    if is_huge:
+        monkeypatch.setattr(embedded, "_LARGEST_SEARCHED_IN_FULL", 0)
+    marker = b"start of the data"
+    blank = embedding({".rodata": marker + b"\xff" * 2 * BLOCK})
+    assert blank.index(marker) < BLOCK - 99
+    for start in (BLOCK - 16, BLOCK - 8, BLOCK) if is_huge else (BLOCK - 3, BLOCK + 1):
+        data = bytearray(blank)
+        data[start : start + len(container("sm_80"))] = container("sm_80")
+        assert audit(bytes(data)).only["cubin"] == ["80"], start
+
+
+def test_units_with_no_kernel_need_no_gpu(audit):
+    """libcufftw has one, for 7.5."""
+    empty = by_nvcc("int answer;", "-fatbin", "-gencode=arch=compute_75,code=sm_75")
+    result = audit(embedding({".nv_fatbin": empty, ".rodata": container("sm_80")}), "--gpu", "8.0")
+    assert (result.only["cubin"], result.package["gpus"]["wholly"]) == (["75", "80"], ["8.0"])
+    assert audit(with_section(empty), "--gpu", "8.0").problems == []
+    assert audit(with_section(empty + container("sm_75")), "--gpu", "8.0").problems
 
 
 def test_object_file_with_more_sections_than_its_header_can_count(audit, tmp_path):
@@ -102,12 +180,9 @@ def test_dlls_section_ends_at_its_own_size_and_not_at_the_files_alignment(audit,
     assert audit(bytes(dll.write())).only["cubin"] == ["80"]
 
 
-def test_table_goes_by_the_oldest_toolkit_with_the_targets_and_shows_newer_gpus_too(tmp_path):
-    library = kernel_library("sm_100f sm_90a sm_75 sm_120 compute_90a compute_80")
-    path = put(tmp_path / "ext.so", with_section(first_container(library), tmp_path))
-    text = run("audit", path).stdout
-    assert "By the rules of CUDA 12.9.0" in text
-    assert re.search(r"\n  5\.0 .* nothing to run\n", text)
+def test_table_goes_by_the_toolkit_that_built_it_and_shows_newer_gpus_too(tmp_path):
+    text = run("audit", "-v", put(tmp_path / "ext.so", kernel_library(MANY))).stdout
+    assert "By the rules of CUDA 13.1.0" in text
     assert re.search(r"\n  10\.7 .* compatible code \(sm_100f\)\n", text)
 
 
@@ -115,25 +190,27 @@ def test_padding_between_containers_is_passed(audit, tmp_path):
     first, second = (
         first_container(kernel_library(each)) for each in ("sm_80", "sm_80 compute_90")
     )
-    data = with_section(bytes(8) + first + bytes(5000) + second + bytes(3), tmp_path)
+    data = with_section(bytes(8) + first + bytes(5000) + second + bytes(3))
     assert audit(data).only["ptx"] == ["90"]
 
 
-def test_lto_ir_is_named_and_runs_on_nothing(audit, tmp_path):
-    source = put(tmp_path / "k.cu", b"__attribute__((global)) void kernel() {}")
+def test_lto_ir_is_named_and_runs_on_nothing(audit):
     codes = ["-gencode=arch=compute_90,code=lto_90", "-gencode=arch=compute_80,code=sm_80"]
-    subprocess.run([nvcc(), "-fatbin", "-rdc=true", *codes, source], check=True)
-    result = audit(with_section((tmp_path / "k.fatbin").read_bytes(), tmp_path), "--gpu", "9.0")
+    result = audit(with_section(by_nvcc(KERNEL, "-fatbin", "-rdc=true", *codes)), "--gpu", "9.0")
     assert (result.only["cubin"], result.only["ptx"]) == (["80"], [])
     assert "9.0 has nothing to run" in result.problem
-    assert "Not counted   LTO IR" in run("audit", "ext.so").stdout
+    assert re.search("For a linker +LTO IR for 90", run("audit", "-v", "ext.so").stdout)
 
 
 def test_gpu_is_not_failed_where_tile_ir_may_serve_it(audit):
     data = changed(kernel_library("sm_80 sm_90", "sm_80", "sm_80"), ENTRY, "<H", 128)
     result = audit(data, "--gpu", "12.0")
-    assert result.problems == []
-    assert "Which GPUs its Tile IR runs on is not known." in result.notes
+    assert result.doubt == "ext.so: Which GPUs its Tile IR runs on is not known."
+    assert result.package["gpus"]["cannot_tell"] == ["12.0"]
+    assert (
+        audit(changed(kernel_library("sm_80 sm_90"), ENTRY, "<H", 128), "--gpu", "9.0").answer
+        == "yes"
+    )
 
 
 def test_gpu_code_is_unknown_without_section_headers(audit):
@@ -143,7 +220,7 @@ def test_gpu_code_is_unknown_without_section_headers(audit):
     result = audit(data, "--gpu", "7.5")
     assert (result.only["cubin"], result.only["ptx"], result.problems) == (None, None, [])
     assert result.only["lowest_release"] == "13.0.0"
-    assert "its section headers were stripped" in result.notes
+    assert "its section headers were stripped" in result.doubt
 
 
 @pytest.mark.parametrize("packed", [False, True], ids=["file", "wheel"])
@@ -182,12 +259,12 @@ def test_container_that_outgrows_its_section_is_damaged_in_a_wheel_too(tmp_path)
 
 def test_headers_past_the_limit_are_refused(tmp_path, monkeypatch):
     monkeypatch.setattr(limits, "MAX_ENTRIES", 1000)
-    path = put(tmp_path / "ext.so", with_section((CONTAINER + bytes(8)) * 1001, tmp_path))
+    path = put(tmp_path / "ext.so", with_section((CONTAINER + bytes(8)) * 1001))
     assert "more than 1,000 fatbin headers" in run("audit", path, code=2).stderr
 
 
 def test_json_stays_alone_on_stdout(tmp_path):
     path = put(tmp_path / "ext.so", kernel_library("sm_80 compute_90"))
     result = run("audit", path, "--json", "--release", "13.0")
-    assert list(json.loads(result.stdout)) == ["binaries", "problems"]
+    assert list(json.loads(result.stdout)) == ["answer", "packages", "binaries", "problems"]
     assert "13.0 was taken for 13.0.3." in result.stderr

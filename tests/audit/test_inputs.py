@@ -13,7 +13,7 @@ from ctk_catalog.workspace import Workspace
 from support.audits import NEW, Audited, built_wheel, compiled, dll_importer, importer
 from support.binaries import put, real_dll
 from support.downloads import unpacked, wheel
-from support.gpu_code import first_container, kernel_library, nvcc
+from support.gpu_code import by_nvcc, first_container, kernel_library
 from support.installers import program
 from support.mutations import mutants
 from support.packages import built_conda, deb, packed
@@ -65,8 +65,9 @@ def test_wheels_in_a_folder_are_audited_and_several_inputs_keep_their_names(tmp_
 
 @pytest.mark.parametrize("flags", [["-static"], ["-static-pie"], ["-c"]], ids=str)
 def test_static_program_or_object_has_nothing_and_is_no_error(audit, flags):
-    expected = {"file": "tool", "cubin": [], "ptx": [], "links": [], "lowest_release": None}
-    assert audit(compiled(PROGRAM, *flags), "--gpu", "8.6", name="tool").only == expected
+    result = audit(compiled(PROGRAM, *flags), name="tool")
+    assert [value for value in result.only.values() if value] == ["tool"]
+    assert (result.only["cubin"], result.answer) == ([], "yes")
 
 
 @pytest.mark.parametrize("keeps_segments", [False, True], ids=["objcopy", "as eu-strip"])
@@ -84,13 +85,10 @@ def test_debug_file_has_nothing_and_is_no_error(tmp_path, keeps_segments):
 
 
 def test_what_may_hold_code_and_is_not_read_is_named_with_the_reason(tmp_path):
-    source = put(tmp_path / "k.cu", b"__attribute__((global)) void kernel() {}")
-    for kind in ("-cubin", "-fatbin"):
-        subprocess.run([nvcc(), kind, "-D__CUDA_RUNTIME_H__", source], check=True)
     old_runtime = unpacked("nvidia-cuda-runtime-cu11==11.8.89", "windows-x86_64")
     skipped = {
-        "k.cubin": ((tmp_path / "k.cubin").read_bytes(), "a cubin or fatbin"),
-        "k.fatbin": ((tmp_path / "k.fatbin").read_bytes(), "a cubin or fatbin"),
+        "k.cubin": (by_nvcc("__global__ void kernel() {}", "-cubin"), "a cubin or fatbin"),
+        "k.fatbin": (first_container(kernel_library("sm_80")), "a cubin or fatbin"),
         "old.dll": (next(old_runtime.rglob("cudart32*")).read_bytes(), "32-bit"),
         "libk.a": (b"!<arch>\n", "a static library"),
         "mac.so": (b"\xcf\xfa\xed\xfe", "built for macOS"),
@@ -102,16 +100,18 @@ def test_what_may_hold_code_and_is_not_read_is_named_with_the_reason(tmp_path):
     files = {name: data for name, (data, _) in skipped.items()}
     assert "holds no binary" in run("audit", built_wheel(tmp_path, files), code=2).stderr
     files["sound.so"] = importer({})
-    lines = run("audit", built_wheel(tmp_path, files)).stdout.splitlines()
+    text = run("audit", built_wheel(tmp_path, files)).stdout
+    assert "No problem" not in text
+    lines = list(map(str.strip, text.splitlines()))
     for name, (_, reason) in skipped.items():
         assert any(line.startswith(f"Skipped ({reason}") and name in line for line in lines), name
 
 
 def test_wheel_of_pure_python_is_said_to_hold_nothing(tmp_path):
     path = built_wheel(tmp_path, {"demo.py": b""})
-    result = Audited(path, "--gpu", "8.6")
-    assert result.json == {"binaries": [], "problems": []}
-    assert f"{path} holds no binary to audit." in result.notes
+    assert (Audited(path).binaries, Audited(path).answer) == ({}, "yes")
+    assert Audited(path, "--gpu", "8.6").answer == "cannot tell"
+    assert run("audit", path).stdout.startswith("demo 1.0\n  It holds no binary to audit.")
 
 
 @pytest.mark.parametrize(
@@ -166,7 +166,7 @@ def passes_over(path, monkeypatch):
     """Read an archive, and return its binaries with the most passes that a member needed."""
     counts = []
     monkeypatch.setattr(limits, "check_passes", counts.append)
-    archive = reading.Archive(path, "", Workspace.shipped().catalog)
+    archive = reading.ArchiveInput(path, "", Workspace.shipped().catalog)
     archive.read(lambda fraction: None)
     return archive.binaries, max(counts)
 
@@ -201,7 +201,7 @@ def test_damaged_binary_gives_the_same_result_or_error_alone_and_in_a_wheel(tmp_
 
     def outcome(path):
         try:
-            packages = inputs.read([str(path)], catalog).packages
+            packages = inputs.read([str(path)], catalog)
         except Error:
             return []
         return [package.binaries[0].contents for package in packages if package.binaries]

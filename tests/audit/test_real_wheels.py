@@ -7,6 +7,7 @@ import zipfile
 import pefile
 import pytest
 
+from ctk_catalog.extract.binaries.contents import Wanted
 from ctk_catalog.extract.binaries.detect import read_contents
 from support.audits import Audited
 from support.binaries import full_pins
@@ -41,10 +42,13 @@ def one_by_one(path, files, folder):
             unpacked.unlink()
 
 
-def imports_of(path):
+def contents_of(path):
     with path.open("rb") as file:
-        imports = read_contents(file, path.name, symbols=False).imports
-    return {(each.name, each.library) for each in imports if not each.is_weak}
+        return read_contents(file, path.name, Wanted())
+
+
+def imports_of(path):
+    return {(each.name, each.library) for each in contents_of(path).imports if not each.is_weak}
 
 
 def by_readelf(path):
@@ -78,7 +82,12 @@ def test_targets_agree_with_cuobjdump_and_imports_with_readelf(pin, tmp_path):
         assert imports_of(unpacked) == by_readelf(unpacked), file
         if file != CUOBJDUMP_GIVES_UP_ON:
             found = {kind: set(binaries[file][kind]) for kind in ("cubin", "ptx")}
-            assert found == by_cuobjdump(unpacked), file
+            listed = by_cuobjdump(unpacked)
+            for image in contents_of(unpacked).gpu_code.in_data:  # where cuobjdump does not look
+                listed.get({"machine code": "cubin", "PTX": "ptx"}.get(image.kind), set()).add(
+                    image.target
+                )
+            assert found == listed, file
 
 
 @pytest.mark.parametrize("pin", ["nvidia-cuda-cupti==13.1.115", *full(WINDOWS)])

@@ -33,9 +33,9 @@ DLL = "cudart64_12.dll"
 
 def test_json_has_exactly_the_documented_shape(audit):
     data = compiled(calling([OLD, NEW]), "-shared", real_library("cudart", "12.9.1"))
-    binary = {"file": "ext.so", "cubin": [], "ptx": [], "links": [CUDART]}
-    expected = {"binaries": [binary | {"lowest_release": "12.8.0"}], "problems": []}
-    assert audit(data).json == expected
+    binary = {"file": "ext.so", "cubin": [], "ptx": [], "links": [CUDART], "opens": []}
+    binary |= {"lowest_release": "12.8.0", "built_by": None, "lowest_driver": "12.0"}
+    assert audit(data).only == binary
 
 
 @pytest.mark.parametrize(
@@ -123,6 +123,12 @@ def test_untagged_imports_of_other_libraries_do_not_hide_the_release(audit):
     assert audit(importer(imports, tagged=False)).only["lowest_release"] == "12.0.0"
 
 
+@pytest.mark.parametrize("symbol", ["cusparseLtInit", "cusparseLtOfNextYear"])
+def test_untagged_symbol_is_not_put_down_to_a_library_with_a_shorter_name(audit, symbol):
+    imports = {"libcusparse.so.12": ["cusparseCreate"], "libcusparseLt.so.0": [symbol]}
+    assert audit(importer(imports, tagged=False)).only["lowest_release"] == "12.0.0"
+
+
 def test_symbol_that_no_release_has_fails_only_a_release_that_was_read(audit):
     data = importer({CUDART: [OLD, "cudaOfNextYear"]})
     result = audit(data)
@@ -182,12 +188,17 @@ def test_arm_is_judged_only_by_the_releases_that_were_read_on_arm(audit):
     assert "is not known: that library was not read on linux-aarch64" in result.notes
 
 
-def test_cuda_11_binary_has_no_recorded_release_and_fails_only_if_one_is_named(audit):
-    data = importer({"libcudart.so.11.0": [OLD], "libcurand.so.10": ["curandGenerate"]})
+@pytest.mark.parametrize("name", ["libcudart.so.11.0", "libcurand.so.10", "libcusolver.so.11"])
+def test_name_that_cuda_11_had_is_for_cuda_11(audit, name):
+    assert audit(importer({name: []})).only["lowest_release"] == "11.8.0"
+
+
+def test_binary_older_than_the_evidence_fails_only_if_a_release_is_named(audit):
+    data = importer({"libcudart.so.10.2": [OLD], "libcurand.so.10": ["curandGenerate"]})
     result = audit(data)
-    assert (result.only["lowest_release"], result.problems) == (None, [])
-    assert "No recorded release has libcudart.so.11.0." in result.notes
-    assert audit(data, "--release", "12.0.0").problem.endswith("lacks libcudart.so.11.0.")
+    assert (result.only["lowest_release"], result.package["cuda_majors"]) == (None, [10])
+    assert result.doubt == "ext.so: No recorded release has libcudart.so.10.2."
+    assert audit(data, "--release", "12.0.0").problem.endswith("lacks libcudart.so.10.2.")
 
 
 def test_driver_and_separate_libraries_are_listed_and_bound_no_release(audit):
@@ -195,7 +206,8 @@ def test_driver_and_separate_libraries_are_listed_and_bound_no_release(audit):
     result = audit(importer(imports), "--release", "12.0.0")
     assert result.only["links"] == ["libcuda.so.1", "libcudnn.so.9"]
     assert (result.only["lowest_release"], result.problems) == (None, [])
-    text = run("audit", "ext.so").stdout
+    assert "Which version of libcudnn.so.9 has cudnnOfNextYear is not known." in result.notes
+    text = run("audit", "-v", "ext.so").stdout
     assert "libcuda.so.1 (driver), libcudnn.so.9 (packaged separately)" in text
 
 
@@ -237,7 +249,7 @@ def test_two_majors_in_one_binary_fail(audit, names):
     [
         (("libcudart.so.13", "libcusparse.so.12", "libcurand.so.10", "libcufft.so.12"), "13.0.0"),
         (("libcudart.so.12", "libcusparse.so.12", "libcufft.so.11", "libcusolver.so.11"), "12.0.0"),
-        (("libcudart.so.11.0", "libcusolver.so.11", "libcurand.so.10", "libcufft.so.10"), None),
+        (("libcudart.so.11.0", "libcusolver.so.11", "libcurand.so.10", "libcufft.so.10"), "11.8.0"),
         (("libcudart.so.14", "libcusparse.so.12"), None),
         (("libcudart.so.13", "libcurand.so.11"), None),
     ],
@@ -260,7 +272,7 @@ def test_output_says_what_a_short_release_was_taken_for(audit, typed, meant):
 @pytest.mark.parametrize(
     ("flag", "message"),
     [
-        (("--release", "11.8"), "No release 11.8 is recorded"),
+        (("--release", "10.2"), "No release 10.2 is recorded"),
         (("--release", "twelve"), "is not a CUDA release"),
         (("--gpu", "4090"), "is not a GPU's compute capability"),
     ],
@@ -298,7 +310,11 @@ def test_import_from_a_library_that_is_not_linked_counts(audit, tmp_path, linked
 
 def test_linked_library_that_the_catalog_leaves_out_is_named(tmp_path):
     path = put(tmp_path / "ext.so", importer({"libnvToolsExt.so.1": ["nvtxMarkA"]}))
-    assert "It also links libnvToolsExt.so.1, which is not judged" in run("audit", path).stdout
+    assert (
+        "It also links libnvToolsExt.so.1, which is not judged" in run("audit", "-v", path).stdout
+    )
+    both = put(path, importer({"libnvToolsExt.so.1": ["nvtxMarkA"], CUDART: [OLD]}))
+    assert "libnvToolsExt.so.1" in Audited(both, "--release", "12.9").doubt
 
 
 @pytest.mark.parametrize(
@@ -316,7 +332,7 @@ def test_bundled_library_satisfies_its_imports_itself(tmp_path, copy):
     result = Audited(wheel, "--release", "12.0.0")
     assert result.problems == []
     assert result.binaries["demo/ext.so"]["lowest_release"] == "12.8.0"
-    assert f"{copy} (bundled)" in run("audit", wheel).stdout
+    assert f"{copy} (bundled)" in run("audit", "-v", wheel).stdout
 
 
 def test_bundled_dll_is_found_under_the_name_that_delvewheel_gives_it(tmp_path):

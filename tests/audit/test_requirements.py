@@ -59,12 +59,13 @@ def test_requirement_that_allows_too_old_a_wheel_fails(tmp_path, requirements):
         [f"{RUNTIME}>=12.8"],
         [f"{RUNTIME}>12.6.77"],
         [f"{RUNTIME}==12.8.*"],
+        [f"{RUNTIME}==12.8.61"],  # between two that were read
         [RUNTIME, f"{RUNTIME}>=12.8"],
         [f"{RUNTIME}>=12.8", f"{RUNTIME}; extra == 'gpu'"],
         [f"{RUNTIME}; sys_platform == 'win32'"],
         [f"{RUNTIME}; os_name == 'nt' or platform_system == 'Windows'"],
         [f"{RUNTIME}; platform_machine == 'aarch64'"],
-        ["cuda-toolkit[cudart]>=12.8"],
+        ["cuda-toolkit[cudart]>=12.8,<13"],
         [RUNTIME, "cuda-toolkit[cudart]>=12.8"],
         [f"{RUNTIME}>=12.8", "cuda-toolkit[nvcc]"],
     ],
@@ -78,7 +79,7 @@ def test_requirements_that_allow_nothing_too_old_pass(tmp_path, requirements):
 
 def test_fix_for_cuda_toolkit_is_a_release(tmp_path):
     wheel = built_wheel(tmp_path, needing_12_8(), "cuda-toolkit[cudart]>=12")
-    assert Audited(wheel).problem.endswith("Require cuda-toolkit>=12.8.0.")
+    assert Audited(wheel).problem.endswith("Require cuda-toolkit>=12.8.0,<13.")
 
 
 def test_unbounded_requirement_passes_where_every_version_will_do(tmp_path):
@@ -127,17 +128,40 @@ def test_binary_for_a_later_series_is_not_held_to_the_wheels_of_an_earlier_one(t
 
 
 @pytest.mark.parametrize(
-    "imports",
+    ("imports", "requirement", "remedy"),
     [
-        {"libcufft.so.11": ["cufftEnterCS"]},
-        {"libcufft.so.11": ["cufftOfNextYear"]},
-        {"libcufft.so.10": ["cufftCreate"]},
+        ({"libcudart.so.12": [NEW]}, "cuda-toolkit[cudart]>=12.8", "cuda-toolkit>=12.8.0,<13"),
+        ({"libcudart.so.12": [NEW]}, "nvidia-cuda-runtime", f"{RUNTIME}>=12.8.57"),
+        (
+            {"libcufft.so.11": ["cufftEnterCS"]},
+            "nvidia-cufft-cu12",
+            "nvidia-cufft-cu12>=11.0.0.21,<11.0.11.19",
+        ),
     ],
-    ids=["removed", "never seen", "CUDA 11"],
+    ids=["next major", "other project", "removed"],
 )
-def test_wheel_is_too_old_only_if_a_later_one_has_what_it_lacks(tmp_path, imports):
-    wheel = built_wheel(tmp_path, {"ext.so": importer(imports)}, "nvidia-cufft-cu12")
-    assert Audited(wheel).problems == []
+def test_too_new_a_wheel_fails_and_the_remedy_passes(tmp_path, imports, requirement, remedy):
+    """pip installs the newest that is allowed."""
+    files = {"ext.so": importer(imports)}
+    assert Audited(built_wheel(tmp_path, files, requirement)).problem.endswith(f"Require {remedy}.")
+    assert Audited(built_wheel(tmp_path, files, remedy)).answer == "yes"
+
+
+@pytest.mark.parametrize("linked", [True, False], ids=["linked", "loaded by another"])
+def test_separately_packaged_library_is_bounded_too(tmp_path, linked):
+    imports = {"libnccl.so.2" if linked else "libtorch.so": ["ncclAllReduce", "ncclCommResume"]}
+    files = {"ext.so": importer(imports | {"libcudart.so.12": [OLD]}, tagged=False)}
+    result = Audited(built_wheel(tmp_path, files, "nvidia-nccl-cu12>=2.20"))
+    assert "allows nvidia-nccl-cu12 2.20.5, which lacks ncclCommResume in libnccl" in result.problem
+    assert result.problem.endswith("Require nvidia-nccl-cu12>=2.29.7.")
+    assert result.package["wheels"] == [f"{RUNTIME}>=12.0.107", "nvidia-nccl-cu12>=2.29.7"]
+    assert Audited(built_wheel(tmp_path, files, "nvidia-nccl-cu12>=2.29.7")).answer == "yes"
+
+
+def test_symbol_that_no_version_has_fails_those_that_were_read(tmp_path):
+    files = {"ext.so": importer({"libcufft.so.11": ["cufftOfNextYear"]})}
+    problem = Audited(built_wheel(tmp_path, files, "nvidia-cufft-cu12")).problem
+    assert problem.endswith("No version that was read has all that it needs.")
 
 
 @pytest.mark.parametrize("version", [">=12.99", " @ file:///wheels/runtime.whl"])
@@ -213,7 +237,7 @@ def test_installed_wheel_answers_only_for_its_own_binaries(tmp_path):
 def test_requirement_for_cuda_11_fails_unless_another_binary_is_for_it(tmp_path, requirement):
     files = {"ext_cu12.so": importer({"libcudart.so.12": [OLD]})}
     problem = Audited(built_wheel(tmp_path, files, requirement)).problem
-    assert f"{requirement} is for CUDA 11, which lacks libcudart.so.12" in problem
+    assert f"{requirement} allows" in problem and "which lacks libcudart.so.12. Require" in problem
     assert Audited(built_wheel(tmp_path, files, f"{RUNTIME}", "nvidia-nccl-cu11")).problems == []
     files["ext_cu11.so"] = importer({"libcudart.so.11.0": [OLD]})
     assert Audited(built_wheel(tmp_path, files, requirement)).problems == []

@@ -78,6 +78,29 @@ def dll_importer(imports, *flags):
         return mingw(calling(symbols), *(flags or ["-shared"]), *links)
 
 
+def embedding(sections, build=compiled, flags=("-shared",), links=None):
+    """A binary whose sections, like .nv_fatbin or .rodata, hold those bytes."""
+    with tempfile.TemporaryDirectory() as scratch:
+        source, libraries = "", []
+        for index, (name, data) in enumerate(sections.items()):
+            path = put(Path(scratch, str(index)), data)
+            attributes = (
+                "dr" if build is mingw else "aw" if "data" in name and "ro" not in name else "a"
+            )
+            source += rf'__asm__(".section {name},\"{attributes}\"; .balign 8\n"'
+            source += rf'".incbin \"{path}\"; .text");'
+        for soname, symbols in (links or {}).items():
+            libraries.append(put(Path(scratch, soname), library(soname, *symbols)))
+        source += calling([each for symbols in (links or {}).values() for each in symbols])
+        return build(source, *flags, *(["-Wl,--no-as-needed", *libraries] if links else []))
+
+
+def holding(*strings, build=compiled):
+    """A library with those strings, as one that opens libraries at run time has."""
+    arrays = [f'const char name{index}[] = "{each}";' for index, each in enumerate(strings)]
+    return build("\n".join(arrays), "-shared")
+
+
 def built_wheel(folder, files, *requirements, tag="py3-none-any", headers=(), name="demo"):
     lines = ["Metadata-Version: 2.4", f"Name: {name}", "Version: 1.0", *headers]
     lines += [f"Requires-Dist: {each}" for each in requirements]
@@ -102,12 +125,24 @@ class Audited:
         self.problems = self.json["problems"]
         self.binaries = {each["file"]: each for each in self.json["binaries"]}
         self.notes = result.stderr
+        self.answer = self.json["answer"]
         assert result.exit_code == bool(self.problems)
 
     @property
     def only(self):
         (binary,) = self.json["binaries"]
         return binary
+
+    @property
+    def package(self):
+        (package,) = self.json["packages"]
+        return package
+
+    @property
+    def doubt(self):
+        assert self.answer == "cannot tell", self.json
+        (doubt,) = self.package["not_judged"]
+        return doubt
 
     @property
     def problem(self):

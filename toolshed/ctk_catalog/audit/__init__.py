@@ -1,5 +1,6 @@
-"""Audit anyone's built binaries. Nothing that is read here is executed.
+"""Audit built binaries, whoever made them. Nothing that is read here is executed.
 
-inputs.py reads them into packages. links.py and needs.py tell which releases a binary can run with,
-and devices.py on which GPUs. judge.py adds what its package says, and report.py prints it all.
+inputs.py reads them into distributions. assessment.py judges one binary: links.py and releases.py
+tell which releases it runs with, and devices.py on which GPUs and drivers. verdict.py sums that up
+for each distribution, with gpu_verdicts.py and requirements.py, and report.py prints it.
 """

@@ -1,4 +1,4 @@
-"""What a wheel requires of the toolkit's wheels, for each way in which it can be installed."""
+"""What a wheel requires of NVIDIA's wheels, for each way in which it can be installed."""
 
 import re
 from dataclasses import dataclass
@@ -6,6 +6,7 @@ from functools import cached_property
 from typing import TYPE_CHECKING
 
 from ..errors import Error
+from ..extract import wheels
 from ..model.platform import Platform, System
 
 if TYPE_CHECKING:
@@ -13,10 +14,12 @@ if TYPE_CHECKING:
 
 _MOST_REQUIREMENTS = 200
 
-_OF_THE_TOOLKIT = re.compile(r"nvidia[-_.]|cuda[-_.]toolkit", re.IGNORECASE)
-_NAME_FIELD = re.compile(r"(?:^|\r)Name:", re.IGNORECASE | re.MULTILINE)
+_NVIDIAS = re.compile(
+    r"nvidia[-_.]|cuda[-_.]toolkit|[\w.-]+[-_.]cu1[0-9]\b|cutensor\b", re.IGNORECASE
+)
+# packaging's markers do not tell their extras, and Provides-Extra is often left out.
 _EXTRA = re.compile(r'extra == "([^"]*)"|"([^"]*)" == extra')
-_ONE_PYTHON = re.compile(r"^Tag: *cp3([0-9]+)-cp3", re.MULTILINE)
+_ONE_PYTHON = re.compile(r"cp3([0-9]+)-cp3")
 _PYTHONS = [f"3.{minor}" for minor in range(8, 21)]
 _SYSTEMS = {
     System.LINUX: {"platform_system": "Linux", "os_name": "posix"},
@@ -32,18 +35,23 @@ class Install:
     requirements: tuple["Requirement", ...]
 
 
-@dataclass(frozen=True)
-class Metadata:
-    file: str  # as a message names it
-    text: str  # of METADATA
-    wheel_text: str  # of WHEEL
-
-    @property
-    def is_sound(self) -> bool:
-        return _NAME_FIELD.search(self.text) is not None
+class WheelMetadata:
+    def __init__(self, file: str, text: str, wheel_text: str) -> None:
+        """*file* is what a message calls it. The texts are those of METADATA and WHEEL."""
+        self._file = file
+        self._fields = wheels.parse_metadata(text)
+        self._wheel_text = wheel_text
+        self._installs: dict[Platform, list[Install]] = {}
+        self.name = self._fields.get("name", "").strip()
+        self.version = self._fields.get("version", "").strip()
 
     def installs(self, platform: Platform) -> list[Install]:
         """Return each different set of requirements, without an extra first and then with each."""
+        if platform not in self._installs:
+            self._installs[platform] = self._evaluate(platform)
+        return self._installs[platform]
+
+    def _evaluate(self, platform: Platform) -> list[Install]:
         found: dict[tuple[Requirement, ...], Install] = {}
         for extra in self._extras():
             for python in self._pythons:
@@ -78,24 +86,26 @@ class Metadata:
 
         if not any("python" in str(each.marker) for each in self._requirements):
             return _PYTHONS[:1]
-        if minors := _ONE_PYTHON.findall(self.wheel_text):
+        matches = map(_ONE_PYTHON.match, wheels.tags(self._wheel_text))
+        if minors := [match[1] for match in matches if match]:
             return [f"3.{minor}" for minor in dict.fromkeys(minors)]
         try:
-            allowed = SpecifierSet(",".join(self._fields("Requires-Python")))
+            allowed = SpecifierSet(self._fields.get("requires_python", ""))
         except InvalidSpecifier:
             return _PYTHONS  # as pip takes it
         return [each for each in _PYTHONS if f"{each}.99" in allowed] or _PYTHONS
 
     @cached_property
     def _requirements(self) -> list["Requirement"]:
-        lines = list(filter(_OF_THE_TOOLKIT.match, self._fields("Requires-Dist")))
+        unfolded = [" ".join(line.split()) for line in self._fields.get("requires_dist", [])]
+        lines = list(filter(_NVIDIAS.match, unfolded))
         self._check_count(len(lines))
         return [self._parse(line) for line in lines]
 
     def _check_count(self, count: int) -> None:
         if count > _MOST_REQUIREMENTS:
             cause = f"has more than {_MOST_REQUIREMENTS} requirements or extras for NVIDIA's wheels"
-            raise Error(f"{self.file} {cause}, which is the limit.")
+            raise Error(f"{self._file} {cause}, which is the limit.")
 
     def _parse(self, line: str) -> "Requirement":
         from packaging.requirements import InvalidRequirement, Requirement
@@ -105,12 +115,6 @@ class Metadata:
         except (InvalidRequirement, RecursionError) as error:
             raise self._refusal(line) from error
 
-    def _fields(self, name: str) -> list[str]:
-        from email.parser import HeaderParser
-
-        values = HeaderParser().parsestr(self.text).get_all(name, [])
-        return [" ".join(str(value).split()) for value in values]
-
     def _refusal(self, line: str) -> Error:
-        cause = f"{self.file} has a requirement that is not valid: {line}"
+        cause = f"{self._file} has a requirement that is not valid: {line}"
         return Error(cause, "Correct it, and build the wheel again.")

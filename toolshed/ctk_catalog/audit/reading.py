@@ -1,5 +1,6 @@
 """Read the binaries in one input, and group them by the wheel that they belong to."""
 
+import logging
 import posixpath
 import re
 import threading
@@ -7,7 +8,7 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from ..extract import containers, jobs, layout, limits, wheels
-from ..extract.binaries.contents import Contents, Import
+from ..extract.binaries.contents import Contents, Wanted
 from ..extract.binaries.detect import read_contents
 from ..extract.containers import refusals
 from ..extract.containers.member import Member
@@ -15,12 +16,15 @@ from ..extract.faults import Skip, UnknownFormat, Unreadable, naming
 from ..model.catalog import Catalog
 from ..model.scan import Skipped
 from ..text import decode
-from .metadata import Metadata
-from .package import Built, Package, untagged_cuda_names, without_hash
+from .distribution import BinaryFile, Distribution, is_named_like_nvidias, without_hash
+from .metadata import WheelMetadata
+
+log = logging.getLogger(__name__)
 
 _PACKAGE_SUFFIXES = (".whl", ".conda")
 _WHEEL_FILE = re.compile(r"(?P<folder>[^/]+\.dist-info)/(?P<name>METADATA|WHEEL)")
 _NESTED_ARCHIVE = "an archive inside an input, to be passed by itself"
+_NO_METADATA = "its requirements, since it has no single, sound METADATA"
 
 
 def contents_of(member: Member, catalog: Catalog, is_alone: bool = False) -> Contents | None:
@@ -34,9 +38,12 @@ def contents_of(member: Member, catalog: Catalog, is_alone: bool = False) -> Con
     subject = (
         "cannot be audited" if is_alone else f"has a binary, {member.path}, that cannot be audited"
     )
+    # What NVIDIA's own libraries open at run time is optional, or else pinned by their wheels.
+    is_nvidias = is_catalogued(member.name)
+    wanted = Wanted(exports=is_nvidias, held_names=not is_nvidias)
     with member.open() as file:
         try:
-            contents = read_contents(file, member.name, symbols=is_catalogued(member.name))
+            contents = read_contents(file, member.name, wanted)
         except UnknownFormat as error:
             fix = "It is damaged, or else made by a CUDA that needs a newer ctk-catalog."
             raise Unreadable(f"{subject}: {error}.", fix) from error
@@ -44,22 +51,22 @@ def contents_of(member: Member, catalog: Catalog, is_alone: bool = False) -> Con
             raise Unreadable(f"{subject}: {error}.", "Build or download it again.") from error
     if contents and not any(map(is_catalogued, contents.needed)):
         # All the imports of a whole environment would fill the memory.
-        kept = [Import(symbol, None) for symbol in untagged_cuda_names(contents)]
+        kept = [each for each in contents.imports if is_named_like_nvidias(each.name)]
         return contents._replace(imports=tuple(kept))
     return contents
 
 
-class Input:
+class AuditInput:
     """An archive or a folder. *prefix* goes before its members' names in the report."""
 
     def __init__(self, path: Path, prefix: str, catalog: Catalog) -> None:
         self.path = path
-        self.binaries: list[Built] = []
+        self.binaries: list[BinaryFile] = []
         self.skipped: list[Skipped] = []
         self._prefix = prefix
         self._catalog = catalog
 
-    def packages(self) -> list[Package]:
+    def distributions(self) -> list[Distribution]:
         raise NotImplementedError
 
     def _add(self, member: Member) -> None:
@@ -70,12 +77,13 @@ class Input:
             self.skipped.append(Skipped(file, str(skip)))
             return
         if contents:
-            self.binaries.append(Built(file, member.path, contents))
+            log.info("Read %s as a binary for %s.", file, contents.platform)
+            self.binaries.append(BinaryFile(file, member.path, contents))
         elif layout.is_nested_archive(member.path):
             self.skipped.append(Skipped(file, _NESTED_ARCHIVE))
 
 
-class Archive(Input):
+class ArchiveInput(AuditInput):
     def __init__(self, path: Path, prefix: str, catalog: Catalog) -> None:
         super().__init__(path, prefix, catalog)
         # A wheel's members are compressed one by one, so that several workers can share them.
@@ -99,16 +107,18 @@ class Archive(Input):
                 else:
                     self._add(member)
 
-    def packages(self) -> list[Package]:
-        binaries = sorted(self.binaries, key=lambda binary: binary.path)
+    def distributions(self) -> list[Distribution]:
         texts = [self._texts.get(name, "") for name in ("METADATA", "WHEEL")]
-        metadata = Metadata(str(self.path), *texts)
-        if len(self._dist_infos) == 1 and metadata.is_sound:
-            return [Package(binaries, metadata)]
-        if self._dist_infos or self.path.suffix == ".whl":
-            reason = "its requirements, since it has no single, sound METADATA"
-            self.skipped.append(Skipped(self.path.as_posix(), reason))
-        return [Package(binaries)]
+        metadata = WheelMetadata(str(self.path), *texts)
+        if len(self._dist_infos) == 1 and metadata.name:
+            distribution = Distribution.of_wheel(metadata)
+        else:
+            distribution = Distribution(self.path.as_posix())
+            if self._dist_infos or self.path.suffix == ".whl":
+                distribution.skipped.append(Skipped(self.path.as_posix(), _NO_METADATA))
+        distribution.binaries.extend(sorted(self.binaries, key=lambda binary: binary.path))
+        distribution.skipped.extend(self.skipped)
+        return [distribution]
 
     def _take(self, index: int) -> bool:
         with self._lock:
@@ -117,39 +127,49 @@ class Archive(Input):
             return is_free
 
 
-class Folder(Input):
+class FolderInput(AuditInput):
     def __init__(self, path: Path, prefix: str, catalog: Catalog) -> None:
         super().__init__(path, prefix, catalog)
         self._dist_infos: list[str] = []
 
-    def read(self) -> list[Archive]:
+    def read(self) -> list[ArchiveInput]:
         """Read the folder's binaries, and return the wheels that lie in it."""
         archives = []
         for member in containers.every_member(self.path):
             if member.path.lower().endswith(_PACKAGE_SUFFIXES):
                 prefix = f"{self._prefix}{member.path}/"
-                archives.append(Archive(self.path / member.path, prefix, self._catalog))
+                archives.append(ArchiveInput(self.path / member.path, prefix, self._catalog))
             elif member.path.endswith(".dist-info/METADATA"):
                 self._dist_infos.append(member.folder)
             else:
                 self._add(member)
         return archives
 
-    def packages(self) -> list[Package]:
+    def distributions(self) -> list[Distribution]:
         """Group the binaries by the installed or unpacked wheel whose RECORD has them."""
-        packages = []
-        owners: dict[str, Package] = {}
+        installed = []
+        owners: dict[str, Distribution] = {}
+        unowned = Distribution(self.path.as_posix())
         for folder in self._dist_infos:
             texts = [self._text(folder, name) for name in ("METADATA", "WHEEL")]
-            packages.append(Package([], Metadata(str(self.path / folder), *texts)))
-            owners.update(dict.fromkeys(self._recorded_paths(folder), packages[-1]))
+            metadata = WheelMetadata(str(self.path / folder), *texts)
+            if metadata.name:
+                installed.append(Distribution.of_wheel(metadata))
+                owners.update(dict.fromkeys(self._recorded_paths(folder), installed[-1]))
+            else:
+                unowned.skipped.append(Skipped(self._prefix + folder, _NO_METADATA))
         # An unpacked wheel also owns what was put in it after its RECORD was written.
-        is_one_wheel = len(self._dist_infos) == 1 and "/" not in self._dist_infos[0]
-        if not is_one_wheel:
-            packages.append(Package())
+        is_one_wheel = (
+            len(installed) == len(self._dist_infos) == 1 and "/" not in self._dist_infos[0]
+        )
+        default = installed[0] if is_one_wheel else unowned
         for binary in self.binaries:
-            owners.get(binary.path, packages[-1]).binaries.append(binary)
-        return packages
+            owners.get(binary.path, default).binaries.append(binary)
+        for skipped in self.skipped:
+            owners.get(skipped.path.removeprefix(self._prefix), default).skipped.append(skipped)
+        if is_one_wheel:
+            return installed
+        return [each for each in (*installed, unowned) if each.binaries or each.skipped]
 
     def _recorded_paths(self, dist_info: str) -> Iterator[str]:
         for path in wheels.recorded_paths(self._text(dist_info, "RECORD")):

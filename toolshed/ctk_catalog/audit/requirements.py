@@ -1,6 +1,5 @@
-"""Whether a wheel's requirements allow a toolkit wheel that is too old for one of its binaries."""
+"""Whether a wheel's requirements allow a wheel of NVIDIA's that lacks what a binary uses."""
 
-import re
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import suppress
 from typing import NamedTuple
@@ -9,153 +8,170 @@ from packaging.requirements import Requirement
 from packaging.utils import canonicalize_name
 from packaging.version import InvalidVersion, Version
 
-from ..model.evidence import RecordKey
-from ..model.package import component, wheel_named
-from ..model.release import Release
+from ..model.package import component
+from ..model.release import Label, Release
 from .links import Lack, Link
 from .metadata import Install
-from .needs import what_is_lacking
+from .wheel_bounds import WheelBounds, bounds_of, wheel_builds
 
 _TOOLKIT = "cuda-toolkit"
-_CUDA_11 = Release.parse("11.8.0")
 
 
-class _Offer(NamedTuple):
-    """The wheel in which a release has a library."""
+class Offer(NamedTuple):
+    """A wheel with the library, in one of the releases that pin it."""
 
-    release: Release
     project: str
     version: Version
+    label: Label | None  # None for a version that no recorded release has
+    lack: Lack | None
 
 
-class Requirements:
+def offers_of(link: Link) -> list[Offer]:
+    """Return the wheels that have the library on the link's platform, lowest version first."""
+    offers = []
+    for build in wheel_builds(link):
+        assert build.package
+        with suppress(InvalidVersion):  # an installed wheel may state any text
+            project, version = build.package.project, Version(build.package.version)
+            lack = link.lack_of(build)
+            offers += [Offer(project, version, label, lack) for label in build.labels or [None]]
+    return sorted(offers, key=lambda offer: offer.version)
+
+
+class RequirementCheck:
     """What one way of installing a wheel allows of the library behind one link."""
 
     def __init__(
-        self, install: Install, link: Link, is_meant_for: Callable[[Release], bool]
+        self,
+        install: Install,
+        link: Link,
+        offers: list[Offer],
+        is_meant_for: Callable[[Label], bool],
     ) -> None:
         """*is_meant_for* tells the releases with which the link's binary would be loaded."""
         self._install = install
         self._link = link
         self._is_meant_for = is_meant_for
-        self._offers = list(_offers(link))
         # Each major has projects of its own, and pip installs them side by side.
-        with_the_name = {each.project for each in self._offers if self._has_name(each)}
-        if any(self._on(project) for project in with_the_name):
-            self._offers = [each for each in self._offers if each.project in with_the_name]
+        with_the_name = {each.project for each in offers if not (each.lack and each.lack.name)}
+        if any(map(self._on, with_the_name)):
+            offers = [each for each in offers if each.project in with_the_name]
+        self._offers = offers
+        self._is_direct = any(map(self._on, {each.project for each in offers}))
 
     def problem(self) -> str | None:
-        """Return a clause on the oldest wheel that is allowed and too old, if there is one."""
+        """Return a clause on the lowest wheel that is allowed and will not do, if there is one."""
         for offer in self._offers:
-            if self._is_meant_for(offer.release) and (version := self._allowed_up_to(offer)):
-                lack = self._link.lack_in(offer.release)
-                if lack and (later := self._first_to_supply(lack, offer)):
-                    return (
-                        f"{self._describe(offer)} allows {offer.project} {version}, which lacks "
-                        f"{what_is_lacking(self._link, lack)}. "
-                        f"Require {self._remedy(offer, later)}."
-                    )
-        return self._only_cuda_11()
+            version = self._allowed_up_to(offer) if offer.lack else None
+            if offer.lack and version and (offer.label is None or self._is_meant_for(offer.label)):
+                return (
+                    f"{self._describe(offer)} allows {offer.project} {version}, which lacks "
+                    f"{self._link.describe(offer.lack)}. {self._remedy(offer)}"
+                )
+        return self._unrecorded_toolkit()
 
-    def _only_cuda_11(self) -> str | None:
-        """The evidence begins with CUDA 12, so it has no offer for such a requirement."""
-        if self._link.majors.has(_CUDA_11.major) or not self._is_meant_for(_CUDA_11):
-            return None
-        if not self._offers or any(self._allows(each, each.version) for each in self._offers):
-            return None
-        stale = self._on(re.sub(r"(-cu1[0-9])?$", "-cu11", self._offers[0].project, count=1))
-        for requirement in self._on(_TOOLKIT):
-            pins = [each for each in _pinned_versions([requirement]) if each.major == 11]
-            if pins or requirement.specifier.contains(str(_CUDA_11)):
-                stale.append(requirement)
-        if not stale:
-            return None
-        return (
-            f"the wheel's requirement {_without_marker(stale[0])} is for CUDA 11, which lacks "
-            f"{self._link.original_name}. Require the wheels of {self._link.majors}."
-        )
+    def _unrecorded_toolkit(self) -> str | None:
+        """Return a clause if cuda-toolkit is pinned to another major, in a release never read."""
+        for offer in self._offers[:1]:
+            toolkit = [each for each in self._bearing_on(offer) if each in self._on(_TOOLKIT)]
+            for pinned in _pinned_versions(toolkit):
+                release = Release(pinned.major, pinned.minor, pinned.micro)
+                if not self._link.fits_major(release.major) and self._is_meant_for(release):
+                    return (
+                        f"{self._describe(offer)} allows CUDA {release}, which lacks "
+                        f"{self._link.original_name}. {self._remedy(offer)}"
+                    )
+        return None
 
     def doubt(self) -> str | None:
-        """Return a sentence if the library is required, but in no version that was read."""
+        """Return a sentence if the library is required, but not in versions that can be judged."""
         required = [each for each in self._offers if self._bearing_on(each)]
-        for offer in required:
-            if self._allows(offer, offer.version) and self._link.lack_in(offer.release) is not None:
-                return None
-        if not required:
+        allowed = [each for each in required if self._allows(each, each.version)]
+        is_judged = any(each.lack is not None for each in allowed)
+        if not required or is_judged or self._lies_between(required):
             return None
         return (
             f"Whether {self._describe(required[0])} gives all that it needs of {self._link.name} "
             f"is not known: no such version was read on {self._link.platform}."
         )
 
-    def _has_name(self, offer: _Offer) -> bool:
-        key = RecordKey(offer.release, self._link.platform)
-        return self._link.history.has_name(key, self._link.original_name)
+    def _lies_between(self, offers: list[Offer]) -> bool:
+        """Tell whether a version is pinned whose recorded neighbours, below and above, will do."""
+        for pinned in _pinned_versions(self._on(offers[0].project)):
+            below = [each.lack for each in offers if each.version < pinned]
+            above = [each.lack for each in offers if each.version > pinned]
+            if below[-1:] == above[:1] == [Lack()]:
+                return True
+        return False
 
     def _on(self, project: str) -> list[Requirement]:
         requirements = self._install.requirements
         return [each for each in requirements if canonicalize_name(each.name) == project]
 
-    def _bearing_on(self, offer: _Offer) -> list[Requirement]:
-        """Beside a direct requirement, cuda-toolkit counts only if its extras pin the wheel."""
-        direct, toolkit = self._on(offer.project), self._on(_TOOLKIT)
-        if not any(self._on(each.project) for each in self._offers):
+    def _bearing_on(self, offer: Offer) -> list[Requirement]:
+        """Return the requirements that bound an offer.
+
+        Beside a direct one, cuda-toolkit counts only if its extras pin the wheel.
+        """
+        toolkit = self._on(_TOOLKIT) if self._link.is_of_the_toolkit else []
+        if not self._is_direct:
             return toolkit
         pinning = {"all", component(offer.project)}
-        return direct + [each for each in toolkit if pinning & set(map(str.lower, each.extras))]
+        toolkit = [each for each in toolkit if pinning & set(map(str.lower, each.extras))]
+        return self._on(offer.project) + toolkit
 
-    def _allows(self, offer: _Offer, version: Version) -> bool:
+    def _allows(self, offer: Offer, version: Version) -> bool:
         requirements = self._bearing_on(offer)
         for requirement in requirements:
-            is_toolkit = canonicalize_name(requirement.name) == _TOOLKIT
-            candidate = str(offer.release) if is_toolkit else version
+            candidate = str(version)
+            if canonicalize_name(requirement.name) == _TOOLKIT:
+                if not isinstance(offer.label, Release):
+                    return False
+                candidate = str(offer.label)
             if requirement.url or not requirement.specifier.contains(candidate, prereleases=True):
                 return False
         return bool(requirements)
 
-    def _allowed_up_to(self, offer: _Offer) -> Version | None:
+    def _allowed_up_to(self, offer: Offer) -> Version | None:
         """Return the offer's version if it is allowed, or else an older one that is pinned.
 
-        The evidence does not have every wheel, and what a version lacks, an older one lacks too.
+        The evidence does not have every wheel. One lacks what both of its neighbours lack.
         """
-        recorded = {each.version for each in self._offers}
-        pinned = set(_pinned_versions(self._on(offer.project))) - recorded
-        for version in (offer.version, *sorted(pinned)):
-            if version <= offer.version and self._allows(offer, version):
-                return version
+        if self._allows(offer, offer.version):
+            return offer.version
+        own = [each for each in self._offers if each.project == offer.project]
+        older = [each for each in own if each.version < offer.version]
+        if older and not older[-1].lack:
+            return None
+        for pinned in _pinned_versions(self._on(offer.project)):
+            is_next = pinned < offer.version and (not older or older[-1].version < pinned)
+            if is_next and self._allows(offer, pinned):
+                return pinned
         return None
 
-    def _first_to_supply(self, lack: Lack, old: _Offer) -> _Offer | None:
-        """Return the first later wheel with the least missing, if it has any of what *old* lacks.
-
-        Without one, the symbols were removed or never seen, and nothing says that *old* is too old.
-        """
-        best, fewest = None, float("inf") if lack.name else len(lack.symbols)
-        for offer in self._offers:
-            later = self._link.lack_in(offer.release) if offer.release > old.release else None
-            if later is not None and not later.name and len(later.symbols) < fewest:
-                best, fewest = offer, len(later.symbols)
-        return best
-
-    def _describe(self, offer: _Offer) -> str:
+    def _describe(self, offer: Offer) -> str:
         named = " with ".join(map(_without_marker, self._bearing_on(offer)))
         extra = f" of the extra {self._install.extra}" if self._install.extra else ""
         return f"the wheel's requirement {named}{extra}"
 
-    def _remedy(self, old: _Offer, later: _Offer) -> str:
-        if self._on(old.project):
-            return f"{later.project}>={later.version}"
-        return f"{_TOOLKIT}>={later.release}"
+    def _remedy(self, offer: Offer) -> str:
+        if self._on(offer.project):
+            candidates = [each for each in bounds_of(self._link) if each.good]
+            own = [each for each in candidates if each.project == offer.project]
+            meant = [each for each in candidates if self._has_meant_offer(each)]
+            bounds = next(iter(own or meant or candidates), None)
+        else:
+            bounds = self._toolkit_bounds()
+        return f"Require {bounds}." if bounds else "No version that was read has all that it needs."
 
+    def _has_meant_offer(self, bounds: WheelBounds) -> bool:
+        return any(self._is_meant_for(Release(major, 0, 0)) for major in bounds.majors)
 
-def _offers(link: Link) -> Iterator[_Offer]:
-    """Yield the wheels that have the library on the link's platform, oldest release first."""
-    for (release, platform), rows in link.history.rows.items():
-        if isinstance(release, Release) and platform is link.platform:
-            wheels = {wheel_named(row.source) for row in rows}
-            for wheel in sorted(filter(None, wheels)):
-                with suppress(InvalidVersion):  # an installed wheel's folder may be named anyhow
-                    yield _Offer(release, wheel.project, Version(wheel.version))
+    def _toolkit_bounds(self) -> WheelBounds | None:
+        dated = [each for each in self._offers if isinstance(each.label, Release)]
+        good = frozenset(str(each.label) for each in dated if each.lack == Lack())
+        bad = frozenset(str(each.label) for each in dated if each.lack) - good
+        return WheelBounds(_TOOLKIT, frozenset(), good, bad) if good else None
 
 
 def _pinned_versions(requirements: Iterable[Requirement]) -> Iterator[Version]:

@@ -4,6 +4,7 @@ from pathlib import Path
 
 import click
 
+from ..text import taken_for
 from . import options
 from .command import Command
 from .printing import show, show_json
@@ -14,7 +15,7 @@ from .printing import show, show_json
 @click.option(
     "--release",
     metavar="RELEASE",
-    help="A CUDA release that must have every imported symbol, like 12.8, 13.1.1 or latest.",
+    help="A CUDA release that must have all that is used, like 12.8, 13.1.1 or latest.",
 )
 @click.option(
     "--gpu",
@@ -22,27 +23,45 @@ from .printing import show, show_json
     multiple=True,
     help="A compute capability that must have code, like 8.6. Repeatable.",
 )
+@click.option(
+    "--driver",
+    metavar="VERSION",
+    help="A driver that must be able to run it, by the CUDA version that nvidia-smi shows.",
+)
+@click.option("--strict", is_flag=True, help="Also exit 1 if the answer is `cannot tell`.")
+@click.option("-v", "--verbose", is_flag=True, help="Show each binary, and log what is read.")
 @options.catalog
 @options.as_json
 def audit(
     inputs: tuple[str, ...],
     release: str | None,
     gpus: tuple[str, ...],
+    driver: str | None,
+    strict: bool,
+    verbose: bool,
     catalog: Path | None,
     as_json: bool,
 ) -> None:
-    """Show which CUDA releases and GPUs a built wheel, binary or folder runs on.
+    """Tell which CUDA releases, GPUs and drivers a wheel or binary runs with.
 
-    Nothing is executed. Exits 1 if a --gpu has nothing to run, --release lacks an imported symbol,
-    a binary links two CUDA majors, or a wheel's requirements allow a toolkit wheel too old for it.
+    Nothing is executed. Exits 1 if it cannot run with the --release, --gpu or --driver, if a binary
+    links two CUDA majors, or if a wheel's requirements allow a wheel of NVIDIA's that will not do.
     """
-    from ..audit import report
+    from ..audit.inputs import read
+    from ..audit.question import Question
+    from ..audit.report import AuditReport
+    from ..audit.verdict import judge
     from ..workspace import Workspace
 
-    result = report.audit(inputs, release, gpus, Workspace.for_lookup(catalog))
+    workspace = Workspace.for_lookup(catalog)
+    question = Question.parse(release, gpus, driver, workspace)
+    verdicts = judge(read(inputs, workspace.catalog), question, workspace)
+    report = AuditReport(
+        question, verdicts, taken_for(release, question.release) if release else []
+    )
     if as_json:
-        show(result.notes, err=True)
-        show_json(result.as_json())
+        show(report.notes(), err=True)
+        show_json(report.as_json())
     else:
-        show(result.lines())
-    raise SystemExit(1 if result.problems else 0)
+        show(report.lines(verbose))
+    raise SystemExit(1 if report.problems or (strict and report.doubts) else 0)

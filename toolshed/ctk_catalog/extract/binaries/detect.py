@@ -6,8 +6,9 @@ from typing import IO
 from ...model.scan import EMPTY, LFS_POINTER, NOT_A_BINARY
 from ..containers import refusals
 from ..faults import Skip
-from .contents import Contents
+from .contents import Contents, Wanted
 
+FOR_MACOS = "built for macOS"
 _NAMED_LIKE_ONE = re.compile(r".*\.(so(\.[0-9]+)*|dll|pyd|exe)", re.IGNORECASE | re.DOTALL)
 _ELF_MAGIC = b"\x7fELF"
 _PLACE_OF_PE_HEADER = slice(0x3C, 0x40)
@@ -16,14 +17,14 @@ _LOOSE_GPU_CODE = rb"\x50\xed\x55\xba|\x7fELF.{14}\xbe\x00"
 _NOT_READ = {
     _LOOSE_GPU_CODE: "a cubin or fatbin that is part of no binary",
     rb"!<arch>\n(?!debian-binary)": "a static library",
-    rb"\xcf\xfa\xed\xfe|\xca\xfe\xba\xbe\0\0\0[\x01-\x04]": "built for macOS",
+    rb"\xcf\xfa\xed\xfe|\xca\xfe\xba\xbe\0\0\0[\x01-\x04]": FOR_MACOS,
 }
 
 
-def read_contents(file: IO[bytes], name: str, symbols: bool) -> Contents | None:
+def read_contents(file: IO[bytes], name: str, wanted: Wanted) -> Contents | None:
     """Return what a binary holds, or None for a file that neither is one nor is named like one.
 
-    Raise Skip for what is not read. Without *symbols*, its exports are left out.
+    Raise Skip for what is not read.
     """
     start = file.read(512)
     for magic, reason in _NOT_READ.items():
@@ -32,12 +33,12 @@ def read_contents(file: IO[bytes], name: str, symbols: bool) -> Contents | None:
     if start.startswith(_ELF_MAGIC):
         from . import elf_contents
 
-        return elf_contents.read(file, symbols)
+        return elf_contents.read(file, wanted)
     is_named_so = _NAMED_LIKE_ONE.fullmatch(name)
     if start.startswith(b"MZ") and (is_named_so or _has_pe_header(file, start)):
         from . import pe_contents
 
-        return pe_contents.read(file, symbols)
+        return pe_contents.read(file, wanted)
     if not is_named_so:
         return None
     if re.match(refusals.LFS_POINTER, start):

@@ -1,5 +1,6 @@
 """Read any ELF file, be it a library, a program or an object, for its imports and GPU code."""
 
+import io
 import struct
 from collections.abc import Iterator
 from contextlib import suppress
@@ -9,15 +10,15 @@ from ...model.platform import Platform, System
 from .. import limits
 from ..containers.forward import Remembering
 from ..faults import Skip, Unreadable
-from . import elf_sections, fatbin
-from .contents import Contents, Import
+from . import elf_sections
+from .contents import Contents, Import, Wanted
 from .elf_file import ElfFile
 from .elf_symbols import SymbolTable, count_by_hash
+from .embedded import EmbeddedSearch
 from .exports import name_at
-from .fatbin import GpuCode
+from .gpu_code import GpuCode
 
-# Not __nv_relfatbin, which is the input of device linking and never reaches the driver.
-_FATBIN_SECTION = ".nv_fatbin"
+_EXECUTABLE = 1
 _NEED = struct.Struct("<4xIII")  # a library's name, and how far to its versions and to the next
 _NEEDED_VERSION = struct.Struct("<6xH4xI")  # a version's index, and how far to the next
 _VERSION_INDEX = 0x7FFF  # the highest bit only hides the symbol
@@ -25,21 +26,18 @@ _RELOCATION = struct.Struct("<12xI8x")  # the symbol's index
 _RELOCATION_TAGS = {"DT_RELA": "DT_RELASZ", "DT_JMPREL": "DT_PLTRELSZ"}
 
 
-def read(file: IO[bytes], symbols: bool) -> Contents:
+def read(file: IO[bytes], wanted: Wanted) -> Contents:
     elf = ElfFile(file)
     platform = Platform.of(System.LINUX, elf.arch)
-    fatbins = fatbin.Reader(file)
-    if isinstance(file, Remembering):
+    search = EmbeddedSearch(file, file.seek(0, io.SEEK_END), names=wanted.held_names)
+    if wanted.gpu_code and isinstance(file, Remembering):
         with file.passing_through():
-            _read_on_the_way(elf, fatbins)
-    sections = elf_sections.read(elf, _FATBIN_SECTION, ".text", ".dynamic")
-    gpu_code = None
-    if sections is not None:
-        # A file of debug information keeps the headers of the code, and none of its bytes.
-        if any(each.place is None for each in sections):
-            return Contents(platform, GpuCode())
-        places = [each.place for each in sections if each.name == _FATBIN_SECTION and each.place]
-        gpu_code = fatbins.read(places)
+            _read_on_the_way(elf, search)
+    try:
+        sections = elf_sections.read(elf)
+    except elf_sections.DebugOnly:
+        return Contents(platform, GpuCode())
+    gpu_code, held_names = search.read(sections) if sections and wanted.gpu_code else (None, ())
     if not any(segment.p_type == "PT_DYNAMIC" for segment in elf.segments):
         return Contents(platform, gpu_code)
     count = _symbol_count(elf)
@@ -49,10 +47,11 @@ def read(file: IO[bytes], symbols: bool) -> Contents:
         gpu_code,
         needed=tuple(elf.names("DT_NEEDED")),
         imports=tuple(_imports(table, _libraries_by_row(elf, count))),
-        exports=table.exports() if symbols else frozenset(),
+        exports=table.exports() if wanted.exports else frozenset(),
         soname=next(iter(elf.names("DT_SONAME")), None),
         rpath=_search_path(elf, "DT_RPATH") or (),
         runpath=_search_path(elf, "DT_RUNPATH"),
+        held_names=held_names,
     )
 
 
@@ -65,18 +64,30 @@ def _search_path(elf: ElfFile, tag: str) -> tuple[str, ...] | None:
     return tuple(path.split(":")) if path else ()
 
 
-def _read_on_the_way(elf: ElfFile, fatbins: fatbin.Reader) -> None:
-    """Spare a compressed member a second pass: only its end tells where its sections lie."""
+def _read_on_the_way(elf: ElfFile, search: EmbeddedSearch) -> None:
+    """Search the segments that may hold data, and read the dynamic segment in its turn.
+
+    That spares a compressed member a second pass: only its end tells where its sections lie.
+    """
     with suppress(Skip, Unreadable):  # what matters of it is raised again by the reading proper
         starts = {segment.p_type: segment.p_offset for segment in elf.segments}
-        # Linkers put the GPU code with the read-only data, before the tables for unwinding.
-        fatbins.scout(starts.get("PT_GNU_EH_FRAME", 0))
-        if starts.get("PT_DYNAMIC", 0) < elf.header.e_shoff:
-            elf.values("DT_NEEDED")
+        for segment in sorted(elf.segments, key=lambda each: each.p_offset):
+            place = range(segment.p_offset, segment.p_offset + segment.p_filesz)
+            if segment.p_type != "PT_LOAD" or place.start >= elf.header.e_shoff:
+                continue
+            # Older linkers put the read-only data with the code, and the unwinding tables too.
+            if segment.p_flags & _EXECUTABLE and starts.get("PT_GNU_EH_FRAME", 0) not in place:
+                continue
+            dynamic = starts.get("PT_DYNAMIC", -1)
+            if dynamic in place:
+                search.search_ahead(range(place.start, dynamic))
+                elf.values("DT_NEEDED")
+                place = range(dynamic, place.stop)
+            search.search_ahead(place)
 
 
 def _symbol_count(elf: ElfFile) -> int:
-    """Where nothing is exported, GNU ld's hash table counts no imports. The relocations do."""
+    """Count the symbols. Where none is exported, the hash table has none, but relocations do."""
     count = count_by_hash(elf)
     if count > 1:
         return count

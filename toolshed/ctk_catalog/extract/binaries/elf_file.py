@@ -19,7 +19,7 @@ from ..faults import Skip, Unreadable
 
 _ARCHES = {"EM_X86_64": Arch.X86_64, "EM_AARCH64": Arch.AARCH64}
 # The rows of tables are unpacked here, since pyelftools would take half of a scan's time for them.
-_SEGMENT = struct.Struct("<I4xQQ8xQ16x")
+_SEGMENT = struct.Struct("<IIQQ8xQ16x")
 _SEGMENT_TYPES = {number: name for name, number in ENUM_P_TYPE_BASE.items()}
 _DYNAMIC_ENTRY = struct.Struct("<qQ")
 _MOST_DYNAMIC_ENTRIES = 4096
@@ -28,6 +28,7 @@ _LONGEST_NAME = 1024
 
 class Segment(NamedTuple):
     p_type: str  # like PT_LOAD, or empty for one that is particular to a processor
+    p_flags: int
     p_offset: int
     p_vaddr: int
     p_filesz: int

@@ -6,28 +6,32 @@ from typing import NamedTuple
 from .. import limits
 from ..faults import Unreadable
 from .elf_file import ElfFile
-from .exports import name_at
+from .embedded import SectionPlaces
 
-_HEADER = struct.Struct("<II16xQQI20x")
-_NO_BITS = 8
+_HEADER = struct.Struct("<IIQ8xQQI20x")
+_PROGRAM_BITS, _NO_BITS = 1, 8
+_ALLOCATED, _EXECUTABLE = 2, 4
 _IN_FIRST_HEADER = 0xFFFF
+_FATBIN, _RELOCATABLE = b".nv_fatbin\0", b"__nv_relfatbin\0"
+_CODE = (b".text\0", b".dynamic\0", _FATBIN)
+_UNWINDING = (b".eh_frame", b".gcc_except_table")
 
 
-class _Header(NamedTuple):
+class _SectionHeader(NamedTuple):
     name: int
     kind: int
+    flags: int
     offset: int
     size: int
     link: int
 
 
-class Section(NamedTuple):
-    name: str
-    place: range | None  # None where its bytes are not in the file
+class DebugOnly(Exception):
+    """The file keeps the headers of its code and none of the bytes, as one of debug data does."""
 
 
-def read(elf: ElfFile, *names: str) -> list[Section] | None:
-    """Return the sections that have one of those names, or None if the headers were stripped."""
+def read(elf: ElfFile) -> SectionPlaces | None:
+    """Return where the sections lie that may hold GPU code, or None without headers."""
     if not (elf.header.e_shoff and elf.header.e_shstrndx):
         return None
     # Numbers too large for the file's header stand in that of the first section.
@@ -37,22 +41,28 @@ def read(elf: ElfFile, *names: str) -> list[Section] | None:
     if index >= len(headers):
         raise Unreadable("its sections have no names")
     strings = elf.read("table of section names", headers[index].offset, headers[index].size)
-    terminated = tuple(f"{name}\0".encode() for name in names)
-    sections = []
+    fatbin, relocatable, data = [], [], []
     for header in headers:
-        if strings.startswith(terminated, header.name):
-            sections.append(Section(name_at(strings, header.name), _place(elf, header)))
-    return sections
+        is_data = header.flags & (_ALLOCATED | _EXECUTABLE) == _ALLOCATED
+        if header.kind == _NO_BITS and strings.startswith(_CODE, header.name):
+            raise DebugOnly
+        if strings.startswith(_FATBIN, header.name):
+            fatbin.append(_place(elf, header))
+        elif header.kind != _PROGRAM_BITS or not header.size:
+            continue
+        elif strings.startswith(_RELOCATABLE, header.name):
+            relocatable.append(_place(elf, header))
+        elif is_data and not strings.startswith(_UNWINDING, header.name):
+            data.append(_place(elf, header))
+    return SectionPlaces(fatbin, relocatable, data)
 
 
-def _headers(elf: ElfFile, count: int) -> list[_Header]:
+def _headers(elf: ElfFile, count: int) -> list[_SectionHeader]:
     limits.check_entries("sections", count)
     table = elf.read("section table", elf.header.e_shoff, count * _HEADER.size)
-    return [_Header(*fields) for fields in _HEADER.iter_unpack(table)]
+    return [_SectionHeader(*fields) for fields in _HEADER.iter_unpack(table)]
 
 
-def _place(elf: ElfFile, header: _Header) -> range | None:
-    if header.kind == _NO_BITS:
-        return None
+def _place(elf: ElfFile, header: _SectionHeader) -> range:
     elf.refuse_if_cut(header.offset + header.size)
     return range(header.offset, header.offset + header.size)

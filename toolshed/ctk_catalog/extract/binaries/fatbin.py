@@ -1,109 +1,93 @@
-"""The GPU code in a binary's fatbin section. Only headers are read, and nothing is decompressed.
+"""Read fatbin containers. Each is a run of entries, one for each image of GPU code.
 
-The section is a run of containers, one for each translation unit, and each is a run of entries.
-NVIDIA does not document the format, so whatever is not known here is named and refused.
+Only headers are read, and a few cubins for the toolkit that built them. NVIDIA does not document
+the format, so whatever is not known here is named and refused.
 """
 
 import struct
 from collections import Counter
-from collections.abc import Iterable, Iterator
-from dataclasses import dataclass, field
+from collections.abc import Iterator
 from functools import cache
 from typing import IO, NamedTuple
 
 from .. import limits
-from ..containers.forward import BLOCK
 from ..faults import UnknownFormat, Unreadable
+from . import cubin
+from .gpu_code import CudaVersion, Image, ImageKind
 
 _MAGIC = 0xBA55ED50
 _VERSION = 1
 _CONTAINER = struct.Struct("<IHHQ")  # magic, version, size of the header, size of the entries
-_ENTRY = struct.Struct("<H2xIQ12xI8xQ")  # kind, size of the header and of the payload, GPU, flags
-_USUAL_START = _CONTAINER.pack(_MAGIC, _VERSION, _CONTAINER.size, 0)[:8]
+USUAL_START = _CONTAINER.pack(_MAGIC, _VERSION, _CONTAINER.size, 0)[:8]
+_ENTRY = struct.Struct("<H2xIQIIHHIIIQ8xQ")
+_PAIR = struct.Struct("<II")
 _PADDING_READ = 1024
 
-_PTX, _CUBIN = 1, 2
-TILE_IR = "Tile IR"
-# As cuobjdump tells them. Only a linker reads the first three.
-_OTHER_KINDS = {8: "LTO IR", 32: "an index", 64: "relocatable PTX", 128: TILE_IR}
+_KINDS = {
+    1: ImageKind.PTX,
+    2: ImageKind.CUBIN,
+    8: ImageKind.LTO_IR,
+    32: ImageKind.INDEX,
+    64: ImageKind.RELOCATABLE_PTX,
+    128: ImageKind.TILE_IR,
+}
+_CUBIN = 2
+_CONCATENATED = 256  # by `nvcc --concat`: several images of one kind, compressed as one
 _SUFFIX_FLAGS = 0x300000
 _SUFFIXES = {0: "", 0x100000: "a", 0x200000: "f"}
 
-
-class Image(NamedTuple):
-    target: str  # like 90a
-    is_ptx: bool
+_LARGEST_SAMPLE = 16 * 2**20
+_SAMPLES_OF_A_KIND = 4
 
 
-@dataclass
-class GpuCode:
-    # How many translation units have each set of images.
-    units: Counter[frozenset[Image]] = field(default_factory=Counter)
-    other_kinds: set[str] = field(default_factory=set)
+class _EntryHeader(NamedTuple):
+    kind: int
+    header_size: int
+    payload_size: int
+    compressed_size: int  # without the padding; 0 if it is not compressed
+    options_at: int  # where the header has the place and size of the compiler's options
+    minor: int
+    major: int
+    gpu: int
+    name_at: int
+    name_size: int
+    flags: int
+    full_size: int
 
 
-class _Container(NamedTuple):
+class FatbinContainer(NamedTuple):
+    start: int
     end: int
     images: frozenset[Image]
-    other_kinds: frozenset[str]
+    toolkit: CudaVersion | None  # None unless one of its cubins was sampled
+    is_empty: bool  # it was sampled, and has no kernel
 
 
-class Reader:
+class FatbinReader:
     def __init__(self, file: IO[bytes]) -> None:
+        self.headers_read = 0
         self._file = file
-        self._headers_read = 0
-        self._scouted: dict[int, _Container] = {}  # by where they start
+        self._known: dict[int, FatbinContainer] = {}  # by where they start
+        self._samples: Counter[tuple[int, ...]] = Counter()
 
-    def read(self, sections: Iterable[range]) -> GpuCode:
-        """Return the code in those parts of the file."""
-        code = GpuCode()
-        for section in sections:
-            for container in self._containers(section):
-                code.other_kinds |= container.other_kinds
-                if container.images:
-                    code.units[container.images] += 1
-        return code
-
-    def scout(self, stop: int) -> None:
-        """Read whatever looks like a container up to *stop*, going only forwards.
-
-        That changes no result. It spares `read` from going back once the sections are known.
-        """
-        start = self._find_container(0, stop)
-        while start < stop and self._headers_read < limits.MAX_ENTRIES:
-            try:
-                self._scouted[start] = self._container(start, stop)
-                onwards = self._scouted[start].end
-            except Unreadable:
-                onwards = max(start + 1, self._file.tell() - BLOCK)
-            start = self._find_container(onwards, stop)
-
-    def _find_container(self, position: int, stop: int) -> int:
-        """Return where the next one seems to start. They are aligned, so none spans two blocks."""
-        if self._read(position, len(_USUAL_START)) == _USUAL_START:
-            return position
-        for block_start in range(position - position % BLOCK, stop, BLOCK):
-            block = self._read(block_start, BLOCK)
-            within = max(0, position - block_start)
-            # Most blocks have none, which Python finds out a third faster from the right.
-            if block.rfind(_USUAL_START, within) >= 0:
-                return block_start + block.find(_USUAL_START, within)
-        return stop
-
-    def _containers(self, section: range) -> Iterator[_Container]:
-        position = section.start
-        while position < section.stop:
-            container = self._scouted.get(position)
-            if container is None or container.end > section.stop:
-                position = self._after_padding(position, section.stop)
-                if position == section.stop:
+    def section(self, place: range) -> Iterator[FatbinContainer]:
+        """Yield the containers of a section that holds nothing else but padding."""
+        position = place.start
+        while position < place.stop:
+            if position not in self._known:
+                position = self._after_padding(position, place.stop)
+                if position == place.stop:
                     return
-                container = self._container(position, section.stop)
+            container = self.container(position, place.stop)
             yield container
             position = container.end
 
-    def _container(self, start: int, stop: int) -> _Container:
-        magic, version, header_size, size = self._header(_CONTAINER, start, stop)
+    def container(self, start: int, stop: int) -> FatbinContainer:
+        """Return the container at *start*, which must end by *stop*. Each is read only once."""
+        known = self._known.get(start)
+        if known and known.end <= stop:
+            return known
+        magic, version, header_size, size = self._unpack(_CONTAINER, start, stop)
         if magic != _MAGIC:
             raise _damaged(start, f"it begins with {magic:#010x}, and not {_MAGIC:#010x}")
         if version != _VERSION:
@@ -111,31 +95,69 @@ class Reader:
         end = start + header_size + size
         if header_size < _CONTAINER.size or end > stop:
             raise _damaged(start, "its sizes do not fit the section")
-        return self._entries(start + header_size, end)
+        self._known[start] = self._entries(start, start + header_size, end)
+        return self._known[start]
 
-    def _entries(self, position: int, stop: int) -> _Container:
+    def _entries(self, start: int, position: int, stop: int) -> FatbinContainer:
         images = set()
-        other_kinds = set()
+        sample = None
+        has_cubin = False
         while position < stop:
-            kind, header_size, size, gpu, flags = self._header(_ENTRY, position, stop)
-            end = position + header_size + size
-            if header_size < _ENTRY.size or end > stop:
+            entry = _EntryHeader._make(self._unpack(_ENTRY, position, stop))
+            payload = position + entry.header_size
+            end = payload + entry.payload_size
+            if entry.header_size < _ENTRY.size or end > stop:
                 raise _damaged(position, "its sizes do not fit its container")
-            if kind in (_PTX, _CUBIN):
-                _check_target(position, gpu, flags)
-                images.add(_image(kind, gpu, flags & _SUFFIX_FLAGS))
-            elif kind in _OTHER_KINDS:
-                other_kinds.add(_OTHER_KINDS[kind])
-            else:
-                raise _unknown(position, f"kind, {kind}")
+            parts = self._parts(position, payload) if entry.kind == _CONCATENATED else [entry]
+            for part in parts:
+                images.add(_image(position, part))
+            if not has_cubin and parts[0].kind == _CUBIN:
+                has_cubin = True
+                sample = self._sample(entry, parts[0], payload)
             position = end
-        return _Container(stop, frozenset(images), frozenset(other_kinds))
+        toolkit = sample.toolkit if sample else None
+        is_empty = sample is not None and not sample.has_kernels
+        return FatbinContainer(start, stop, frozenset(images), toolkit, is_empty)
 
-    def _header(self, layout: struct.Struct, position: int, stop: int) -> tuple[int, ...]:
-        self._headers_read += 1
-        limits.check_entries("fatbin headers", self._headers_read)
-        data = self._read(position, layout.size)
-        if len(data) < layout.size or position + layout.size > stop:
+    def _parts(self, start: int, stop: int) -> list[_EntryHeader]:
+        """Return the headers of the images in a concatenated entry. They end its own header."""
+        count, _ = self._unpack(_PAIR, start + _ENTRY.size, stop)
+        position = start + _ENTRY.size + _PAIR.size
+        parts = []
+        for _ in range(count):
+            part = _EntryHeader._make(self._unpack(_ENTRY, position, stop))
+            parts.append(part)
+            # A part does not state its header's size. Its texts follow, each ended and padded.
+            texts = [(part.name_at, part.name_size)] if part.name_at else []
+            if part.options_at:
+                options_at, size = self._unpack(_PAIR, position + part.options_at, stop)
+                texts.append((options_at, size))
+            position += max([_ENTRY.size, *((at + size) // 8 * 8 + 8 for at, size in texts)])
+        if not parts or position != stop:
+            raise _unknown(start, "table of concatenated images")
+        return parts
+
+    def _sample(self, entry: _EntryHeader, first: _EntryHeader, payload: int) -> cubin.Cubin | None:
+        """Read a cubin, unless one with kernels and with a like header was read already.
+
+        A library has thousands. Those of another toolkit nearly always differ in these fields.
+        """
+        like = (first.gpu, first.flags, first.major, first.minor, entry.compressed_size > 0)
+        size = min(entry.compressed_size or entry.payload_size, entry.payload_size)
+        is_too_large = max(size, entry.full_size) > _LARGEST_SAMPLE
+        if is_too_large or self._samples[like] >= _SAMPLES_OF_A_KIND:
+            return None
+        if self._samples.total() >= limits.MAX_SAMPLED_CUBINS:
+            return None
+        sample = cubin.read(self._read(payload, size), entry.flags, entry.full_size)
+        self._samples[like] += _SAMPLES_OF_A_KIND if sample and sample.has_kernels else 1
+        return sample
+
+    def _unpack(self, layout: struct.Struct, position: int, stop: int) -> tuple[int, ...]:
+        self.headers_read += 1
+        limits.check_entries("fatbin headers", self.headers_read)
+        data = self._read(position, layout.size) if position + layout.size <= stop else b""
+        if len(data) < layout.size:
             raise _damaged(position, "it is cut short")
         return layout.unpack(data)
 
@@ -153,16 +175,28 @@ class Reader:
         return self._file.read(size)
 
 
-def _check_target(position: int, gpu: int, flags: int) -> None:
-    if not 10 <= gpu <= 999:
-        raise _unknown(position, f"architecture, {gpu}")
-    if flags & _SUFFIX_FLAGS not in _SUFFIXES:
-        raise _unknown(position, f"set of flags, {flags:#x}")
+def _image(position: int, entry: _EntryHeader) -> Image:
+    try:
+        return _image_of(
+            entry.kind, entry.gpu, entry.flags & _SUFFIX_FLAGS, entry.major, entry.minor
+        )
+    except ValueError as error:
+        raise _unknown(position, str(error)) from None
 
 
 @cache  # a library has thousands of entries, and a dozen targets
-def _image(kind: int, gpu: int, suffix_flags: int) -> Image:
-    return Image(f"{gpu}{_SUFFIXES[suffix_flags]}", is_ptx=kind == _PTX)
+def _image_of(number: int, gpu: int, suffix_flags: int, major: int, minor: int) -> Image:
+    if number not in _KINDS:
+        raise ValueError(f"kind, {number}")
+    kind = _KINDS[number]
+    if suffix_flags not in _SUFFIXES:
+        raise ValueError(f"set of flags, {suffix_flags:#x}")
+    if 10 <= gpu <= 999:
+        isa = (major, minor) if kind is ImageKind.PTX else None
+        return Image(kind, f"{gpu}{_SUFFIXES[suffix_flags]}", isa)
+    if kind in (ImageKind.CUBIN, ImageKind.PTX):
+        raise ValueError(f"architecture, {gpu}")
+    return Image(kind, "")
 
 
 def _damaged(position: int, cause: str) -> Unreadable:

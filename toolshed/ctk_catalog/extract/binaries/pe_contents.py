@@ -3,6 +3,7 @@
 The imports are walked here, since pefile's own reader stops without a word after 8,192 of them.
 """
 
+import io
 import struct
 from collections.abc import Iterator
 from itertools import count
@@ -13,11 +14,14 @@ import pefile
 from ...model.platform import Platform, System
 from .. import limits
 from ..faults import Unreadable
-from . import fatbin, pe
-from .contents import Contents, Import
+from . import pe
+from .contents import Contents, Import, Wanted
+from .embedded import EmbeddedSearch, SectionPlaces
 from .exports import LONGEST_NAME, name_at
 
 _FATBIN_SECTION = b".nv_fatb"  # a section's name is cut to eight bytes
+_RELOCATABLE_SECTION = b"__nv_rel"
+_UNWINDING_SECTIONS = (b".pdata", b".xdata")
 _DESCRIPTOR = struct.Struct("<I8xII")  # the imports' names, the DLL's name, the imports' addresses
 _DELAY_DESCRIPTOR = struct.Struct("<4xI8xI12x")  # the DLL's name, the imports' names
 _THUNK = struct.Struct("<Q")
@@ -25,21 +29,41 @@ _BY_ORDINAL = 1 << 63
 _HINT_SIZE = 2
 
 
-def read(file: IO[bytes], symbols: bool) -> Contents:
+def read(file: IO[bytes], wanted: Wanted) -> Contents:
     with pe.opened(file) as dll:
-        places = [_place(each) for each in dll.sections if each.Name == _FATBIN_SECTION]
-        # Linkers put the exports before the imports, and both before the GPU code.
-        exports = pe.exports(dll) if symbols else frozenset()
+        sections = _sections(dll)
+        size = file.seek(0, io.SEEK_END)
+        search = EmbeddedSearch(file, size, names=wanted.held_names, is_pe=True)
+        # In the file's order: linkers end the first data section with the exports and the imports.
+        if wanted.gpu_code and sections.data:
+            search.search_ahead(sections.data[0])
+        exports = pe.exports(dll) if wanted.exports else frozenset()
         reader = _ImportReader(dll)
         reader.read()
+        gpu_code, held_names = search.read(sections) if wanted.gpu_code else (None, ())
         return Contents(
             Platform.of(System.WINDOWS, pe.arch(dll)),
-            fatbin.Reader(file).read(places),
+            gpu_code,
             needed=tuple(reader.needed),
             imports=tuple(reader.imports),
             exports=exports,
             delay_loaded=tuple(reader.delay_loaded),
+            held_names=held_names,
         )
+
+
+def _sections(dll: pefile.PE) -> SectionPlaces:
+    fatbin, relocatable, data = [], [], []
+    for section in dll.sections:
+        name = section.Name.rstrip(b"\0")
+        is_loaded_data = not (section.IMAGE_SCN_MEM_EXECUTE or section.IMAGE_SCN_MEM_DISCARDABLE)
+        if name == _FATBIN_SECTION:
+            fatbin.append(_place(section))
+        elif name == _RELOCATABLE_SECTION:
+            relocatable.append(_place(section))
+        elif is_loaded_data and name not in _UNWINDING_SECTIONS:
+            data.append(_place(section))
+    return SectionPlaces(fatbin, relocatable, data)
 
 
 def _place(section: pefile.SectionStructure) -> range:

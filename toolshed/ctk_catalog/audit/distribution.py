@@ -5,20 +5,17 @@ from dataclasses import dataclass, field
 
 from ..extract.binaries.contents import Contents
 from ..model import names
-from .metadata import Metadata
+from ..model.scan import Skipped
+from .metadata import WheelMetadata
 
 # As auditwheel, delvewheel and PyTorch rename a copy: libcudart-d0da41ae.so.12.
 _HASH = re.compile(r"([-.][0-9a-f]{8,64})+(?=\.so|\.dll)", re.IGNORECASE)
+# Names that a library shares with others, like nvblas's dgemm_, prove nothing.
+_NVIDIA_SYMBOL = re.compile(r"_*(cu|nv|npp|nccl)")
 
 
-# NVIDIA's own names. Those that a library shares with others, like nvblas's dgemm_, prove nothing.
-_LIKE_NVIDIAS = re.compile(r"_*(cu|nv|npp)")
-
-
-def untagged_cuda_names(contents: Contents) -> list[str]:
-    """Return the imports that name no library, and that a toolkit library may well supply."""
-    untagged = [each.name for each in contents.imports if not (each.library or each.is_weak)]
-    return list(filter(_LIKE_NVIDIAS.match, untagged))
+def is_named_like_nvidias(symbol: str) -> bool:
+    return _NVIDIA_SYMBOL.match(symbol) is not None
 
 
 def without_hash(name: str) -> str:
@@ -27,9 +24,7 @@ def without_hash(name: str) -> str:
 
 
 @dataclass(frozen=True, eq=False)
-class Built:
-    """One binary."""
-
+class BinaryFile:
     file: str  # as the report names it
     path: str  # within its input
     contents: Contents
@@ -45,14 +40,21 @@ class Built:
 
 
 @dataclass(frozen=True)
-class Package:
+class Distribution:
     """The binaries of one wheel, packed or installed; or those of an input that no wheel owns."""
 
-    binaries: list[Built] = field(default_factory=list)
-    metadata: Metadata | None = None
+    name: str  # the project's, or else the input's
+    binaries: list[BinaryFile] = field(default_factory=list)
+    metadata: WheelMetadata | None = None
+    version: str = ""
+    skipped: list[Skipped] = field(default_factory=list)
 
-    def copies_of(self, name: str, user: Built) -> list[Built]:
-        """Return the package's own copies of a library that *user* links.
+    @classmethod
+    def of_wheel(cls, metadata: WheelMetadata) -> "Distribution":
+        return cls(metadata.name, metadata=metadata, version=metadata.version)
+
+    def copies_of(self, name: str, user: BinaryFile) -> list[BinaryFile]:
+        """Return the distribution's own copies of a library that *user* needs.
 
         Outside a wheel, nothing says that a neighbour is meant for it, unless it was renamed.
         """

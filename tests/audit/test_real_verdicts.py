@@ -1,0 +1,73 @@
+"""The verdicts on real packages, against what each project says of itself."""
+
+import pytest
+
+from support.audits import Audited
+from support.downloads import wheel
+from support.workspaces import run
+
+pytestmark = pytest.mark.full
+
+
+def audited(pin, *flags, platform="linux-x86_64"):
+    return Audited(wheel(pin, platform), *flags)
+
+
+def test_cufft_keeps_its_code_in_a_data_section():
+    result = audited("nvidia-cufft==12.1.0.78", "--gpu", "8.0")
+    assert (result.answer, result.package["gpus"]["wholly"]) == ("yes", ["8.0"])
+    cubins = ["75", "80", "86", "87", "89", "90", "100", "110", "120"]
+    assert result.binaries["nvidia/cu13/lib/libcufft.so.12"]["cubin"] == cubins
+
+
+@pytest.mark.parametrize(
+    ("pin", "gpu", "module"),
+    [
+        ("vllm==0.36.0", "8.0", "_vllm_fa3_C.abi3.so"),
+        ("vllm==0.36.0", "7.5", "_vllm_fa2_C.abi3.so"),
+        ("xformers==0.0.29.post3", "8.0", "_C_flashattention3.so"),
+    ],
+)
+def test_modules_for_later_gpus_are_named_and_pass(pin, gpu, module):
+    text = run("audit", wheel(pin), "--gpu", gpu).stdout
+    assert f"{module}, which is built for" in text
+    assert f"It passes, but only part of it runs on {gpu}." in text
+
+
+def test_cusparselt_runs_partly_on_turing():
+    text = run("audit", wheel("nvidia-cusparselt-cu13==0.8.1"), "--gpu", "7.5").stdout
+    assert "Runs partly on  7.5: 2 of 761 units of " in text
+
+
+@pytest.mark.parametrize(
+    ("platform", "name"),
+    [("linux-x86_64", "libcublas.so.12"), ("windows-x86_64", "cublas64_12.dll")],
+)
+def test_ctranslate2_opens_the_cublas_of_cuda_12(platform, name):
+    result = audited("ctranslate2==4.9.5", "--release", "13.1", platform=platform)
+    assert f"lacks {name}, which it opens at run time" in result.problem
+
+
+@pytest.mark.parametrize(("version", "driver"), [("4.6.2", "12.4"), ("4.6.3", "12.8")])
+def test_ctranslate2_came_to_need_a_newer_driver_on_hopper(version, driver):
+    result = audited(f"ctranslate2=={version}", "--gpu", "8.0,9.0", "--driver", "12.4")
+    assert result.package["drivers"] == {"8.0": "12.0", "9.0": driver}
+    assert result.package["built_by"] == [driver]
+    assert result.answer == ("yes" if driver == "12.4" else "no")
+
+
+def test_torch_has_its_release_and_its_requirements_hold():
+    result = audited("torch==2.14.1", "--gpu", "7.5,8.0,12.0", "--release", "13.0")
+    assert result.binaries["torch/lib/libtorch_cuda.so"]["lowest_release"] == "13.0.0"
+    assert result.answer == "yes"
+    assert any(each.startswith("nvidia-nccl-cu13>=2.") for each in result.package["wheels"])
+
+
+def test_cupy_for_cuda_11_is_for_cuda_11():
+    result = audited("cupy-cuda11x==13.6.0")
+    assert result.package["cuda_majors"] == [11]
+    for library in ("cusolver", "curand"):
+        found = result.binaries[
+            f"cupy_backends/cuda/libs/{library}.cpython-311-x86_64-linux-gnu.so"
+        ]
+        assert found["lowest_release"].startswith("11.")

@@ -1,0 +1,257 @@
+"""One verdict for each package: its modules, its driver, and the three answers."""
+
+import struct
+from textwrap import dedent
+
+import pytest
+
+from support.audits import (
+    NEW,
+    OLD,
+    Audited,
+    built_wheel,
+    compiled,
+    embedding,
+    holding,
+    importer,
+    mingw,
+)
+from support.binaries import put
+from support.gpu_code import by_nvcc, container, kernel_library
+from support.workspaces import run
+
+
+def module(targets, units=1, **options):
+    return embedding({".nv_fatbin": container(targets) * units}, **options)
+
+
+def with_ptx_of(isa, links=None):
+    """A library with PTX for 8.0 alone, whose header states that ISA."""
+    data = bytearray(container("compute_80"))
+    struct.pack_into("<HH", data, 16 + 24, isa[1], isa[0])
+    return embedding({".nv_fatbin": bytes(data)}, links=links)
+
+
+def test_verdict_comes_first_and_the_binaries_only_with_verbose(tmp_path):
+    files = {"demo/ext.so": importer({"libcudart.so.13": ["cudaDeviceGetDevResource"]})}
+    files["demo/kernels.so"] = kernel_library("sm_80 compute_90")
+    path = built_wheel(tmp_path, files)
+    expected = """\
+        demo 1.0 (linux-x86_64)
+          CUDA             13; lowest release 13.1.0
+          Built by         CUDA 13.1
+          Lowest driver    13.0 for 8.6
+                           13.1 for 9.0
+          NVIDIA wheels    nvidia-cuda-runtime>=13.1.80,<14
+          Runs wholly on   8.6, 9.0
+          Does not run on  7.5
+
+        Problems
+          demo/kernels.so: 7.5 has nothing to run.
+        """
+    assert run("audit", path, "--gpu", "7.5,8.6,9.0", code=1).stdout == dedent(expected)
+    assert "demo/ext.so (linux-x86_64)" in run("audit", path, "--verbose").stdout
+    assert Audited(path, "--gpu", "7.5,8.6,9.0").package == {
+        "name": "demo",
+        "version": "1.0",
+        "answer": "no",
+        "cuda_majors": [13],
+        "lowest_release": "13.1.0",
+        "built_by": ["13.1"],
+        "lowest_driver": "13.1",
+        "wheels": ["nvidia-cuda-runtime>=13.1.80,<14"],
+        "gpus": {"wholly": ["8.6", "9.0"], "partly": [], "not_at_all": ["7.5"], "cannot_tell": []},
+        "drivers": {"7.5": None, "8.6": "13.0", "9.0": "13.1"},
+        "binaries": list(files),
+        "problems": ["demo/kernels.so: 7.5 has nothing to run."],
+        "not_judged": [],
+    }
+
+
+def test_each_package_has_an_answer_of_its_own(tmp_path):
+    built_wheel(tmp_path / "dist", {"a.so": importer({"libcudart.so.12": [OLD]})}, name="old")
+    built_wheel(tmp_path / "dist", {"a.so": importer({"libcudart.so.12": [NEW]})}, name="new")
+    built_wheel(tmp_path / "dist", {"a.so": importer({})}, name="cpu")
+    packages = Audited("dist", "--release", "12.4").json["packages"]
+    answers = {each["name"]: each["answer"] for each in packages}
+    assert answers == {"cpu": "cannot tell", "new": "no", "old": "yes"}
+    assert "new 1.0 (linux-x86_64): no" in run("audit", "dist", "--release", "12.4", code=1).stdout
+
+
+@pytest.mark.parametrize("flag", [("--release", "12.4"), ("--gpu", "8.0"), ("--driver", "12.4")])
+def test_what_was_not_judged_is_no_pass(tmp_path, flag):
+    path = put(tmp_path / "ext.so", importer({}))
+    assert run("audit", path, "--strict").stdout.endswith("No problem was found.\n")
+    text = run("audit", path, *flag).stdout
+    assert "No problem" not in text
+    assert "Cannot tell\n" in text and "there is nothing to hold against" in text
+    run("audit", path, *flag, "--strict", code=1)
+
+
+def test_static_cudart_says_what_built_it(tmp_path, audit):
+    result = audit(module("sm_80"), "--release", "12.6")
+    assert result.doubt.startswith("ext.so: CUDA 13.1 built it, but it names no toolkit library")
+    assert audit(module("sm_80"), "--release", "13.1").answer == "cannot tell"
+    for major, answer in ((12, "cannot tell"), (13, "yes")):
+        files = {"static.so": module("sm_80"), "b.so": importer({f"libcudart.so.{major}": [OLD]})}
+        assert Audited(built_wheel(tmp_path, files), "--release", f"{major}.0").answer == answer
+
+
+@pytest.mark.parametrize(
+    ("main", "other", "gpu", "failing"),
+    [
+        (("sm_80", 2), ("sm_120", 1), "8.0", None),
+        (("sm_80", 1), ("sm_90a", 4), "8.0", None),  # as in xformers
+        (("sm_80 compute_90", 1), ("sm_90a", 4), "12.0", None),
+        (("sm_120", 2), ("sm_80", 1), "8.0", "main.so"),
+        (("sm_90a", 20), ("sm_80", 1), "8.0", "main.so"),
+        (("sm_120", 9), ("sm_80", 1), "12.0", "other.so"),  # a new GPU was forgotten
+    ],
+)
+def test_only_a_lesser_module_for_other_gpus_may_lack_one(tmp_path, main, other, gpu, failing):
+    path = built_wheel(tmp_path, {"main.so": module(*main), "other.so": module(*other)})
+    result = Audited(path, "--gpu", gpu)
+    assert result.problems == ([f"{failing}: {gpu} has nothing to run."] if failing else [])
+    assert result.package["gpus"]["not_at_all" if failing == "main.so" else "partly"] == [gpu]
+    if not failing:
+        assert f"{gpu}: nothing of other.so, which is" in run("audit", path, "--gpu", gpu).stdout
+
+
+def test_bundled_library_of_nvidias_does_not_make_up_for_the_main_module(tmp_path):
+    files = {"main.so": module("sm_120"), "libcublas.so.13": module("sm_80", 9)}
+    assert Audited(built_wheel(tmp_path, files), "--gpu", "8.0").problem.startswith("main.so: ")
+
+
+def test_builds_of_one_module_for_each_gpu_stand_in_for_each_other(tmp_path):
+    files = {"sm80/ops.so": module("sm_80"), "sm120/ops.so": module("sm_120")}
+    path = built_wheel(tmp_path, files)
+    result = Audited(path, "--gpu", "8.0,12.0")
+    assert (result.answer, result.package["gpus"]["wholly"]) == ("yes", ["8.0", "12.0"])
+    assert len(Audited(path, "--gpu", "9.0").problems) == 2
+
+
+@pytest.mark.parametrize(
+    "flags",
+    [[], ["-Xfatbin=-compress-all"], ["-Xfatbin=-compress-all", "--compress-mode=speed"]],
+    ids=["plain", "zstd", "lz4"],
+)
+def test_cubin_tells_the_toolkit_that_built_it(audit, flags):
+    code = "-gencode=arch=compute_80,code=sm_80"
+    fatbin = by_nvcc("__global__ void kernel() {}", "-fatbin", code, *flags)
+    found = audit(embedding({".nv_fatbin": fatbin})).only
+    assert (found["built_by"], found["lowest_driver"]) == ("13.1", "13.0")
+
+
+def test_newest_toolkit_among_a_binarys_units_counts(audit):
+    newer = kernel_library("sm_80", series="13.4")
+    assert audit(newer).only["built_by"] == "13.4"
+
+
+@pytest.mark.parametrize(
+    ("isa", "driver"),
+    [((7, 8), "11.8"), ((8, 4), "12.4"), ((8, 7), "12.8"), ((9, 3), "13.3"), ((10, 0), None)],
+)
+def test_ptx_needs_the_driver_of_its_isa(audit, isa, driver):
+    assert audit(with_ptx_of(isa), "--gpu", "9.0").only["lowest_driver"] == driver
+    answer = audit(with_ptx_of(isa), "--gpu", "9.0", "--driver", "12.4").answer
+    assert answer == ("cannot tell" if not driver else "yes" if driver <= "12.4" else "no")
+
+
+def test_driver_is_higher_only_where_ptx_alone_serves(audit):
+    data = kernel_library("sm_80 compute_90")
+    drivers = [
+        audit(data, "--gpu", gpus).only["lowest_driver"] for gpus in ("8.6", "8.6,9.0", "7.5")
+    ]
+    assert drivers == ["13.0", "13.1", None]
+    assert audit(data, "--gpu", "8.6", "--driver", "13.0").answer == "yes"
+    assert audit(data, "--gpu", "9.0", "--driver", "13.1").answer == "yes"
+    assert audit(data, "--gpu", "8.6,9.0", "--driver", "13.0").problem == (
+        "ext.so: on 9.0 it needs a driver for CUDA 13.1, since one for 13.0 cannot compile its "
+        "PTX. Add machine code for 9.0, or build with CUDA 13.0 or older."
+    )
+
+
+def test_one_unit_with_only_ptx_raises_the_driver(audit):
+    data = embedding({".nv_fatbin": container("sm_80") + container("compute_80")})
+    assert audit(data, "--gpu", "8.0").only["lowest_driver"] == "13.1"
+
+
+@pytest.mark.parametrize(
+    "build", [lambda: module("sm_80 compute_90"), lambda: importer({"libcudart.so.13": [OLD]})]
+)
+def test_driver_of_an_older_major_fails_machine_code_and_links(audit, build):
+    assert audit(build(), "--driver", "12.9").problem == (
+        "ext.so: a driver for CUDA 12.9 cannot run it: it needs one for 13.0 or newer."
+    )
+
+
+def test_driver_alone_is_held_to_the_gpus_that_it_knows(audit):
+    problem = audit(with_ptx_of((8, 7)), "--driver", "12.4").problem
+    assert problem.startswith("ext.so: on 8.0, 8.6, 8.9, 9.0 it needs a driver for CUDA 12.8")
+
+
+def test_driver_passes_by_the_variant_that_it_can_run(tmp_path):
+    files = {f"ext_cu{major}.so": importer({f"libcudart.so.{major}": [OLD]}) for major in (12, 13)}
+    path = built_wheel(tmp_path, files)
+    result = Audited(path, "--driver", "12.4")
+    assert (result.answer, result.package["lowest_driver"]) == ("yes", "12.0")
+    assert (result.package["cuda_majors"], result.package["lowest_release"]) == ([12, 13], "12.0.0")
+    assert Audited(path, "--driver", "12.4", "--release", "13.0").problem.startswith("ext_cu13")
+
+
+def test_imports_from_the_driver_are_sure_only_in_that_of_its_toolkit(audit, tmp_path):
+    files = {"a.so": module("sm_80"), "b.so": importer({"libcuda.so.1": ["cuInit"]}, tagged=False)}
+    path = built_wheel(tmp_path, files)
+    assert "all that it imports from libcuda.so.1" in Audited(path, "--driver", "13.0").doubt
+    assert Audited(path, "--driver", "13.1").answer == "yes"
+
+
+@pytest.mark.parametrize("typed", ["550.54.15", "535", "8.6", "new", ""])
+def test_driver_that_is_no_cuda_version_is_bad_usage(typed):
+    assert "`nvidia-smi` shows it" in run("audit", "ext.so", "--driver", typed, code=2).stderr
+
+
+@pytest.mark.parametrize(
+    ("name", "build"),
+    [
+        ("libcublas.so.12", lambda: holding("libcublas.so.12", "libz.so.1")),
+        ("libcublas.so.12", lambda: holding("/usr/local/cuda/lib64/libcublas.so.12")),
+        ("cublas64_12.dll", lambda: holding("cublas64_12.dll", build=mingw)),
+        (
+            "cublas64_12.dll",
+            lambda: mingw(
+                'const short n[] = L"cublas64_12.dll";'.replace("short", "unsigned short"),
+                "-shared",
+            ),
+        ),
+    ],
+    ids=["name", "path", "dll", "wide"],
+)
+def test_name_that_a_binary_holds_counts(audit, name, build):
+    data = build()
+    result = audit(data, "--release", "13.1")
+    assert result.problem == f"ext.so: CUDA 13.1.2 lacks {name}, which it opens at run time."
+    assert (result.only["links"], result.only["opens"]) == ([], [name])
+    assert result.only["lowest_release"] == "12.0.0"
+    assert audit(data, "--release", "12.4").answer == "yes"
+
+
+def test_names_of_several_majors_serve_each(audit):
+    data = holding("libcublas.so.11", "libcublas.so.13")
+    assert audit(data, "--release", "13.1").answer == "yes"
+    assert "lacks libcublas.so.11 or libcublas.so.13" in audit(data, "--release", "12.4").problem
+    assert 12 not in audit(data).package["cuda_majors"]
+
+
+@pytest.mark.parametrize("fallback", ["libcublas.so", "libcublas.so.%d"])
+def test_name_without_a_version_may_serve_any_release(audit, fallback):
+    result = audit(holding("libcublas.so.12", fallback), "--release", "13.1")
+    assert "by a name without a version" in result.doubt
+
+
+def test_name_inside_a_message_or_beside_a_link_does_not_count(audit, tmp_path):
+    assert audit(holding("libcublas.so.11 is too old")).only["opens"] == []
+    data = embedding({".rodata": b"libcudart.so.11.0\0"}, links={"libcudart.so.12": [OLD]})
+    assert audit(data, "--release", "12.4").answer == "yes"
+    debug = compiled('__asm__(".section .debug_str; .asciz \\"libcublas.so.11\\"");', "-shared")
+    assert Audited(built_wheel(tmp_path, {"a.so": debug})).only["opens"] == []
