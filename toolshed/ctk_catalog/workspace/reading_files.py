@@ -106,7 +106,8 @@ def parse_readings(document: dict[str, Any]) -> Entries:
 
 def _reading(reading_id: str, fields: dict[str, Any]) -> Reading:
     package = _package(*fields["package"]) if "package" in fields else None
-    origin = Origin(*texts([fields["source"], fields.get("path", "")]), package)
+    source, path = texts([fields["source"], fields.get("path", "")])
+    origin = Origin(source, path, package)
     platform = _PLATFORMS[fields["platform"]]
     shared = (origin.name, package, fields.get("trusted") is True)
     lists: dict[str, Any] = {}
