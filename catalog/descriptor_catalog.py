@@ -365,6 +365,14 @@ DESCRIPTOR_CATALOG: tuple[DescriptorSpec, ...] = (
         site_packages_linux=("nvidia/cu13/lib",),
         dependencies=("nvcudla",),
     ),
+    # No wheel has it. Its evidence is from conda-forge's packages of 13.1.1 and 13.2.0.
+    DescriptorSpec(
+        name="cuobjclient",
+        packaged_with="ctk",
+        linux_sonames=("libcuobjclient.so.1",),
+        dependencies=("cufile",),
+        conda_package="libcuobjclient",
+    ),
     # Packaged separately
     DescriptorSpec(
         name="cudnn",
@@ -529,6 +537,40 @@ DESCRIPTOR_CATALOG: tuple[DescriptorSpec, ...] = (
         linux_sonames=("libnvpl_fftw.so.0",),
         site_packages_linux=("nvpl/lib",),
     ),
+    DescriptorSpec(
+        name="nvjpeg2k",
+        packaged_with="other",
+        linux_sonames=("libnvjpeg2k.so.0",),
+        windows_dlls=("nvjpeg2k_0.dll",),
+        site_packages_linux=("nvidia/nvjpeg2k/lib",),
+        site_packages_windows=("nvidia/nvjpeg2k/bin",),
+        conda_package="libnvjpeg2k0",
+    ),
+    DescriptorSpec(
+        name="nvtiff",
+        packaged_with="other",
+        linux_sonames=("libnvtiff.so.0",),
+        windows_dlls=("nvtiff_0.dll",),
+        site_packages_linux=("nvidia/nvtiff/lib",),
+        site_packages_windows=("nvidia/nvtiff/bin",),
+    ),
+    DescriptorSpec(
+        name="nvcomp",
+        packaged_with="other",
+        linux_sonames=("libnvcomp.so.6", "libnvcomp.so.5", "libnvcomp.so.4"),
+        windows_dlls=("nvcomp64_6.dll", "nvcomp64_5.dll", "nvcomp.dll"),
+        site_packages_linux=("nvidia/libnvcomp/lib64", "nvidia/nvcomp"),
+        site_packages_windows=("nvidia/libnvcomp/bin", "nvidia/nvcomp"),
+        conda_package="libnvcomp",
+    ),
+    DescriptorSpec(
+        name="nvimgcodec",
+        packaged_with="other",
+        linux_sonames=("libnvimgcodec.so.0",),
+        windows_dlls=("nvimgcodec_0.dll",),
+        site_packages_linux=("nvidia/nvimgcodec",),
+        site_packages_windows=("nvidia/nvimgcodec",),
+    ),
     # The driver. No toolkit input shows these names; they are authored, and agree with cuda-pathfinder 1.10.2.
     DescriptorSpec(
         name="cuda",
@@ -575,7 +617,7 @@ class ArtifactSpec:
     conda_package: str = ""
 
 
-# A set of headers is known by one of them. The names are those that cuda-pathfinder 1.10.2 takes, and three more.
+# A set of headers is known by one of them. The names are those that cuda-pathfinder 1.10.2 takes, and some more.
 ARTIFACT_CATALOG: tuple[ArtifactSpec, ...] = (
     # Headers of the CUDA Toolkit
     ArtifactSpec(
@@ -770,6 +812,27 @@ ARTIFACT_CATALOG: tuple[ArtifactSpec, ...] = (
         linux_files=("cudla.h",),
         site_packages_linux=("nvidia/cu13/include",),
     ),
+    ArtifactSpec(
+        name="cuda",
+        packaged_with="ctk",
+        kind="header",
+        linux_files=("cuda.h",),
+        windows_files=("cuda.h",),
+        site_packages_linux=("nvidia/cu13/include", "nvidia/cuda_runtime/include"),
+        site_packages_windows=("nvidia/cu13/include", "nvidia/cuda_runtime/include"),
+        library="cudart",  # it ships with the runtime, not with the driver
+        conda_package="cuda-cudart-dev",
+    ),
+    ArtifactSpec(
+        name="nvtx",
+        packaged_with="ctk",
+        kind="header",
+        linux_files=("nvtx3/nvToolsExt.h",),
+        windows_files=("nvtx3/nvToolsExt.h",),
+        site_packages_linux=("nvidia/cu13/include", "nvidia/nvtx/include"),
+        site_packages_windows=("nvidia/cu13/include", "nvidia/nvtx/include"),
+        conda_package="cuda-nvtx-dev",
+    ),
     # Headers that are packaged separately
     ArtifactSpec(
         name="cudnn",
@@ -908,6 +971,42 @@ ARTIFACT_CATALOG: tuple[ArtifactSpec, ...] = (
         site_packages_linux=("cutlass_library/source/include",),
         site_packages_windows=("cutlass_library/source/include",),
     ),
+    ArtifactSpec(
+        name="nvjpeg2k",
+        packaged_with="other",
+        kind="header",
+        linux_files=("nvjpeg2k.h",),
+        windows_files=("nvjpeg2k.h",),
+        site_packages_linux=("nvidia/nvjpeg2k/include",),
+        site_packages_windows=("nvidia/nvjpeg2k/include",),
+    ),
+    ArtifactSpec(
+        name="nvtiff",
+        packaged_with="other",
+        kind="header",
+        linux_files=("nvtiff.h",),
+        windows_files=("nvtiff.h",),
+        site_packages_linux=("nvidia/nvtiff/include",),
+        site_packages_windows=("nvidia/nvtiff/include",),
+    ),
+    ArtifactSpec(
+        name="nvcomp",
+        packaged_with="other",
+        kind="header",
+        linux_files=("nvcomp.h",),
+        windows_files=("nvcomp.h",),
+        site_packages_linux=("nvidia/libnvcomp/include", "nvidia/nvcomp/include"),
+        site_packages_windows=("nvidia/libnvcomp/include", "nvidia/nvcomp/include"),
+    ),
+    ArtifactSpec(
+        name="nvimgcodec",
+        packaged_with="other",
+        kind="header",
+        linux_files=("nvimgcodec.h",),
+        windows_files=("nvimgcodec.h",),
+        site_packages_linux=("nvidia/nvimgcodec/include",),
+        site_packages_windows=("nvidia/nvimgcodec/include",),
+    ),
     # Programs. cuda-pathfinder 1.10.2 lists the folders that no wheel shows.
     ArtifactSpec(
         name="nvcc",
@@ -988,6 +1087,16 @@ ARTIFACT_CATALOG: tuple[ArtifactSpec, ...] = (
         site_packages_linux=("nvidia/cu13/bin", "nvidia/cuda_nvcc/bin"),
         site_packages_windows=("nvidia/cu13/bin", "nvidia/cuda_nvcc/bin"),
         conda_package="cuda-nvcc-tools",
+    ),
+    ArtifactSpec(
+        name="tileiras",
+        packaged_with="ctk",
+        kind="program",
+        linux_files=("tileiras",),
+        windows_files=("tileiras.exe",),
+        site_packages_linux=("nvidia/cu13/bin",),
+        site_packages_windows=("nvidia/cu13/bin",),
+        conda_package="cuda-tileiras",
     ),
     ArtifactSpec(
         name="cuda-gdb",
@@ -1098,6 +1207,16 @@ ARTIFACT_CATALOG: tuple[ArtifactSpec, ...] = (
         library="cufft",
         conda_package="libcufft-static",
     ),
+    ArtifactSpec(
+        name="nvptxcompiler_static",
+        packaged_with="ctk",
+        kind="static_lib",
+        linux_files=("libnvptxcompiler_static.a",),
+        windows_files=("nvptxcompiler_static.lib",),
+        site_packages_linux=("nvidia/cu13/lib",),
+        site_packages_windows=("nvidia/cu13/lib/arm64", "nvidia/cu13/lib/x64"),
+        conda_package="libnvptxcompiler-dev",
+    ),
     # Bitcode
     ArtifactSpec(
         name="device",
@@ -1141,6 +1260,11 @@ LEFT_OUT: dict[str, str] = {
     "cufile_rdma": "opened by cufile itself",
     "cudnn_*": "opened by cudnn itself",
     "cudss_*": "plug-ins that a program names to cudss",
+    "nvcomp_cpu": "nvcomp's compressors for the CPU, which need no CUDA",
+    "nv*_ext": "a plug-in that nvimgcodec opens itself",
+    "*jpeg_turbo_ext": "a plug-in that nvimgcodec opens itself",
+    "*tiff_ext": "a plug-in that nvimgcodec opens itself",
+    "opencv_ext": "a plug-in that nvimgcodec opens itself",
     "OpenCL": "the Khronos loader, not CUDA",
     "nvToolsExt": "NVTX 2, replaced by headers",
     "nvtx3interop": "an NVTX shim for languages that cannot use its headers",

@@ -33,7 +33,7 @@ SUPPORTED_LIBNAMES_COMMON: tuple[str, ...] = (
     "cupti",
     "cudla",
 )
-SUPPORTED_LIBNAMES_LINUX_ONLY: tuple[str, ...] = ("cufile",)
+SUPPORTED_LIBNAMES_LINUX_ONLY: tuple[str, ...] = ("cufile", "cuobjclient")
 SUPPORTED_LIBNAMES_WINDOWS_ONLY: tuple[str, ...] = ()
 SUPPORTED_LIBNAMES_LINUX = SUPPORTED_LIBNAMES_COMMON + SUPPORTED_LIBNAMES_LINUX_ONLY
 SUPPORTED_LIBNAMES_WINDOWS = SUPPORTED_LIBNAMES_COMMON + SUPPORTED_LIBNAMES_WINDOWS_ONLY
@@ -59,6 +59,7 @@ DIRECT_DEPENDENCIES_CTK: dict[str, tuple[str, ...]] = {
     "nppitc": ("nppc",),
     "npps": ("nppc",),
     "cudla": ("nvcudla",),
+    "cuobjclient": ("cufile",),
 }
 DIRECT_DEPENDENCIES: dict[str, tuple[str, ...]] = {
     "cublas": ("cublasLt",),
@@ -79,6 +80,7 @@ DIRECT_DEPENDENCIES: dict[str, tuple[str, ...]] = {
     "nppitc": ("nppc",),
     "npps": ("nppc",),
     "cudla": ("nvcudla",),
+    "cuobjclient": ("cufile",),
     "cudnn": ("cublasLt", "nvrtc"),
     "cublasmp": ("cublas", "cublasLt", "cuda", "nccl", "nvshmem_host"),
     "cufftMp": ("nvshmem_host",),
@@ -125,6 +127,7 @@ SUPPORTED_LINUX_SONAMES_CTK: dict[str, tuple[str, ...]] = {
     "cufile": ("libcufile.so.0",),
     "cupti": ("libcupti.so.12", "libcupti.so.13"),
     "cudla": ("libcudla.so.1",),
+    "cuobjclient": ("libcuobjclient.so.1",),
 }
 SUPPORTED_LINUX_SONAMES_OTHER: dict[str, tuple[str, ...]] = {
     "cudnn": ("libcudnn.so.8", "libcudnn.so.9"),
@@ -145,6 +148,10 @@ SUPPORTED_LINUX_SONAMES_OTHER: dict[str, tuple[str, ...]] = {
     "cupauliprop": ("libcupauliprop.so.0",),
     "custabilizer": ("libcustabilizer.so.0",),
     "nvpl_fftw": ("libnvpl_fftw.so.0",),
+    "nvjpeg2k": ("libnvjpeg2k.so.0",),
+    "nvtiff": ("libnvtiff.so.0",),
+    "nvcomp": ("libnvcomp.so.4", "libnvcomp.so.5", "libnvcomp.so.6"),
+    "nvimgcodec": ("libnvimgcodec.so.0",),
 }
 SUPPORTED_LINUX_SONAMES_DRIVER: dict[str, tuple[str, ...]] = {
     "cuda": ("libcuda.so.1",),
@@ -223,6 +230,10 @@ SUPPORTED_WINDOWS_DLLS_OTHER: dict[str, tuple[str, ...]] = {
     "cusparseLt": ("cusparseLt.dll", "cusparseLt_13.dll"),
     "cutensor": ("cutensor.dll",),
     "cutensorMg": ("cutensorMg.dll",),
+    "nvjpeg2k": ("nvjpeg2k_0.dll",),
+    "nvtiff": ("nvtiff_0.dll",),
+    "nvcomp": ("nvcomp.dll", "nvcomp64_5.dll", "nvcomp64_6.dll"),
+    "nvimgcodec": ("nvimgcodec_0.dll",),
 }
 SUPPORTED_WINDOWS_DLLS_DRIVER: dict[str, tuple[str, ...]] = {"cuda": ("nvcuda.dll",), "nvml": ("nvml.dll",)}
 SUPPORTED_WINDOWS_DLLS = SUPPORTED_WINDOWS_DLLS_CTK | SUPPORTED_WINDOWS_DLLS_OTHER | SUPPORTED_WINDOWS_DLLS_DRIVER
@@ -277,6 +288,10 @@ SITE_PACKAGES_LIBDIRS_LINUX_OTHER: dict[str, tuple[str, ...]] = {
     "cupauliprop": ("cuquantum/lib",),
     "custabilizer": ("cuquantum/lib",),
     "nvpl_fftw": ("nvpl/lib",),
+    "nvjpeg2k": ("nvidia/nvjpeg2k/lib",),
+    "nvtiff": ("nvidia/nvtiff/lib",),
+    "nvcomp": ("nvidia/libnvcomp/lib64", "nvidia/nvcomp"),
+    "nvimgcodec": ("nvidia/nvimgcodec",),
 }
 SITE_PACKAGES_LIBDIRS_LINUX = SITE_PACKAGES_LIBDIRS_LINUX_CTK | SITE_PACKAGES_LIBDIRS_LINUX_OTHER
 
@@ -316,6 +331,10 @@ SITE_PACKAGES_LIBDIRS_WINDOWS_OTHER: dict[str, tuple[str, ...]] = {
     "cusparseLt": ("nvidia/cu13/bin/arm64", "nvidia/cu13/bin/x64", "nvidia/cusparselt/bin", "cusparselt/bin"),
     "cutensor": ("cutensor/bin",),
     "cutensorMg": ("cutensor/bin",),
+    "nvjpeg2k": ("nvidia/nvjpeg2k/bin",),
+    "nvtiff": ("nvidia/nvtiff/bin",),
+    "nvcomp": ("nvidia/libnvcomp/bin", "nvidia/nvcomp"),
+    "nvimgcodec": ("nvidia/nvimgcodec",),
 }
 SITE_PACKAGES_LIBDIRS_WINDOWS = SITE_PACKAGES_LIBDIRS_WINDOWS_CTK | SITE_PACKAGES_LIBDIRS_WINDOWS_OTHER
 
