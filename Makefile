@@ -29,7 +29,7 @@ lint: $(READY)
 	$(BIN)/ctk-catalog check
 
 bench: $(READY)
-	for each in update archives pypi audit scaling loader; do PYTHONPATH=tests $(BIN)/python benchmarks/$$each.py || exit; done
+	for each in update archives pypi audit environment scaling loader; do PYTHONPATH=tests $(BIN)/python benchmarks/$$each.py || exit; done
 
 $(READY): pyproject.toml
 	$(PYTHON) -m venv .venv

@@ -24,6 +24,7 @@ LAYERS = [
     "arch",
     "grid",
     "audit",
+    "environment",
     "verify",
     "targets",
     "operations",

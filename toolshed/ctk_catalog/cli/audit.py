@@ -1,6 +1,7 @@
 """`ctk-catalog audit`."""
 
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 import click
 
@@ -8,6 +9,9 @@ from ..text import taken_for
 from . import options
 from .command import Command
 from .printing import show, show_json
+
+if TYPE_CHECKING:
+    from ..environment.report import CombinedReport
 
 
 @click.command(cls=Command)
@@ -42,23 +46,32 @@ def audit(
     catalog: Path | None,
     as_json: bool,
 ) -> None:
-    """Tell which CUDA releases, GPUs and drivers a wheel or binary runs with.
+    """Tell what a wheel or binary runs with, or what is wrong with an environment.
 
     Nothing is executed. Exits 1 if it cannot run with the --release, --gpu or --driver, if a binary
     links two CUDA majors, or if a wheel's requirements allow a wheel of NVIDIA's that will not do.
+
+    A virtual environment, conda environment or site-packages folder is judged as this machine would
+    load it. Each problem ends in the commands that cure it.
     """
     from ..audit.inputs import read
     from ..audit.question import Question
     from ..audit.report import AuditReport
     from ..audit.verdict import judge
+    from ..environment.layout import split_inputs
     from ..workspace import Workspace
 
     workspace = Workspace.for_lookup(catalog)
     question = Question.parse(release, gpus, driver, workspace)
-    verdicts = judge(read(inputs, workspace.catalog), question, workspace)
-    report = AuditReport(
-        question, verdicts, taken_for(release, question.release) if release else []
-    )
+    environments, others = split_inputs(inputs)
+    verdicts = judge(read(others, workspace.catalog), question, workspace) if others else []
+    remarks = taken_for(release, question.release) if release else []
+    on_others = AuditReport(question, verdicts, remarks)
+    report: AuditReport | CombinedReport = on_others
+    if environments:
+        from ..environment.report import report_on
+
+        report = report_on(environments, on_others, workspace)
     if as_json:
         show(report.notes(), err=True)
         show_json(report.as_json())

@@ -1,0 +1,37 @@
+import pytest
+
+from ctk_catalog.workspace import Workspace
+from support.environments import Venv
+
+
+@pytest.fixture(autouse=True)
+def no_search_paths(monkeypatch):
+    for variable in ("LD_LIBRARY_PATH", "LD_PRELOAD", "CUDA_PATH", "PROMPT"):
+        monkeypatch.delenv(variable, raising=False)
+
+
+@pytest.fixture(scope="session")
+def shipped_workspace():
+    return Workspace.shipped()
+
+
+@pytest.fixture(autouse=True)
+def evidence_is_read_once(monkeypatch, shipped_workspace):
+    monkeypatch.setattr(Workspace, "for_lookup", lambda _: shipped_workspace)
+
+
+@pytest.fixture
+def venv(tmp_path):
+    return Venv.create(tmp_path / "my env")
+
+
+@pytest.fixture
+def index(tmp_path, monkeypatch):
+    """A folder of wheels, which is all that pip and uv can then install from."""
+    folder = tmp_path / "index"
+    monkeypatch.setenv("PIP_NO_INDEX", "1")
+    monkeypatch.setenv("PIP_FIND_LINKS", str(folder))
+    monkeypatch.setenv("UV_OFFLINE", "1")
+    monkeypatch.setenv("UV_FIND_LINKS", str(folder))
+    monkeypatch.setenv("UV_NO_CACHE", "1")
+    return folder

@@ -1,0 +1,236 @@
+"""Each kind of problem has one cure, which is run as it was printed."""
+
+import json
+import os
+import subprocess
+import sys
+
+import pytest
+
+from support.audits import NEW, OLD
+from support.binaries import put
+from support.downloads import wheel
+from support.environments import MODULE, AuditedEnvironment, Venv, elf, publish, shell
+
+EXTENSION = f"demo/ext.{MODULE}"
+CUDART, NCCL = "libcudart.so.12", "libnccl.so.2"
+RUNTIME = "nvidia-cuda-runtime-cu12"
+TO_CUDART = "$ORIGIN/../nvidia/cuda_runtime/lib"
+
+
+def cudart(*symbols):
+    return {f"nvidia/cuda_runtime/lib/{CUDART}": elf(soname=CUDART, exports=symbols)}
+
+
+def cudart_13():
+    return {"nvidia/cu13/lib/libcudart.so.13": elf(soname="libcudart.so.13")}
+
+
+def nccl(*symbols):
+    return {f"nvidia/nccl/lib/{NCCL}": elf(soname=NCCL, exports=symbols, tagged=False)}
+
+
+def assert_is_cured(venv, cure):
+    assert not venv.loads(EXTENSION)
+    result = shell(cure, sys.executable, "-m", "ctk_catalog", "audit", venv.root)
+    assert result.returncode == 0, result.stdout + result.stderr
+    assert venv.loads(EXTENSION, after=[each for each in cure if each.startswith("export")])
+
+
+@pytest.fixture(scope="module")
+def real_wheels():
+    return [wheel(f"{RUNTIME}=={version}") for version in ("12.6.77", "12.8.57")]
+
+
+def test_a_real_cudart_that_is_too_old_is_replaced_by_the_first_that_will_do(
+    venv, index, real_wheels
+):
+    for real in real_wheels:
+        put(index / real.name, real)
+    subprocess.run(
+        [sys.executable, "-m", "uv", "pip", "install", "-qp", venv.python, f"{RUNTIME}==12.6.77"],
+        check=True,
+    )
+    extension = elf({CUDART: [OLD, NEW]}, runpath=TO_CUDART)
+    venv.install("demo==1.0", {EXTENSION: extension}, installer="uv")
+    audit = venv.audit()
+    assert audit.cause.startswith(
+        f"{EXTENSION} (demo 1.0) would get nvidia/cuda_runtime/lib/{CUDART} ({RUNTIME} 12.6.77), "
+        f"which lacks {NEW}. That copy wins because RUNPATH leads to it."
+    )
+    assert audit.cure == [f"uv pip install --python '{venv.python}' {RUNTIME}==12.8.57"]
+    assert_is_cured(venv, audit.cure)
+
+
+@pytest.fixture
+def too_old(venv):
+    venv.install(f"{RUNTIME}==12.4.127", cudart(OLD))
+    venv.install("demo==1.0", {EXTENSION: elf({CUDART: [NEW]}, runpath=TO_CUDART)})
+    return venv
+
+
+def test_the_version_meets_what_other_packages_require(too_old):
+    requires = [f"{RUNTIME}!=12.8.57", f'{RUNTIME}<12.5; sys_platform == "win32"']
+    too_old.install("frame==2.0", requires=requires)
+    assert too_old.audit().cure[0].endswith(f"{RUNTIME}==12.8.90")
+
+
+def test_a_pin_in_the_way_is_named_and_never_overruled(too_old):
+    too_old.install("cuda-toolkit==12.4.1", requires=[f'{RUNTIME}==12.4.127.*; extra == "cudart"'])
+    assert too_old.audit().cure  # nothing asks for that extra
+    too_old.install("frame==2.0", requires=["cuda-toolkit[cudart]==12.4.1"])
+    audit = too_old.audit()
+    assert f"a pin is in the way: frame 2.0 requires {RUNTIME}==12.4.127.*" in audit.cause
+    assert audit.cure == []
+
+
+def test_a_required_version_that_is_not_on_record_is_installed(too_old):
+    too_old.install("frame==2.0", requires=[f"{RUNTIME}==12.99.1"])
+    assert too_old.audit().cure[0].endswith(f"{RUNTIME}==12.99.1")
+
+
+def test_the_installer_is_the_one_that_made_the_environment(too_old):
+    python = f"'{too_old.python}'"
+    assert too_old.audit().cure[0].startswith(f"pip --python {python} install ")
+    too_old.install("pip==25.0")
+    assert too_old.audit().cure[0].startswith(f"{python} -m pip install ")
+    assert AuditedEnvironment(too_old.site).cure == too_old.audit().cure
+    folder = too_old.site.rename(too_old.root.parent / "target")
+    assert f"uv pip install --target {folder} " in AuditedEnvironment(folder).cure[-1]
+
+
+def test_an_extension_for_cuda_12_among_the_wheels_of_13_gets_its_wheel_and_a_path(venv, index):
+    venv.install("nvidia-cuda-runtime==13.0.96", cudart_13(), installer="uv")
+    venv.install("demo==1.0", {EXTENSION: elf({CUDART: [OLD]})}, installer="uv")
+    publish(index, f"{RUNTIME}==12.9.79", cudart(OLD))
+    audit = venv.audit()
+    assert f"needs {CUDART}, which is nowhere. That is CUDA 12" in audit.cause
+    assert_is_cured(venv, audit.cure)
+
+
+def test_a_new_wheel_is_of_the_release_of_the_others_and_needs_no_path_if_rpath_has_it(venv):
+    sparse = {"nvidia/cusparse/lib/libcusparse.so.12": elf(soname="libcusparse.so.12")}
+    venv.install("nvidia-cusparse-cu12==12.3.1.170", sparse)
+    venv.install("demo==1.0", {EXTENSION: elf({CUDART: [OLD]}, rpath=TO_CUDART)})
+    (command,) = venv.audit().cure
+    assert command.endswith(f"{RUNTIME}==12.4.127")
+
+
+def test_an_extension_for_another_version_of_its_framework_is_replaced(venv):
+    venv.install("nvidia-cuda-runtime==13.0.96", cudart_13())
+    core = elf({"libcudart.so.13": []}, soname="libframe.so", rpath="$ORIGIN/../nvidia/cu13/lib")
+    venv.install("frame==2.0", {"frame/libframe.so": core})
+    venv.install("demo==1.0", {EXTENSION: elf({"libframe.so": [], CUDART: []})}, ["frame==1.0"])
+    (command,) = venv.audit().cure
+    assert command.endswith("install 'demo>1.0' frame==2.0")
+
+
+def install_both_nccls(venv, *order):
+    builds = {"nvidia-nccl-cu13==2.30.7": ["ncclCommResume"], "nvidia-nccl-cu12==2.29.3": []}
+    for major in order:
+        pin = next(each for each in builds if f"cu{major}" in each)
+        venv.install(pin, nccl("ncclGetVersion", *builds[pin]))
+    rpath = "$ORIGIN/../nvidia/nccl/lib"
+    extension = elf({NCCL: ["ncclCommResume"]}, rpath=rpath, tagged=False)
+    venv.install("demo==1.0", {EXTENSION: extension}, ["nvidia-nccl-cu13==2.30.7"])
+
+
+def test_of_two_wheels_that_own_one_file_the_wrong_one_is_removed(venv, index):
+    install_both_nccls(venv, 13, 12)
+    publish(index, "nvidia-nccl-cu13==2.30.7", nccl("ncclGetVersion", "ncclCommResume"))
+    audit = venv.audit()
+    assert "and nvidia-nccl-cu12 2.29.3's is on disk" in audit.cause
+    assert "which lacks ncclCommResume" in audit.cause
+    assert_is_cured(venv, audit.cure)
+
+
+def test_it_is_only_a_warning_if_the_right_one_is_on_disk(venv):
+    install_both_nccls(venv, 12, 13)
+    assert "uninstall -y nvidia-nccl-cu12" in venv.audit().warning["commands"][0]
+
+
+def test_a_wheel_that_another_package_requires_stays(venv):
+    install_both_nccls(venv, 13, 12)
+    venv.install("nvidia-cuda-runtime==13.0.96", cudart_13())
+    venv.install("boost==3.0", requires=["nvidia-nccl-cu12"])
+    (command,) = venv.audit().cure
+    assert command.endswith("--force-reinstall --no-deps nvidia-nccl-cu13==2.30.7")
+
+
+def test_a_symbol_without_a_tag_is_put_down_to_its_library_unless_another_defines_it(venv):
+    venv.install("nvidia-nccl-cu12==2.18.1", nccl("ncclGetVersion"))
+    rpath = "$ORIGIN:$ORIGIN/../nvidia/nccl/lib"
+    extension = elf({NCCL: ["ncclCommRegister"], "libshim.so": []}, rpath=rpath, tagged=False)
+    venv.install("demo==1.0", {EXTENSION: extension, "demo/libshim.so": elf(soname="libshim.so")})
+    assert "(nvidia-nccl-cu12 2.18.1), which lacks ncclCommRegister" in venv.audit().cause
+    shim = elf(soname="libshim.so", exports=["ncclCommRegister"], tagged=False)
+    put(venv.site / "demo/libshim.so", shim)
+    assert venv.audit().is_clean
+    assert venv.loads(EXTENSION)
+
+
+@pytest.mark.parametrize("damage", ["missing", "cut", "same size", "large and same size"])
+def test_a_library_that_is_not_as_recorded_is_put_back(venv, damage):
+    ((file, data),) = cudart(OLD).items()
+    data += bytes(2**20 if "large" in damage else 1)
+    venv.install(f"{RUNTIME}==12.4.127", {file: data})
+    venv.install("demo==1.0", {EXTENSION: elf({CUDART: [OLD]}, runpath=TO_CUDART)})
+    path = put(venv.site / file, data[:500] if damage == "cut" else data[:-1] + b"x")
+    os.utime(path, (0, 2**32 if "large" in damage else 0))
+    if damage == "missing":
+        path.unlink()
+    (command,) = venv.audit().cure
+    assert command.endswith(f"--force-reinstall --no-deps {RUNTIME}==12.4.127")
+
+
+def test_a_deleted_header_is_a_warning(venv):
+    header = "nvidia/cuda_runtime/include/cuda.h"
+    venv.install(f"{RUNTIME}==12.4.127", cudart(OLD) | {header: "", "nvidia/__init__.py": ""})
+    (venv.site / "nvidia/__init__.py").unlink()
+    assert venv.audit().is_clean
+    (venv.site / header).unlink()
+    assert (
+        f"{header}, which {RUNTIME} 12.4.127 installed, is missing" in venv.audit().warning["cause"]
+    )
+
+
+def test_an_nvcc_of_another_series_is_moved_to_that_of_the_headers_or_they_to_it(venv):
+    venv.install("nvidia-cuda-runtime==13.0.96", cudart_13())
+    venv.install("nvidia-cuda-nvcc==13.3.33")
+    venv.install("nvidia-cuda-cccl==13.3.3.3.1")
+    (command,) = venv.audit().warning["commands"]
+    assert command.endswith("'nvidia-cuda-nvcc==13.0.*' 'nvidia-cuda-cccl==13.0.*'")
+    venv.install("demo==1.0", requires=["nvidia-cuda-nvcc>=13.2"])
+    assert venv.audit().warning["commands"][0].endswith("'nvidia-cuda-runtime==13.3.*'")
+    venv.install("frame==1.0", requires=["nvidia-cuda-runtime==13.0.96.*"])
+    assert "frame 1.0 requires nvidia-cuda-runtime==13.0.96.*" in venv.audit().warning["cause"]
+
+
+def conda_package(prefix, name, version, files, depends=()):
+    paths = []
+    for path, data in files.items():
+        put(prefix / path, data)
+        paths.append({"_path": path, "path_type": "hardlink", "size_in_bytes": len(data)})
+    record = {"name": name, "version": version, "depends": depends, "files": list(files)}
+    record |= {"paths_data": {"paths": paths}, "channel": "conda-forge"}
+    put(prefix / f"conda-meta/{name}-{version}-0.json", json.dumps(record).encode())
+
+
+def test_a_conda_environment_is_cured_with_the_program_that_made_it(tmp_path):
+    conda = Venv(tmp_path)
+    put(tmp_path / "conda-meta/history", b"# cmd: /opt/conda/bin/mamba create -n demo\n")
+    extension = elf({CUDART: [NEW]}, rpath="$ORIGIN/../../..")
+    files = {str((conda.site / EXTENSION).relative_to(tmp_path)): extension}
+    conda_package(tmp_path, "demo", "1.0", files, ["cuda-cudart >=12.0.107,<13.0a0"])
+    install = f"mamba install -y -p {tmp_path}"
+    assert conda.audit().cure == [f"{install} -c conda-forge cuda-cudart=12"]
+    library = {f"lib/{CUDART}": elf(soname=CUDART, exports=[OLD])}
+    conda_package(tmp_path, "cuda-cudart", "12.4.127", library)
+    conda_package(tmp_path, "cuda-libraries", "12.4.1", {}, ["cuda-cudart 12.4.127.*"])
+    assert conda.audit().cure == [f"{install} -c conda-forge 'cuda-cudart>=12.8.57,<13'"]
+    conda_package(tmp_path, "frame", "2.0", {}, ["cuda-cudart 12.4.127 he02047a_2"])
+    assert "frame 2.0 requires cuda-cudart==12.4.127" in conda.audit().cause
+    put(tmp_path / "lib" / CUDART, b"")
+    assert conda.audit().cure == [
+        f"{install} -c conda-forge --force-reinstall cuda-cudart==12.4.127"
+    ]
