@@ -9,7 +9,7 @@ import sysconfig
 import pytest
 
 from loader.inputs import PINS, PLATFORM, installed, release
-from support import downloads, workspaces
+from support import downloads, peer, workspaces
 from support.binaries import put, real_library, shared_object
 
 pytestmark = pytest.mark.skipif(sys.platform != "linux", reason="builds Linux toolkits")
@@ -213,6 +213,42 @@ def test_library_that_needs_the_missing_driver_is_no_failure(tmp_path):
 def test_bad_input_is_exit_code_2(tmp_path, file, argument, message):
     put(tmp_path / file, b"PK")
     assert message in run(argument, code=2)
+
+
+@pytest.mark.parametrize("version", ["1.4.1", "1.10.2"])
+def test_checkout_of_pathfinder_is_tried_through_its_own_edited_package(tmp_path, version):
+    catalog = peer.checkout(version, tmp_path)
+    (catalog.parents[1] / "_version.py").unlink()  # as in a fresh clone
+    wheel = downloads.wheel(PINS["cudart", 13], PLATFORM)
+    output = run(wheel)
+    assert output.startswith(f"Through the loader of {catalog}:")
+    assert table(output) == [("cudart", "-", "loads", "nvidia/cu13/lib/libcudart.so.13")]
+    assert ("header:cudart", "-", "found", "nvidia/cu13/include") in table(output, "Artifact")
+    catalog.write_text(catalog.read_text().replace('"libcudart.so.13"', '"libcudart.so.11"'))
+    assert table(run(wheel, code=1))[0][2] == "FAILED"
+
+
+def test_checkout_gets_an_unpacked_installer_merged_and_nothing_from_outside(tmp_path, monkeypatch):
+    peer.checkout("1.10.2", tmp_path)
+    lib = "targets/x86_64-linux/lib"
+    put(tmp_path / f"run/builds/cuda_cudart/{lib}/libcudart.so.13", cudart())
+    put(tmp_path / "run/builds/cccl/targets/x86_64-linux/include/cccl/cuda/std/version", b"")
+    for name, linked in {
+        "cublas.so.13": "libcublasLt.so.13",
+        "curand.so.10": "libnvcudla.so",
+    }.items():
+        put(tmp_path / f"run/builds/libx/{lib}/lib{name}", shared_object(f"lib{name}", [linked]))
+    outside = put(tmp_path / "outside/libcublasLt.so.13", shared_object("libcublasLt.so.13"))
+    monkeypatch.setenv("LD_LIBRARY_PATH", str(outside.parent))
+    output = run("run", code=1)
+    results = {row[0]: row[2] for row in table(output) + table(output, "Artifact")}
+    assert results == {
+        "cudart": "loads",
+        "cublas": "FAILED",
+        "curand": "needs the driver",
+        "header:cccl": "found",
+    }
+    assert f"cublas took {outside}, from outside the toolkit" in output
 
 
 def test_help_says_that_the_toolkits_code_runs():

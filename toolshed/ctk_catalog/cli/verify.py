@@ -10,7 +10,7 @@ from .printing import show, show_json
 
 
 @click.command(
-    cls=Command, short_help="Load and find what a toolkit holds through the generated loader."
+    cls=Command, short_help="Load and find what a toolkit holds through the catalog's loader."
 )
 @click.argument("toolkit", type=click.Path(path_type=Path))
 @options.catalog
@@ -22,19 +22,18 @@ def verify(toolkit: Path, catalog: Path | None, as_json: bool) -> None:
     runtime's headers, a second kernel includes them.
 
     TOOLKIT is an unpacked installer, an installed toolkit, a folder of wheels or a site-packages
-    folder, for this machine's platform. The loader is generated from the catalog and confined to
-    it. No GPU is needed; a library that needs the missing driver is reported as such. Exits 1 on a
-    failure.
+    folder, for this machine's platform. The loader is generated from the catalog or, in a checkout
+    of cuda-pathfinder, is that package as it now stands. No GPU is needed; a library that needs the
+    missing driver is reported as such. Exits 1 on a failure.
 
     This runs the toolkit's code, which no scan does, so use it only on files that you trust.
     """
-    from ..verify import verify
+    from ..targets import target_of
     from ..workspace import Workspace
 
-    workspace = Workspace.for_lookup(catalog)
-    verdict = verify(toolkit, workspace.catalog, workspace.evidence)
+    verification = target_of(Workspace.nearest_or_shipped(catalog)).verify(toolkit)
     if as_json:
-        show_json(verdict.as_json())
+        show_json(verification.as_json())
     else:
-        show(verdict.lines())
-    raise SystemExit(1 if verdict.failures else 0)
+        show(verification.lines())
+    raise SystemExit(1 if verification.failures else 0)

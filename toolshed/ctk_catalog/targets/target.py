@@ -3,6 +3,8 @@
 from abc import ABC, abstractmethod
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
+from pathlib import Path
+from typing import TYPE_CHECKING
 
 from ..catalog.fault import Fault
 from ..model.catalog import Catalog
@@ -16,6 +18,9 @@ from ..report.advice import Advice
 from ..text import did_you_mean
 from ..workspace import Workspace
 from ..workspace.disk import Change
+
+if TYPE_CHECKING:
+    from ..verify.outcomes import Verification
 
 
 class Target(ABC):
@@ -75,6 +80,10 @@ class Target(ABC):
         return plan
 
     # How to prove it
+
+    @abstractmethod
+    def verify(self, toolkit: Path) -> "Verification":
+        """Load and find what the toolkit holds, through the loader that this catalog serves."""
 
     @abstractmethod
     def catalog_faults(self, catalog: Catalog) -> Iterator[Fault]:

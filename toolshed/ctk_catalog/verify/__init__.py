@@ -1,7 +1,10 @@
-"""Prove a catalog on a toolkit: load and find what it holds through a freshly generated loader."""
+"""Prove a catalog on a toolkit: load and find what it holds through that catalog's loader."""
 
+import logging
 import os
+from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
+from functools import partial
 from pathlib import Path
 
 from ..errors import Error
@@ -12,12 +15,36 @@ from ..model.artifact import FILE_FIELDS, Artifact
 from ..model.catalog import Catalog
 from ..model.evidence import Evidence
 from ..model.platform import Platform
+from .checkout import CheckoutTrial
+from .outcomes import LibraryOutcome, Verification
 from .toolkit import LaidOut, lay_out
 from .trial import Trial
-from .verdict import Outcome, Verdict
+
+log = logging.getLogger(__name__)
 
 
-def verify(toolkit: Path, catalog: Catalog, evidence: Evidence) -> Verdict:
+def verify_generated(
+    toolkit: Path, source: Path, catalog: Catalog, evidence: Evidence
+) -> Verification:
+    """Try the toolkit through a loader that is freshly generated from the catalog at *source*."""
+
+    def prepare(laid_out: LaidOut, scratch: Path) -> Trial:
+        for path, data in generate(_all_in_the_toolkit(catalog), evidence).items():
+            (scratch / path).parent.mkdir(exist_ok=True)
+            (scratch / path).write_bytes(data)
+        return Trial(scratch, laid_out.root.resolve())
+
+    return _verify(toolkit, source, catalog, prepare)
+
+
+def verify_checkout(toolkit: Path, source: Path, catalog: Catalog) -> Verification:
+    """Try the toolkit through the package of cuda-pathfinder whose catalog is at *source*."""
+    return _verify(toolkit, source, catalog, partial(CheckoutTrial, source.parent.parent, catalog))
+
+
+def _verify(
+    toolkit: Path, source: Path, catalog: Catalog, prepare: Callable[[LaidOut, Path], Trial]
+) -> Verification:
     with scratch_folder("verify") as scratch:
         laid_out = lay_out(toolkit, catalog, Path(scratch, "wheels"))
         libraries = _libraries_in(laid_out, catalog)
@@ -27,18 +54,16 @@ def verify(toolkit: Path, catalog: Catalog, evidence: Evidence) -> Verdict:
         if not libraries and (has_other_libraries or not artifacts):
             cause = f"{toolkit} holds no catalogued library for this machine."
             raise Error(cause, "Is it for another platform?")
-        for path, data in generate(_all_in_the_toolkit(catalog), evidence).items():
-            Path(scratch, path).parent.mkdir(exist_ok=True)
-            Path(scratch, path).write_bytes(data)
-        trial = Trial(loader=Path(scratch), root=laid_out.root.resolve())
-        outcomes: list[Outcome] = []
+        log.info("Trying %d libraries and %d artifacts.", len(libraries), len(artifacts))
+        trial = prepare(laid_out, Path(scratch))
+        outcomes: list[LibraryOutcome] = []
         with ThreadPoolExecutor(os.cpu_count()) as pool:
             for found in pool.map(trial.outcomes, libraries):
                 outcomes += found
         artifact_outcomes = trial.artifact_outcomes(artifacts, outcomes)
     in_toolkit = [each.name for each in catalog.descriptors if each.in_toolkit]
     absent = [name for name in in_toolkit if name not in libraries]
-    return Verdict(outcomes, artifact_outcomes, absent)
+    return Verification(source, outcomes, artifact_outcomes, absent)
 
 
 def _all_in_the_toolkit(catalog: Catalog) -> Catalog:

@@ -19,7 +19,10 @@ from ..model.platform import Platform
 
 
 class LaidOut(NamedTuple):
-    root: Path
+    """A toolkit as a folder."""
+
+    root: Path  # what the loader is confined to
+    base: Path  # what the paths are below, which may be an environment around that
     # Paths alone decide what is tried, so that a damaged library is a failure in the table.
     paths: list[str]
     packages: set[str] | None  # if it is a site-packages, the catalog's top folders there
@@ -29,7 +32,7 @@ class LaidOut(NamedTuple):
         return [path.rpartition("/")[2] for path in self.paths]
 
     def is_private_copy(self, path: str) -> bool:
-        """Tell whether an artifact's file is one that some Python package keeps for itself."""
+        """Tell whether a file is one that some Python package keeps for itself."""
         if self.packages is None:
             return "/site-packages/" in path  # as in a conda environment
         return path.partition("/")[0] not in self.packages
@@ -48,12 +51,12 @@ def lay_out(toolkit: Path, catalog: Catalog, scratch: Path) -> LaidOut:
         with naming(toolkit):
             installed = site_packages.find(toolkit)
             paths = _without_decoys(member.path for member in containers.members(toolkit))
-            return LaidOut(installed or toolkit, paths, packages if installed else None)
+            return LaidOut(installed or toolkit, toolkit, paths, packages if installed else None)
     scratch.mkdir()
     paths = []
     for wheel in filter(_is_for_this_machine, wheels):
         paths += _install(wheel, catalog, scratch)
-    return LaidOut(scratch, _without_decoys(paths), packages)
+    return LaidOut(scratch, scratch, _without_decoys(paths), packages)
 
 
 def _without_decoys(paths: Iterable[str]) -> list[str]:

@@ -4,17 +4,17 @@ import json
 import os
 import subprocess
 import sys
-from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, NamedTuple
 
 from ..model.artifact import Artifact
-from .verdict import ArtifactOutcome, Outcome, Result
+from .outcomes import ArtifactOutcome, LibraryOutcome, TrialResult
+
+ReportRow = dict[str, Any]  # as `python -m ctk_loader --json` prints it
 
 _TIMEOUT_SECONDS = 120
 # The toolkit comes last in sys.path, so that wheels are found in it but it can replace no module.
-_PRELUDE = "import os, sys; sys.path.append(os.environ['CTK_LOADER_ROOT'])\n"
-_REPORT = "import runpy; runpy.run_module('ctk_loader', run_name='__main__')"
+_PRELUDE = "import os, sys; sys.path.append(os.environ['CTK_LOADER_ROOT'])"
 _START_OF_REPORT = '{\n  "python"'
 _COMPILER = "nvrtc"
 _RUNTIME_HEADERS = "header:cudart"
@@ -28,9 +28,8 @@ __global__ void twice(__half *n) { *n = __float2half(2 * __half2float(*n)); }
 # Its arguments are the kernel and nvrtc's options.
 _COMPILE = """
 import ctypes
-from ctk_loader import load_nvidia_dynamic_lib
 
-loaded = load_nvidia_dynamic_lib("nvrtc")
+loaded = loader.load_nvidia_dynamic_lib("nvrtc")
 nvrtc = ctypes.CDLL(loaded.abs_path, handle=loaded._handle_uint)
 program = ctypes.c_void_p()
 
@@ -62,27 +61,50 @@ class _EndedError(Exception):
     """The child gave no report."""
 
 
-class _Child(NamedTuple):
+class _ChildRun(NamedTuple):
     output: str
     complaint: str  # why it failed; empty if it did not
 
 
-@dataclass(frozen=True)
 class Trial:
-    loader: Path  # the folder that holds the generated package
-    root: Path
+    """A toolkit, and the generated loader confined to it."""
 
-    def outcomes(self, library: str, major: int | None = None) -> list[Outcome]:
+    import_code = "import ctk_loader as loader"
+    report_code = "import runpy; runpy.run_module('ctk_loader', run_name='__main__')"
+
+    def __init__(self, python_path: Path, root: Path) -> None:
+        self.python_path = python_path  # the folder that holds the loader's package
+        self.root = root
+
+    def environment(self) -> dict[str, str]:
+        """Return the variables of a child process."""
+        confined = {"PYTHONPATH": str(self.python_path), "CTK_LOADER_ROOT": str(self.root)}
+        return {**os.environ, **confined}
+
+    def in_toolkit(self, path: Path) -> str | None:
+        """Return the path below the toolkit, or None if it lies elsewhere."""
+        return path.relative_to(self.root).as_posix() if path.is_relative_to(self.root) else None
+
+    def shown_artifact(self, path: Path) -> str | None:
+        """Return how to show the path of an artifact, or None if it is not the toolkit's."""
+        # The finders resolve links, and Nix and Bazel make a toolkit of links to elsewhere.
+        return self.in_toolkit(path) or path.as_posix()
+
+    def needs_the_driver(self, row: ReportRow) -> bool:
+        """Tell whether a load failed only because there is no driver."""
+        return bool(row["error_kind"] == "no-driver")
+
+    def outcomes(self, library: str, major: int | None = None) -> list[LibraryOutcome]:
         """Return one outcome for each CUDA major of the library that the toolkit holds."""
         try:
             report = self._report(major, library)
         except _EndedError as error:
-            return [Outcome(library, Result.FAILED, major, reason=f"{library} {error}")]
+            return [LibraryOutcome(library, TrialResult.FAILED, major, reason=f"{library} {error}")]
         (row,) = report["libraries"]
         if row["error"]:
-            result = Result.NEEDS_DRIVER if row["error_kind"] == "no-driver" else Result.FAILED
-            return [Outcome(library, result, major, reason=row["error"])]
-        outcomes = [self._judge(library, Path(row["path"]), row["cuda_major"])]
+            result = TrialResult.NEEDS_DRIVER if self.needs_the_driver(row) else TrialResult.FAILED
+            return [LibraryOutcome(library, result, major, reason=row["error"])]
+        outcomes = [self.judge(library, row)]
         if major is None:
             for copy in row["other_majors"]:
                 if Path(copy["path"]).is_relative_to(self.root):
@@ -90,10 +112,10 @@ class Trial:
         return outcomes
 
     def artifact_outcomes(
-        self, artifacts: list[Artifact], libraries: list[Outcome]
+        self, artifacts: list[Artifact], libraries: list[LibraryOutcome]
     ) -> list[ArtifactOutcome]:
         """Return one outcome for each CUDA major of each artifact that the toolkit holds."""
-        failures = [ArtifactOutcome(each.kind, each.name, Result.FAILED) for each in artifacts]
+        failures = [ArtifactOutcome(each.kind, each.name, TrialResult.FAILED) for each in artifacts]
         if not failures:
             return []
         try:
@@ -110,55 +132,54 @@ class Trial:
         return outcomes
 
     def _judge_artifact(
-        self, row: dict[str, Any], copy: dict[str, Any], libraries: list[Outcome]
+        self, row: ReportRow, copy: ReportRow, libraries: list[LibraryOutcome]
     ) -> ArtifactOutcome:
         path, major = Path(copy["path"]), copy["cuda_major"]
-        # The finders resolve links, and Nix and Bazel make a toolkit of links to elsewhere.
-        shown = path.relative_to(self.root) if path.is_relative_to(self.root) else path
-        found = ArtifactOutcome(row["kind"], row["name"], Result.FOUND, major, shown.as_posix())
-        majors = [each.major for each in libraries if each.result is Result.COMPILES]
+        shown = self.shown_artifact(path)
+        found = ArtifactOutcome(row["kind"], row["name"], TrialResult.FOUND, major, shown or "")
+        if shown is None:
+            reason = f"{found.label} was found outside the toolkit, at {path}."
+            return found._replace(result=TrialResult.FAILED, reason=reason)
+        majors = [each.major for each in libraries if each.result is TrialResult.COMPILES]
         has_compiler = major in majors or (major is None and bool(majors))
         if found.label != _RUNTIME_HEADERS or not has_compiler:
             return found
         complaint = self._python(major, _COMPILE, _KERNEL_WITH_HEADERS, f"-I{path}").complaint
         if complaint:
             reason = f"{found.label} is found, but a kernel that includes it fails: {complaint}"
-            return found._replace(result=Result.FAILED, reason=reason)
-        return found._replace(result=Result.COMPILES)
+            return found._replace(result=TrialResult.FAILED, reason=reason)
+        return found._replace(result=TrialResult.COMPILES)
 
     def _report(self, major: int | None, *names: str) -> Any:
         """Return what `python -m ctk_loader --json` says of *names*."""
-        child = self._python(major, _REPORT, "--json", *names)
+        child = self._python(major, self.report_code, "--json", *names)
         try:
             start = child.output.index(_START_OF_REPORT)  # a library may print as it loads
             return json.JSONDecoder().raw_decode(child.output, start)[0]
         except ValueError:
             raise _EndedError(f"ended the process: {child.complaint or 'exit'}") from None
 
-    def _judge(self, library: str, path: Path, major: int | None) -> Outcome:
-        if not path.is_relative_to(self.root):  # the root does not confine a driver library
+    def judge(self, library: str, row: ReportRow) -> LibraryOutcome:
+        """Return the outcome of a library that loaded. The compiler must also compile."""
+        major, file = row["cuda_major"], self.in_toolkit(Path(row["path"]))
+        if file is None:
             reason = f"{library} was loaded from outside the toolkit."
-            return Outcome(library, Result.FAILED, major, str(path), reason)
-        file = path.relative_to(self.root).as_posix()
+            return LibraryOutcome(library, TrialResult.FAILED, major, row["path"], reason)
         if library != _COMPILER:
-            return Outcome(library, Result.LOADS, major, file)
+            return LibraryOutcome(library, TrialResult.LOADS, major, file)
         complaint = self._python(major, _COMPILE, _KERNEL).complaint
         if complaint:
             reason = f"{library} loads but cannot compile a kernel: {complaint}"
-            return Outcome(library, Result.FAILED, major, file, reason)
-        return Outcome(library, Result.COMPILES, major, file)
+            return LibraryOutcome(library, TrialResult.FAILED, major, file, reason)
+        return LibraryOutcome(library, TrialResult.COMPILES, major, file)
 
-    def _python(self, major: int | None, code: str, *arguments: str) -> _Child:
+    def _python(self, major: int | None, code: str, *arguments: str) -> _ChildRun:
         """Run *code* with the loader confined to the toolkit, and pinned to *major* if given."""
-        environment = {
-            **os.environ,
-            "PYTHONPATH": str(self.loader),
-            "CTK_LOADER_CUDA_MAJOR": str(major or ""),
-            "CTK_LOADER_ROOT": str(self.root),
-        }
+        environment = {**self.environment(), "CTK_LOADER_CUDA_MAJOR": str(major or "")}
+        program = "\n".join([_PRELUDE, self.import_code, code])
         try:
             done = subprocess.run(
-                [sys.executable, "-S", "-P", "-c", _PRELUDE + code, *arguments],
+                [sys.executable, "-S", "-P", "-c", program, *arguments],
                 env=environment,
                 input="",
                 capture_output=True,
@@ -166,10 +187,10 @@ class Trial:
                 timeout=_TIMEOUT_SECONDS,
             )
         except subprocess.TimeoutExpired:
-            return _Child("", f"no answer in {_TIMEOUT_SECONDS} s")
+            return _ChildRun("", f"no answer in {_TIMEOUT_SECONDS} s")
         if done.returncode < 0:
-            return _Child("", f"signal {-done.returncode}")
+            return _ChildRun("", f"signal {-done.returncode}")
         if done.returncode:
             last_line = done.stderr.strip().rpartition("\n")[2]
-            return _Child(done.stdout, last_line or f"exit code {done.returncode}")
-        return _Child(done.stdout, "")
+            return _ChildRun(done.stdout, last_line or f"exit code {done.returncode}")
+        return _ChildRun(done.stdout, "")

@@ -46,13 +46,15 @@ class Workspace:
         return cls.open(_shipped_catalog())
 
     @classmethod
+    def nearest_or_shipped(cls, path: Path | None) -> "Workspace":
+        """Read the workspace at *path* or nearby, whoever's it is, or else the shipped one."""
+        return cls.open(path) if path or _nearest() else cls.shipped()
+
+    @classmethod
     def for_lookup(cls, path: Path | None) -> "Workspace":
         """Read a workspace only to consult it. Where there is none, the shipped one answers."""
-        if path or _nearest():
-            workspace = cls.open(path)
-            if workspace.catalog.is_own:
-                return workspace
-        return cls.shipped()
+        workspace = cls.nearest_or_shipped(path)
+        return workspace if workspace.catalog.is_own else cls.shipped()
 
     @property
     def root(self) -> Path:

@@ -1,6 +1,8 @@
 """Our own catalog: it holds all that its evidence shows, and a loader is generated from it."""
 
 from collections.abc import Iterator, Sequence
+from pathlib import Path
+from typing import TYPE_CHECKING
 
 from ...catalog import check
 from ...catalog.fault import Fault
@@ -18,6 +20,9 @@ from ...workspace import Workspace
 from ...workspace.disk import Change
 from ..target import Target
 from . import generated
+
+if TYPE_CHECKING:
+    from ...verify.outcomes import Verification
 
 
 class Own(Target):
@@ -56,6 +61,11 @@ class Own(Target):
     def other_changes(self, plan: Plan) -> list[Change]:
         folder = self.workspace.generated_folder
         return generated.changes(plan.catalog, plan.evidence, folder)
+
+    def verify(self, toolkit: Path) -> "Verification":
+        from ...verify import verify_generated
+
+        return verify_generated(toolkit, self.workspace.path, self.catalog, self.workspace.evidence)
 
     def catalog_faults(self, catalog: Catalog) -> Iterator[Fault]:
         return check.faults(catalog)

@@ -4,6 +4,7 @@ import json
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from ...catalog import check
 from ...catalog.fault import Fault
@@ -25,6 +26,9 @@ from ..target import Target
 from . import rules, side_add, side_merge
 from .removal import carried_out
 from .side_read import SIDE_FILES, read_side_tables
+
+if TYPE_CHECKING:
+    from ...verify.outcomes import Verification
 
 
 class Pathfinder(Target):
@@ -108,6 +112,13 @@ class Pathfinder(Target):
         written = self._catalog_after({each.path: each.new for each in changes if each.new})
         rest = self.merge(written, plan.evidence, plan.shown, ())
         return replace(plan, catalog=written, unplaced=rest.unplaced, undecided=rest.undecided)
+
+    def verify(self, toolkit: Path) -> "Verification":
+        from ...verify import verify_checkout
+
+        artifacts = tuple(side_merge.on_this_machine(self.catalog, self._ours))
+        catalog = replace(self.catalog, artifacts=artifacts)
+        return verify_checkout(toolkit, self.workspace.path, catalog)
 
     def catalog_faults(self, catalog: Catalog) -> Iterator[Fault]:
         yield from check.faults(catalog)

@@ -11,7 +11,7 @@ from ...model.catalog import Catalog
 from ...model.entry import WHEEL_FOLDER_FIELDS
 from ...model.evidence import Sighting
 from ...model.facts import Fact, Key, gather
-from ...model.platform import System
+from ...model.platform import Platform, System
 from ...model.side_table import Folders, Place, SideEntry, SideTable
 from ...plan.merge import Plan, Unplaced, oldest_first
 from ...plan.order import Order
@@ -44,6 +44,18 @@ def _with_folders_of(entry: SideEntry, artifact: Artifact) -> Artifact:
         found[platform.system].update(dict.fromkeys(folders.values))
     linux, windows = tuple(found[System.LINUX]), tuple(found[System.WINDOWS])
     return replace(artifact, site_packages_linux=linux, site_packages_windows=windows)
+
+
+def on_this_machine(catalog: Catalog, ours: Catalog) -> Iterator[Artifact]:
+    """Yield an artifact for each entry that the side tables offer on this machine's platform."""
+    host = Platform.host()
+    for kind, table in catalog.side_tables.items():
+        for entry in table.entries.values():
+            known = artifact_named(ours, kind, entry.name)
+            files = (entry.file,) if entry.file else known.files if known else (entry.name,)
+            if host in entry.folders:
+                artifact = Artifact(entry.name, "ctk", kind, linux_files=files, windows_files=files)
+                yield _with_folders_of(entry, artifact)
 
 
 def artifact_named(catalog: Catalog, kind: str, name: str) -> Artifact | None:

@@ -2,12 +2,13 @@
 
 from dataclasses import dataclass
 from enum import StrEnum
+from pathlib import Path
 from typing import NamedTuple
 
 from ..text import columns
 
 
-class Result(StrEnum):
+class TrialResult(StrEnum):
     LOADS = "loads"
     FOUND = "found"
     COMPILES = "compiles"
@@ -15,9 +16,9 @@ class Result(StrEnum):
     FAILED = "FAILED"
 
 
-class Outcome(NamedTuple):
+class LibraryOutcome(NamedTuple):
     library: str
-    result: Result
+    result: TrialResult
     major: int | None = None
     path: str = ""  # below the toolkit
     reason: str = ""
@@ -26,7 +27,7 @@ class Outcome(NamedTuple):
 class ArtifactOutcome(NamedTuple):
     kind: str
     name: str
-    result: Result
+    result: TrialResult
     major: int | None = None
     path: str = ""
     reason: str = ""
@@ -37,23 +38,27 @@ class ArtifactOutcome(NamedTuple):
 
 
 @dataclass(frozen=True)
-class Verdict:
-    outcomes: list[Outcome]
+class Verification:
+    """All the outcomes of one toolkit."""
+
+    catalog: Path  # whose loader was tried
+    outcomes: list[LibraryOutcome]
     artifacts: list[ArtifactOutcome]
     absent: list[str]  # the catalog's toolkit libraries that this toolkit lacks
 
     @property
-    def failures(self) -> list[Outcome | ArtifactOutcome]:
-        return [each for each in self._everything if each.result is Result.FAILED]
+    def failures(self) -> list[LibraryOutcome | ArtifactOutcome]:
+        return [each for each in self._everything if each.result is TrialResult.FAILED]
 
     @property
-    def _everything(self) -> list[Outcome | ArtifactOutcome]:
+    def _everything(self) -> list[LibraryOutcome | ArtifactOutcome]:
         return [*self.outcomes, *self.artifacts]
 
     def lines(self) -> list[str]:
         libraries = _table("Library", [_row(each.library, each) for each in self.outcomes])
         artifacts = _table("Artifact", [_row(each.label, each) for each in self.artifacts])
         lines = [*libraries, "", *artifacts] if libraries and artifacts else libraries + artifacts
+        lines[:0] = [f"Through the loader of {self.catalog}:", ""]
         for failure in self.failures:
             lines += ["", *failure.reason.split("\n")]
         lines.append("")
@@ -63,6 +68,7 @@ class Verdict:
 
     def as_json(self) -> dict[str, object]:
         return {
+            "catalog": str(self.catalog),
             "passed": not self.failures,
             "results": [outcome._asdict() for outcome in self.outcomes],
             "artifacts": [outcome._asdict() for outcome in self.artifacts],
@@ -71,14 +77,14 @@ class Verdict:
 
     def _tally(self) -> str:
         failed = len(self.failures)
-        untried = sum(each.result is Result.NEEDS_DRIVER for each in self.outcomes)
+        untried = sum(each.result is TrialResult.NEEDS_DRIVER for each in self.outcomes)
         tally = f"{len(self._everything) - failed - untried} passed, {failed} failed"
         if untried:
             tally += f", {untried} could not be tried without the driver"
         return f"{tally}."
 
 
-def _row(label: str, outcome: Outcome | ArtifactOutcome) -> tuple[str, ...]:
+def _row(label: str, outcome: LibraryOutcome | ArtifactOutcome) -> tuple[str, ...]:
     return label, str(outcome.major or "-"), outcome.result, outcome.path
 
 
