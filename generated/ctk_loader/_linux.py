@@ -5,6 +5,7 @@ from __future__ import annotations
 
 import ctypes
 import os
+import struct
 import sys
 
 from ._headers import read_header
@@ -22,24 +23,13 @@ SYSTEM_SEARCH = (
 )
 
 _RTLD_DI_LINKMAP, _RTLD_DI_SERINFO, _RTLD_DI_SERINFOSIZE = 2, 4, 5
+_LINK_MAP = struct.Struct("8xPP")  # the addresses of its name and of its dynamic section
+# Dl_serinfo begins with its size and a count. A row for each folder follows, and then their names.
+_SEARCH_HEAD, _SEARCH_FOLDER = struct.Struct("NI4x"), struct.Struct("P8x")
 _LINKERS = {"x86_64": "ld-linux-x86-64.so.2", "aarch64": "ld-linux-aarch64.so.1"}
 _PIPE_SIZE = 2**16
 
 _opened: dict[int, ctypes.CDLL] = {}  # PyPy closes a library once nothing refers to it
-
-
-class _LinkMap(ctypes.Structure):
-    _fields_ = (("base", ctypes.c_size_t), ("name", ctypes.c_char_p), ("dynamic", ctypes.c_size_t))
-
-
-class _SearchFolder(ctypes.Structure):
-    _fields_ = (("name", ctypes.c_char_p), ("flags", ctypes.c_uint))
-
-
-class _SearchInfo(ctypes.Structure):
-    """The head of a buffer. An array of _SearchFolder follows it, and then their names."""
-
-    _fields_ = (("size", ctypes.c_size_t), ("count", ctypes.c_uint))
 
 
 def handles(names: Iterable[str]) -> dict[str, int]:
@@ -59,16 +49,23 @@ def handles(names: Iterable[str]) -> dict[str, int]:
 
 def path_of(handle: int) -> str:
     """Return the absolute path that a handle was opened from."""
-    link_map = _link_map(handle)
-    folder, file = os.path.split(os.fsdecode(link_map.name))
+    path, address = _link_map(handle)
+    folder, file = os.path.split(path)
     if not os.path.isabs(folder):  # and the current folder may have changed since
-        folder = os.path.dirname(_file_mapped_at(link_map.dynamic)) or absolute(folder)
+        folder = os.path.dirname(_file_mapped_at(address)) or absolute(folder)
     return os.path.join(_tidy(folder), file)
 
 
 def system_has(library: LoaderEntry, name: str) -> bool:
     """Tell whether the system's search finds a file of that name, be it sound or not."""
-    return _linker_finds(name) or any(files_in(each, [name]) for each in folders_before_cache())
+    try:
+        _dlopen(name, os.RTLD_NOLOAD)
+    except OSError as error:
+        if f" {name}" in str(error):  # musl words it so, whether or not there is a file
+            return any(files_in(folder, [name]) for folder in folders_before_cache())
+        # glibc names a file that exists by its path or, if it is merely not loaded, not at all.
+        return not str(error).startswith(name)
+    return True
 
 
 def system_copies(
@@ -79,13 +76,14 @@ def system_copies(
     The ldconfig cache and the default folders come last, as one. Learning a path from them takes
     a process, so there the name stands for the path unless the caller *needs_path*.
     """
+    names = [name for name in names if system_has(library, name)]
     hidden: set[str] = set()  # names that dlopen would not take from the cache
-    for folder in folders_before_cache():
+    for folder in folders_before_cache() if names else ():
         files = files_in(folder, names)
         hidden.update(files)
         yield files
     cached = {}
-    for name in filter(_linker_finds, names):
+    for name in names:
         path = locate(name) if needs_path or name in hidden else None
         if path or name not in hidden:
             cached[name] = path or name
@@ -99,8 +97,8 @@ def locate(name: str) -> str | None:
     no code of the library or of this program, so a frozen application is as safe as a script.
     """
     try:
-        linker = _link_map(_dlopen(_LINKERS[os.uname().machine], os.RTLD_NOLOAD)).name
-        command = [os.fsdecode(linker), os.path.realpath("/proc/self/exe")]
+        linker, _ = _link_map(_dlopen(_LINKERS[os.uname().machine], os.RTLD_NOLOAD))
+        command = [linker, os.path.realpath("/proc/self/exe")]
         trace = _output(command, {"LD_TRACE_LOADED_OBJECTS": "1", "LD_PRELOAD": name})
     except (OSError, KeyError):
         return None
@@ -203,25 +201,17 @@ def _dlopen(name: str | None, mode: int) -> int:
     return library._handle
 
 
-def _linker_finds(name: str) -> bool:
-    """Tell whether glibc's dlopen finds a file of that name. musl's tells only what is loaded."""
-    try:
-        _dlopen(name, os.RTLD_NOLOAD)
-    except OSError as error:
-        # A file that exists is named by its path or, if it is merely not loaded, not at all.
-        return name not in str(error).replace(f"/{name}", "")
-    return True
-
-
 def _dlinfo(handle: int, request: int, answer: object) -> bool:
     libdl = _opened[_dlopen("libdl.so.2", os.RTLD_LOCAL)]
     return not libdl.dlinfo(ctypes.c_void_p(handle), request, answer)
 
 
-def _link_map(handle: int) -> _LinkMap:
-    address = ctypes.c_void_p()
-    _dlinfo(handle, _RTLD_DI_LINKMAP, ctypes.byref(address))
-    return _LinkMap.from_address(address.value or 0)
+def _link_map(handle: int) -> tuple[str, int]:
+    """Return the path that a library was opened by, and an address within it."""
+    link_map = ctypes.c_void_p()
+    _dlinfo(handle, _RTLD_DI_LINKMAP, ctypes.byref(link_map))
+    name, dynamic = _LINK_MAP.unpack(ctypes.string_at(link_map, _LINK_MAP.size))
+    return os.fsdecode(ctypes.string_at(name)), dynamic
 
 
 def _search_folders() -> list[str]:
@@ -233,13 +223,14 @@ def _search_folders() -> list[str]:
         caller = _dlopen(sys.modules[ctypes.Array.__module__].__file__, os.RTLD_NOLOAD)
     except (AttributeError, OSError):  # the compiled part of ctypes is built into the interpreter
         caller = _dlopen(None, os.RTLD_LOCAL)
-    head = _SearchInfo()
-    if not _dlinfo(caller, _RTLD_DI_SERINFOSIZE, ctypes.byref(head)):
+    head = ctypes.create_string_buffer(_SEARCH_HEAD.size)
+    if not _dlinfo(caller, _RTLD_DI_SERINFOSIZE, head):
         return []
-    buffer = ctypes.create_string_buffer(bytes(head), head.size + ctypes.sizeof(head))
-    _dlinfo(caller, _RTLD_DI_SERINFO, buffer)
-    folders = (_SearchFolder * head.count).from_buffer(buffer, ctypes.sizeof(head))
-    return [os.fsdecode(folder.name) for folder in folders]
+    size, count = _SEARCH_HEAD.unpack(head.raw)
+    info = ctypes.create_string_buffer(head.raw, size + len(head))
+    _dlinfo(caller, _RTLD_DI_SERINFO, info)
+    rows = _SEARCH_FOLDER.iter_unpack(info.raw[len(head) :][: count * _SEARCH_FOLDER.size])
+    return [os.fsdecode(ctypes.string_at(name)) for (name,) in rows]
 
 
 def _musl_folders() -> list[str]:

@@ -173,7 +173,8 @@ def _about_installed_wheels(search: Search, requirements: dict[int, str]) -> str
     for copy in search.passed_over if len(requirements) == 1 else ():
         ((major, requirement),) = requirements.items()
         location, other = wheel_location(entry, copy.folder), copy.package()
-        if location and other and major in entry.wheel_folders[location[1]]:
+        shares_the_folder = location and major in entry.wheel_folders[location[1]]
+        if shares_the_folder and other and other.major != major:
             remove = f"Run `{_pip()} uninstall {other.project}`, and then"
             if wheel:
                 cause = f"That file is of {other}, which was installed over {wheel}."
@@ -190,12 +191,11 @@ def _about_installed(search: Search, package: InstalledPackage, upgrade: str) ->
     files = [path.rpartition("/")[2] for path in package.files()]
     names = [name.rpartition("/")[2] for name in search.names]
     own = [file for file in files if stem(file) in map(stem, names)]
-    others = [file for file in own if not any(f"{file}.".startswith(f"{n}.") for n in names)]
-    others = [file for file in others if not file.endswith(".so")]  # which may be any version
-    if not files or (own and not others):
+    versioned = [file for file in own if not file.endswith(".so")]
+    if not files or set(own) & set(names) or (own and not versioned):
         cause = f"{package} is installed, but its file is missing or unusable."
         return f"{cause} Run `{reinstall_command(package)}`."
-    if others and not is_older(others[0], names):
+    if versioned and not is_older(versioned[0], names):
         return f"{package} is newer than this loader. Upgrade the loader, or downgrade the package."
     return f"{package} is installed, but that version lacks {names[0]}. Run `{upgrade}`."
 

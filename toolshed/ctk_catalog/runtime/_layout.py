@@ -235,8 +235,9 @@ def conda_package(root: str, project: str) -> InstalledPackage | None:
     """Return that package, if *root* is the toolkit of a conda environment that has it."""
     prefix = above(root, CONDA_FOLDER) if CONDA_FOLDER else root
     records = below(prefix, "conda-meta") if prefix else ""
-    for name in listing(records):
+    # A package like x_linux-64 holds the files of x, and comes later in the alphabet.
+    for name in reversed(listing(records) if project else []):
         parts = name.rsplit("-", 2)  # the project, the version and the build
-        if len(parts) == 3 and parts[0] == project:
-            return InstalledPackage(project, parts[1], below(records, name))
+        if len(parts) == 3 and project == parts[0].partition("_")[0]:
+            return InstalledPackage(parts[0], parts[1], below(records, name))
     return None

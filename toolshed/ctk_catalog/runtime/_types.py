@@ -4,6 +4,10 @@ from __future__ import annotations
 
 import sys
 
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from collections.abc import Mapping
+
 # CUDA majors, newest first. Several mean that it could be any of them; none, that nothing is known.
 Majors = tuple[int, ...]
 
@@ -19,62 +23,37 @@ def may_agree(one: Majors, other: Majors) -> bool:
 class LoaderEntry:
     """A library or an artifact on one system, with the CUDA majors of its names and folders."""
 
-    def __init__(
-        self,
-        name: str,
-        packaged_with: str,
-        *,
-        kind: str = LIBRARY,
-        names: dict[str, Majors] | None = None,
-        major_ranges: dict[str, tuple[int, int]] | None = None,
-        wheel_folders: dict[str, Majors] | None = None,
-        projects: dict[int, str] | None = None,
-        conda_package: str = "",
-        anchors: tuple[str, ...] = (),
-        root_env_vars: tuple[str, ...] = (),
-        bundled_folders: tuple[str, ...] = (),
-        system_folders: tuple[str, ...] = (),
-        install_patterns: tuple[str, ...] = (),
-        registry_keys: tuple[str, ...] = (),
-        library: str = "",
-        dependencies: tuple[str, ...] = (),
-        companions: tuple[str, ...] = (),
-        canaries: tuple[str, ...] = (),
-        toolkit_programs: tuple[str, ...] = (),
-        toolkit_roots: tuple[str, ...] = (),
-        pathfinder_names: tuple[str, ...] = (),
-        version_function: str = "",
-        add_dll_directory: bool = False,
-        deepbind: bool = False,
-    ) -> None:
+    kind = LIBRARY
+    # Its file names, or a header's markers, newest first. It has none if this system lacks it.
+    names: Mapping[str, Majors] = {}
+    # The first and last major of each name that may serve more than it was seen with.
+    major_ranges: Mapping[str, tuple[int, int]] = {}
+    wheel_folders: Mapping[str, Majors] = {}  # below site-packages
+    projects: Mapping[int, str] = {}  # what to give pip, by CUDA major
+    conda_package = ""
+    anchors: tuple[str, ...] = ()  # its folders below a toolkit's root
+    root_env_vars: tuple[str, ...] = ()
+    bundled_folders: tuple[str, ...] = ()  # where a framework keeps its own copy
+    system_folders: tuple[str, ...] = ()  # where some systems keep it, off the linker's path
+    install_patterns: tuple[str, ...] = ()  # where its own installer puts it
+    registry_keys: tuple[str, ...] = ()
+    library = ""  # the one that an artifact goes with
+    dependencies: tuple[str, ...] = ()
+    companions: tuple[str, ...] = ()  # patterns for files beside it that it opens later
+    canaries: tuple[str, ...] = ()  # libraries whose place gives away its toolkit
+    toolkit_programs: tuple[str, ...] = ()  # whose place on PATH gives away a toolkit
+    toolkit_roots: tuple[str, ...] = ()  # where toolkits are installed by default
+    pathfinder_names: tuple[str, ...] = ()  # what cuda-pathfinder's clients are built for
+    version_function = ""  # tells the newest CUDA that the driver runs
+    add_dll_directory = False
+    deepbind = False
+
+    def __init__(self, name: str, packaged_with: str, **fields: object) -> None:
+        self.__dict__ = fields  # importing dataclasses would take longer than a load
         self.name = name
-        self.kind = kind
-        self.is_library = kind == LIBRARY
+        self.is_library = self.kind == LIBRARY
         self.in_toolkit = packaged_with == "ctk"
         self.in_driver = packaged_with == "driver"
-        # Its file names, or a header's markers, newest first. It has none if this system lacks it.
-        self.names = names or {}
-        # The first and last major of each name that may serve more than it was seen with.
-        self.major_ranges = major_ranges or {}
-        self.wheel_folders = wheel_folders or {}  # below site-packages
-        self.projects = projects or {}  # what to give pip, by CUDA major
-        self.conda_package = conda_package
-        self.anchors = anchors  # its folders below a toolkit's root
-        self.root_env_vars = root_env_vars
-        self.bundled_folders = bundled_folders  # where a framework keeps its own copy
-        self.system_folders = system_folders  # where some systems keep it, off the linker's path
-        self.install_patterns = install_patterns  # where its own installer puts it
-        self.registry_keys = registry_keys
-        self.library = library  # the one that an artifact goes with
-        self.dependencies = dependencies
-        self.companions = companions  # patterns for files beside it that it opens later
-        self.canaries = canaries  # libraries whose place gives away its toolkit
-        self.toolkit_programs = toolkit_programs  # whose place on PATH gives away a toolkit
-        self.toolkit_roots = toolkit_roots  # where toolkits are installed by default
-        self.pathfinder_names = pathfinder_names  # what cuda-pathfinder's clients are built for
-        self.version_function = version_function  # tells the newest CUDA that the driver runs
-        self.add_dll_directory = add_dll_directory
-        self.deepbind = deepbind
 
     @property
     def label(self) -> str:
