@@ -44,6 +44,19 @@ def test_package_is_the_same_under_any_file_name(tmp_path, form):
         assert scan.binaries == scan_of(proper).binaries
 
 
+def test_metadata_that_is_not_well_formed_gives_no_package_and_no_name(tmp_path):
+    files = {"lib/libnvfatbin.so.13": real_library("nvfatbin")}
+    built = packages.built_conda(tmp_path, "libnvfatbin\nx", "13.1.115", files, build="0")
+    scan = scan_of(built.rename(tmp_path / "download"))
+    assert (scan.source, scan.package) == ("download", None)
+
+
+def test_toolkit_whose_links_became_copies_keeps_the_full_version(tmp_path):
+    for name in ("libcublas.so", "libcublas.so.12", "libcublas.so.12.9.1.4"):
+        put(tmp_path / name, shared_object("libcublas.so.12"))
+    assert [row.file for row in scan_of(tmp_path).binaries] == ["libcublas.so.12.9.1.4"]
+
+
 def test_installed_wheel_has_the_package_of_its_metadata():
     assert scan_of(unpacked(FATBIN)).package == ("nvidia-nvfatbin", "13.1.115", "wheel")
 

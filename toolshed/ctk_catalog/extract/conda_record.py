@@ -68,6 +68,7 @@ class CondaRecord(NamedTuple):
         """
         if reason := self.reason_to_skip():
             return Bundle.skipping(given, reason, members)
+        is_well_formed = _FULL_NAME.fullmatch(f"{self.name}-{self.version}-0") is not None
         stem = f"{self.name}-{self.version}-{self.build}"
         source = stem + suffix if _FULL_NAME.fullmatch(stem) else given
         partner = f"{self.name}_{self.subdir}"
@@ -83,7 +84,7 @@ class CondaRecord(NamedTuple):
             source,
             (member for member in members if not member.path.startswith("info/")),
             archive_name=f"{self.subdir}/{self.name}",
-            package=conda_package(self.name, self.version),
+            package=conda_package(self.name, self.version) if is_well_formed else None,
             claims=tuple(self._claims()),
             is_installed=is_installed,
             skipped=tuple(notes),

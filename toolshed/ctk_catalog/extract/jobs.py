@@ -20,7 +20,7 @@ class _Cancelled(BaseException):
 
 
 def unwatched(fraction: float) -> None:
-    """The `Advance` for work whose progress nobody follows."""
+    """Do nothing. This is the `Advance` for work whose progress nobody follows."""
 
 
 def run(jobs: Sequence[Callable[[Advance], Result]], title: str) -> list[Result]:

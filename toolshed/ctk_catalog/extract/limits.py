@@ -31,30 +31,30 @@ def check_member(name: str, size: int) -> None:
 
 
 def check_index(size: int) -> None:
-    """zipfile and py7zr parse the whole list of members before they tell how many there are."""
+    """Refuse a huge list of members, which zipfile and py7zr would parse whole."""
     if size > MAX_INDEX_BYTES:
         raise Unreadable(f"has a list of members over the limit of {MAX_INDEX_BYTES >> 20} MB.")
 
 
 def check_record(title: str, size: int) -> None:
-    """A manifest, or conda's record of a package, is parsed whole."""
+    """Refuse a huge manifest or conda record, which would be parsed whole."""
     if size > MAX_RECORD_BYTES:
         raise Unreadable(f"has a {title} over the limit of {MAX_RECORD_BYTES >> 20} MB.")
 
 
 def check_table(title: str, size: int) -> None:
-    """A library's tables are held in memory. The message is a clause about the library."""
+    """Refuse a table too large for memory. The message is a clause about the library."""
     if size > MAX_TABLE_BYTES:
         raise Unreadable(f"its {title} is over the limit of {MAX_TABLE_BYTES >> 20} MB")
 
 
 def check_entries(title: str, count: int) -> None:
-    """An audit walks these one by one. The message is a clause about the binary."""
+    """Refuse more entries than an audit can walk. The message is a clause about the binary."""
     if count > MAX_ENTRIES:
         raise Unreadable(f"it has more than {MAX_ENTRIES:,} {title}, which is the limit")
 
 
 def check_passes(passes: int) -> None:
-    """No ELF file needs more than five. The message is a clause about the library."""
+    """Refuse more passes than any ELF file needs. The message is a clause about the library."""
     if passes > MAX_PASSES:
         raise Unreadable(f"its tables are scattered beyond the limit of {MAX_PASSES} passes")

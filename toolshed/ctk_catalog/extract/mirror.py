@@ -177,7 +177,7 @@ def _archives(fields: dict[str, Any], root: Path) -> Iterator[ListedArchive]:
 
 
 def _find(root: Path, relative_path: str) -> Path | None:
-    """Look where NVIDIA's layout has an archive, and then beside the manifest."""
+    """Return an archive's path: where NVIDIA's layout has it, or else beside the manifest."""
     if clean(relative_path) != relative_path or ":" in relative_path:
         raise ValueError(f"{relative_path!r} is not a path within the mirror")
     for path in (root / relative_path, root / relative_path.rpartition("/")[2]):

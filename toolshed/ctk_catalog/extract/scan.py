@@ -9,7 +9,7 @@ from dataclasses import replace
 from pathlib import Path
 
 from ..model import claim, names
-from ..model.binary import Binary
+from ..model.binary import Binary, Layout
 from ..model.claim import Claim, ClaimKind
 from ..model.package import package_named, redist_named
 from ..model.platform import System
@@ -208,11 +208,17 @@ def _symbols(
 
 
 def _without_copies(copies: Iterable[Binary]) -> tuple[Binary, ...]:
-    """A wheel has copies where a toolkit has links. The one with the library's own name is kept."""
+    """Return one file for each library in a folder, where links were copied as files.
+
+    In a wheel it is the one that gets loaded, and in a toolkit the one with the full version.
+    """
     kept: dict[tuple[str, str, str], Binary] = {}
     for binary in copies:
         key = (binary.name, binary.folder, binary.arch)
-        if key not in kept or binary.file == binary.name:
+        is_better = binary.file == binary.name
+        if binary.layout is Layout.TOOLKIT and key in kept:
+            is_better = len(binary.file) > len(kept[key].file)
+        if key not in kept or is_better:
             kept[key] = binary
     return tuple(kept[key] for key in sorted(kept))
 

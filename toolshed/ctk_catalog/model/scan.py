@@ -33,7 +33,7 @@ class Skipped(NamedTuple):
 
     @property
     def is_damaged(self) -> bool:
-        """Installers do hold such files. Whether one is a harm depends on whose name it has."""
+        """Whether the file is broken. That is a harm only if it has a library's name."""
         return self.reason in (EMPTY, BROKEN_LINK, MISSING, LFS_POINTER, NOT_A_BINARY)
 
 

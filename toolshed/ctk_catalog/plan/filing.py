@@ -79,7 +79,7 @@ def _refusal(scan: Scan, contradiction: str) -> Error:
     if any(each.kind is ClaimKind.FLAG for each in scan.claims):
         fix = "Correct --release, or leave this input out."
     else:
-        fix = "Rename it, or take what does not belong out of its folder."
+        fix = "Move it out of its folder, or correct the name that is wrong."
     return Error(
         f"{scan.place}: {contradiction}.",
         f"{fix} Nothing was written. To record it as stated anyway, pass --trust-release.",

@@ -61,7 +61,7 @@ class SymbolTable(NamedTuple):
 
 
 def count_by_hash(elf: ElfFile) -> int:
-    """Only a hash table tells where the symbols end. Without one, none can be looked up."""
+    """Return the number of symbols, which only a hash table tells. Without one it is 0."""
     if addresses := elf.values("DT_HASH"):
         _, chains = _words(elf.table("hash table", addresses[0], 2 * _WORD))
         return int(chains)
@@ -71,7 +71,10 @@ def count_by_hash(elf: ElfFile) -> int:
 
 
 def _count_by_gnu_hash(elf: ElfFile, address: int) -> int:
-    """The last symbol ends the chain of the last bucket, where a hash has its lowest bit set."""
+    """Return the number of symbols by a GNU hash table.
+
+    The last symbol ends the chain of the last bucket, where a hash has its lowest bit set.
+    """
     start = elf.table("hash table", address, _GNU_HASH.size)
     bucket_count, first_hashed, filter_words = _GNU_HASH.unpack(start)
     buckets = address + _GNU_HASH.size + 8 * filter_words

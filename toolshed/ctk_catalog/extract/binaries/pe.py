@@ -91,7 +91,10 @@ def _needed(dll: pefile.PE) -> tuple[str, ...]:
 
 
 def exports(dll: pefile.PE) -> Symbols:
-    """pefile's own reader takes in the whole section, and gives up after 8,192 names."""
+    """Return a DLL's exported names.
+
+    pefile's own reader takes in the whole section, and gives up after 8,192 names.
+    """
     addresses = _addresses_of_names(dll)
     if not addresses:
         return c_symbols(b"", tuple, b"")

@@ -55,13 +55,19 @@ def _component(archive: zipfile.ZipFile, prefix: str) -> zipfile.ZipInfo | None:
 
 
 def _zip_members(archive: zipfile.ZipFile, payload: zipfile.ZipInfo) -> Iterator[Member]:
-    """The library can neither go back for a table nor tell a damaged header from the end."""
+    """Yield the files of a .conda package, read by our own tar reader.
+
+    The library can neither go back for a table nor tell a damaged header from the end.
+    """
     with zipped.naming_damage():
         yield from tar.members(partial(archive.open, payload))
 
 
 def _record(file: InputFile, suffix: str, is_surely_a_package: bool) -> CondaRecord | None:
-    """conda packs info/ first, so the search of any other tar archive ends at its first file."""
+    """Return a package's info/index.json, if it has one.
+
+    conda packs info/ first, so the search of any other tar archive ends at its first file.
+    """
     with tar.naming_damage():
         # Given a bare suffix, the library reads a file that was renamed too.
         entries = package_streaming.stream_conda_info(suffix, file.window())

@@ -52,11 +52,12 @@ def bundles(file: InputFile, is_nested: bool = False) -> Iterator[Bundle]:
         return
     # dpkg leaves the epoch out of a file's name.
     proper_name = f"{name}_{version.rpartition(':')[2]}_{arch}.deb"
+    is_well_formed = _FILE_NAME.fullmatch(proper_name) is not None
     yield Bundle(
-        proper_name if _FILE_NAME.fullmatch(proper_name) else file.name,
+        proper_name if is_well_formed else file.name,
         members,
         archive_name=f"{arch}.deb",
-        package=deb_package(name, version) if version else None,
+        package=deb_package(name, version) if is_well_formed else None,
         claims=tuple(_claims(control)),
     )
 

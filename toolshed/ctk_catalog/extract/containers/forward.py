@@ -13,7 +13,7 @@ from dataclasses import dataclass
 from typing import IO, Protocol
 
 from .. import limits
-from .view import FileView
+from .input_file import FileView
 
 BLOCK = 2**18  # small enough for the processor's cache, which makes inflating faster
 HEAD_BLOCKS = 16

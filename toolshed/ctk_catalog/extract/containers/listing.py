@@ -122,7 +122,10 @@ def _paths(section: _ArchiveLines, is_terminated: bool) -> list[str]:
 
 
 def _refuse_failure(lines: list[_Line]) -> None:
-    """Given a cut installer, 7-Zip lists its stub's sections, under a footer that looks fine."""
+    """Refuse a listing in which 7-Zip reports an error.
+
+    Given a cut installer, 7-Zip lists its stub's sections, under a footer that looks fine.
+    """
     for index, line in enumerate(lines):
         failure = _FAILURE.fullmatch(line.text)
         if failure is None:

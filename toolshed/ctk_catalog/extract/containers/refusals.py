@@ -58,7 +58,7 @@ _VOLUME_NAME = re.compile(
 
 
 def refuse_last_volume(end: bytes) -> None:
-    """The last volume of a zip file is named like a whole one, but its last record has a number."""
+    """Refuse the last volume of a zip file, which only its last record tells from a whole one."""
     if re.fullmatch(rb"PK\x05\x06(?!\0\0|\xff\xff).{16}\0\0", end, re.DOTALL):
         raise VOLUME.error()
 
@@ -72,7 +72,7 @@ def refuse_known(start: bytes) -> None:
 
 @contextmanager
 def naming_a_volume(name: str) -> Iterator[None]:
-    """Only its name tells a volume from a damaged file. An archive in one volume is read."""
+    """Report damage as a split archive, if the file is named like one of its volumes."""
     try:
         yield
     except Unreadable as error:

@@ -61,7 +61,10 @@ def _paths(file: InputFile, place: _ArchiveOffsets) -> list[str]:
 
 
 def _find_archive(head: bytes) -> _ArchiveOffsets:
-    """The stub's own code holds the signature too. The true one has a matching checksum."""
+    """Return where the 7z archive lies behind an installer's stub.
+
+    The stub's own code holds the signature too. The true one has a matching checksum.
+    """
     start = head.find(_MAGIC)
     while 0 <= start <= len(head) - _START.size:
         checksum, index_offset, index_size = _START.unpack_from(head, start)

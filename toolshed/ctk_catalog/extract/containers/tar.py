@@ -76,7 +76,10 @@ def _decompressed(open_payload: Callable[[], IO[bytes]]) -> IO[bytes]:
 
 
 class BoundedInfo(tarfile.TarInfo):
-    """tarfile reads long names and extended headers into memory, whatever size they claim."""
+    """A tar header that refuses sizes over the limit.
+
+    tarfile reads long names and extended headers into memory, whatever size they claim.
+    """
 
     @classmethod
     def frombuf(cls, buf: bytes | bytearray, encoding: str, errors: str) -> "BoundedInfo":

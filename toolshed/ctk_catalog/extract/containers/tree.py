@@ -53,7 +53,10 @@ def _is_file(entry: os.DirEntry[str]) -> bool:
 
 
 class Links:
-    """Nix and Bazel build a toolkit from links to elsewhere. A link within it only repeats."""
+    """The links below a folder, of which only those to elsewhere are followed.
+
+    Nix and Bazel build a toolkit from links to elsewhere. A link within it only repeats.
+    """
 
     def __init__(self, root: Path) -> None:
         self._root = root.resolve()

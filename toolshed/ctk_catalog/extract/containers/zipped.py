@@ -94,7 +94,7 @@ def _unpacked(file: InputFile, archive: zipfile.ZipFile, entry: zipfile.ZipInfo)
 
 
 def _check_crc(member: Passes, entry: zipfile.ZipInfo) -> None:
-    """A member's checksum is compared once its end is read."""
+    """Read a member to its end, where its checksum is compared."""
     member.seek(entry.file_size)
     if member.read(1):
         raise zipfile.BadZipFile(f"{entry.filename} is longer than its header says")
