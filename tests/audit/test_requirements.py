@@ -135,7 +135,7 @@ def test_binary_for_a_later_series_is_not_held_to_the_wheels_of_an_earlier_one(t
         (
             {"libcufft.so.11": ["cufftEnterCS"]},
             "nvidia-cufft-cu12",
-            "nvidia-cufft-cu12>=11.0.0.21,<11.0.11.19",
+            "nvidia-cufft-cu12>=11.0.0.21,<=11.0.8.103",
         ),
     ],
     ids=["next major", "other project", "removed"],
@@ -156,6 +156,15 @@ def test_separately_packaged_library_is_bounded_too(tmp_path, linked):
     assert result.problem.endswith("Require nvidia-nccl-cu12>=2.29.7.")
     assert result.package["wheels"] == [f"{RUNTIME}>=12.0.107", "nvidia-nccl-cu12>=2.29.7"]
     assert Audited(built_wheel(tmp_path, files, "nvidia-nccl-cu12>=2.29.7")).answer == "yes"
+
+
+def test_requirement_that_allows_versions_before_those_read_cannot_be_judged(tmp_path, shipped):
+    oldest = next(each for each in shipped.builds("custatevec") if each.in_wheel).package
+    files = {"ext.so": importer({"libcustatevec.so.1": ["custatevecCreate"]})}
+    doubt = Audited(built_wheel(tmp_path, files, oldest.project)).doubt
+    assert f"the versions just before {oldest.version} were not read" in doubt
+    bounded = f"{oldest.project}>={oldest.version}"
+    assert Audited(built_wheel(tmp_path, files, bounded)).answer == "yes"
 
 
 def test_symbol_that_no_version_has_fails_those_that_were_read(tmp_path):

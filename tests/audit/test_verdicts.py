@@ -17,7 +17,7 @@ from support.audits import (
     mingw,
 )
 from support.binaries import put
-from support.gpu_code import by_nvcc, container, kernel_library
+from support.gpu_code import by_nvcc, container, first_container, kernel_library
 from support.workspaces import run
 
 
@@ -42,7 +42,7 @@ def test_verdict_comes_first_and_the_binaries_only_with_verbose(tmp_path):
           Built by         CUDA 13.1
           Lowest driver    13.0 for 8.6
                            13.1 for 9.0
-          NVIDIA wheels    nvidia-cuda-runtime>=13.1.80,<14
+          NVIDIA wheels    nvidia-cuda-runtime>=13.1.80
           Runs wholly on   8.6, 9.0
           Does not run on  7.5
 
@@ -59,7 +59,7 @@ def test_verdict_comes_first_and_the_binaries_only_with_verbose(tmp_path):
         "lowest_release": "13.1.0",
         "built_by": ["13.1"],
         "lowest_driver": "13.1",
-        "wheels": ["nvidia-cuda-runtime>=13.1.80,<14"],
+        "wheels": ["nvidia-cuda-runtime>=13.1.80"],
         "gpus": {"wholly": ["8.6", "9.0"], "partly": [], "not_at_all": ["7.5"], "cannot_tell": []},
         "drivers": {"7.5": None, "8.6": "13.0", "9.0": "13.1"},
         "binaries": list(files),
@@ -143,8 +143,27 @@ def test_cubin_tells_the_toolkit_that_built_it(audit, flags):
 
 
 def test_newest_toolkit_among_a_binarys_units_counts(audit):
-    newer = kernel_library("sm_80", series="13.4")
-    assert audit(newer).only["built_by"] == "13.4"
+    newer = first_container(kernel_library("sm_80", series="13.4"))
+    data = embedding({".nv_fatbin": container("sm_120") + newer + container("sm_75")})
+    assert audit(data).only["built_by"] == "13.4"
+
+
+def test_toolkit_is_told_in_a_wheel_whose_relocatable_code_comes_first(tmp_path):
+    data = embedding({"__nv_relfatbin": container("sm_80"), ".nv_fatbin": container("sm_80")})
+    assert data.index(b"__nv_relfatbin") < data.index(b".nv_fatbin")
+    assert Audited(built_wheel(tmp_path, {"a.so": data})).only["built_by"] == "13.1"
+
+
+def test_libraries_of_one_wheel_give_one_bound_and_the_unknown_are_named(tmp_path):
+    files = {"a.so": importer({"libcublas.so.12": ["cublasGemmGroupedBatchedEx"]})}
+    files["b.so"] = importer({"libcublasLt.so.12": ["cublasLtCreate"], "libnccl.so.1": []})
+    files["c.so"] = holding("libcufft.so.11")
+    path = built_wheel(tmp_path, files)
+    wheels = ["nvidia-cublas-cu12>=12.5.2.13", "nvidia-cufft-cu12>=11.0.0.21"]
+    assert Audited(path).package["wheels"] == wheels
+    text = run("audit", path).stdout
+    assert "libnccl.so.1 (no wheel that was read will do)" in text
+    assert f"{wheels[1]} (opened at run time)" in text
 
 
 @pytest.mark.parametrize(

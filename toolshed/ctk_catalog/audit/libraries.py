@@ -11,6 +11,7 @@ from ..model.catalog import Descriptor
 from ..model.companions import opener_of
 from ..model.majors import MajorRange, majors_of_name
 from ..model.platform import Platform, System
+from ..model.reading import Reading
 from ..model.release import Label, Release
 from ..workspace import Workspace
 from .distribution import without_hash
@@ -32,6 +33,24 @@ class KnownLibrary:
         """All that any build exports."""
         distinct = {build.digest: build for build in self.builds}
         return set().union(*(build.symbols or () for build in distinct.values()))
+
+    @cached_property
+    def wheel_readings(self) -> list[Reading]:
+        """The readings of every version of the projects that ever had it."""
+        projects = {build.package.project for build in self.builds if build.package}
+        readings = self._workspace.evidence.readings
+        return [
+            each
+            for each in readings
+            if each.origin.package and each.origin.package.project in projects
+        ]
+
+    def wheel_builds(self, platform: Platform) -> list[Build]:
+        return [
+            each
+            for each in self.builds
+            if each.in_wheel and each.package and each.platform is platform
+        ]
 
     def builds_in(self, release: Release, platform: Platform) -> list[Build]:
         return self._by_label.get((release, platform), [])

@@ -123,7 +123,7 @@ def verdict_json(verdict: Verdict) -> dict[str, object]:
         "lowest_release": _text(verdict.lowest_release),
         "built_by": list(map(str, verdict.built_by)),
         "lowest_driver": _text(verdict.lowest_driver),
-        "wheels": [str(each) for wheels in verdict.wheels.values() for each in wheels],
+        "wheels": [each.name for each in verdict.wheels if each.is_known],
         "gpus": {
             key: list(map(dotted, _gpus(verdict, each))) for each, (_, key) in _EXTENTS.items()
         },
@@ -145,7 +145,7 @@ def _title(verdict: Verdict, is_one_of_several: bool) -> str:
 
 def _cuda(verdict: Verdict) -> str:
     if not any(each.needs.links for each in verdict.assessments):
-        return "no toolkit library"
+        return "it names no toolkit library"
     majors = " or ".join(map(str, verdict.majors)) or _UNKNOWN
     return f"{majors}; lowest release {verdict.lowest_release or 'unknown'}"
 
@@ -162,12 +162,16 @@ def _drivers(verdict: Verdict) -> list[str]:
 
 
 def _wheels(verdict: Verdict) -> Iterator[str]:
-    for major, wheels in verdict.wheels.items():
-        for each in wheels:
-            remarks = [f"for CUDA {major}"] if len(verdict.wheels) > 1 else []
-            if not each.good:
-                remarks.append("no version that was read has all that it needs")
-            yield f"{each} ({'; '.join(remarks)})" if remarks else str(each)
+    has_several_majors = len({wheel.major for wheel in verdict.wheels}) > 1
+    for wheel in verdict.wheels:
+        remarks = {
+            f"for CUDA {wheel.major}": has_several_majors,
+            "opened at run time": wheel.is_opened,
+            "older ones were not read": wheel.older_may_do,
+            "no wheel that was read will do": not wheel.is_known,
+        }
+        said = "; ".join(remark for remark, applies in remarks.items() if applies)
+        yield f"{wheel.name} ({said})" if said else wheel.name
 
 
 def _gaps(verdict: Verdict, gpu: int) -> Iterator[str]:

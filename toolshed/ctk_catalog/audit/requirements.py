@@ -9,10 +9,10 @@ from packaging.utils import canonicalize_name
 from packaging.version import InvalidVersion, Version
 
 from ..model.package import component
-from ..model.release import Label, Release
+from ..model.release import BuiltFor, Label, Release
 from .links import Lack, Link
 from .metadata import Install
-from .wheel_bounds import WheelBounds, bounds_of, wheel_builds
+from .needed_wheels import bounded, unread_before, versions_for
 
 _TOOLKIT = "cuda-toolkit"
 
@@ -29,7 +29,7 @@ class Offer(NamedTuple):
 def offers_of(link: Link) -> list[Offer]:
     """Return the wheels that have the library on the link's platform, lowest version first."""
     offers = []
-    for build in wheel_builds(link):
+    for build in link.library.wheel_builds(link.platform):
         assert build.package
         with suppress(InvalidVersion):  # an installed wheel may state any text
             project, version = build.package.project, Version(build.package.version)
@@ -87,13 +87,28 @@ class RequirementCheck:
         """Return a sentence if the library is required, but not in versions that can be judged."""
         required = [each for each in self._offers if self._bearing_on(each)]
         allowed = [each for each in required if self._allows(each, each.version)]
-        is_judged = any(each.lack is not None for each in allowed)
-        if not required or is_judged or self._lies_between(required):
+        if not required:
+            return None
+        if not (any(each.lack is not None for each in allowed) or self._lies_between(required)):
+            cause = f"no such version was read on {self._link.platform}"
+        elif first := self._first_after_unread():
+            cause = f"the versions just before {first} were not read on {self._link.platform}"
+        else:
             return None
         return (
             f"Whether {self._describe(required[0])} gives all that it needs of {self._link.name} "
-            f"is not known: no such version was read on {self._link.platform}."
+            f"is not known: {cause}."
         )
+
+    def _first_after_unread(self) -> str | None:
+        """Return the first version that will do, if unread ones before it are allowed."""
+        for versions in [] if self._link.is_of_the_toolkit else versions_for([[self._link]]):
+            first = unread_before(versions, self._link.library)
+            requirements = self._on(versions.project)
+            allows_older = (each.specifier.contains(f"{first}.dev0", True) for each in requirements)
+            if first and requirements and all(allows_older):
+                return first
+        return None
 
     def _lies_between(self, offers: list[Offer]) -> bool:
         """Tell whether a version is pinned whose recorded neighbours, below and above, will do."""
@@ -155,23 +170,25 @@ class RequirementCheck:
         return f"the wheel's requirement {named}{extra}"
 
     def _remedy(self, offer: Offer) -> str:
-        if self._on(offer.project):
-            candidates = [each for each in bounds_of(self._link) if each.good]
-            own = [each for each in candidates if each.project == offer.project]
-            meant = [each for each in candidates if self._has_meant_offer(each)]
-            bounds = next(iter(own or meant or candidates), None)
-        else:
-            bounds = self._toolkit_bounds()
+        bounds = self._wheel_bounds(offer) if self._on(offer.project) else self._toolkit_bounds()
         return f"Require {bounds}." if bounds else "No version that was read has all that it needs."
 
-    def _has_meant_offer(self, bounds: WheelBounds) -> bool:
-        return any(self._is_meant_for(Release(major, 0, 0)) for major in bounds.majors)
+    def _wheel_bounds(self, offer: Offer) -> str | None:
+        """Return the requirement on the offer's project, or else on one of the binary's major."""
+        found = versions_for([[self._link]])
+        own = [each for each in found if each.project == offer.project]
+        meant = [each for each in found if self._is_meant_for(BuiltFor(each.major))]
+        return next(map(bounded, own or meant or found), None)
 
-    def _toolkit_bounds(self) -> WheelBounds | None:
-        dated = [each for each in self._offers if isinstance(each.label, Release)]
-        good = frozenset(str(each.label) for each in dated if each.lack == Lack())
-        bad = frozenset(str(each.label) for each in dated if each.lack) - good
-        return WheelBounds(_TOOLKIT, frozenset(), good, bad) if good else None
+    def _toolkit_bounds(self) -> str | None:
+        lacks = {each.label: each.lack for each in self._offers if isinstance(each.label, Release)}
+        first = min((release for release, lack in lacks.items() if lack == Lack()), default=None)
+        if first is None:
+            return None
+        end = min((each for each, lack in lacks.items() if lack and each > first), default=None)
+        if end is None:
+            return f"{_TOOLKIT}>={first}"
+        return f"{_TOOLKIT}>={first},<{end if end.major == first.major else end.major}"
 
 
 def _pinned_versions(requirements: Iterable[Requirement]) -> Iterator[Version]:

@@ -18,9 +18,9 @@ from .devices import Extent
 from .distribution import Distribution
 from .gpu_verdicts import GpuJudge, GpuVerdict, Module, gpus_known_to
 from .libraries import KnownLibraries
+from .needed_wheels import NeededWheel, needed_wheels
 from .question import Question
 from .variants import Variants
-from .wheel_bounds import WheelBounds, needed_wheels
 
 _NOT_FOR_CUDA = (decoys.THIRTY_TWO_BIT, decoys.OTHER_ARCH, FOR_MACOS)
 _MOST_SKIPPED_NAMED = 5
@@ -46,7 +46,7 @@ class Verdict:
     lowest_release: Release | None
     built_by: list[CudaVersion]
     lowest_driver: CudaVersion | None  # for all the GPUs below
-    wheels: dict[int, list[WheelBounds]]  # by CUDA major
+    wheels: list[NeededWheel]
     gpus: dict[int, GpuVerdict]  # those asked about, or else all that are of interest
     problems: list[str]
     doubts: list[str]  # what could not be judged
@@ -156,20 +156,19 @@ class DistributionJudge:
                 return release
         return None
 
-    def _wheels(self, majors: list[int]) -> dict[int, list[WheelBounds]]:
+    def _wheels(self, majors: list[int]) -> list[NeededWheel]:
         if not any(link.library.builds for each in self._loaded for link in each.links):
-            return {}
+            return []
         majors = majors or sorted({each.major for each in self._libraries.toolkits.releases})
         # Where several majors would do, the one that built it is the one to ask for.
         preferred = sorted({each.major for each in self._built_by}.intersection(majors))
-        wheels = {}
+        wheels = []
         for major in preferred or majors:
-            modules = [
-                [each.links for each in module if each.needs.majors.has(major)]
-                for module in self._modules
-            ]
-            if needed := needed_wheels(modules, major):
-                wheels[major] = needed
+            modules = []
+            for module in self._modules:
+                fitting = [each for each in module if each.needs.majors.has(major)]
+                modules.append([link for each in fitting for link in each.links])
+            wheels += needed_wheels(modules, major)
         return wheels
 
     def _check_requirements(self) -> None:

@@ -59,7 +59,7 @@ class FatbinContainer(NamedTuple):
     start: int
     end: int
     images: frozenset[Image]
-    toolkit: CudaVersion | None  # None unless one of its cubins was sampled
+    toolkit: CudaVersion | None  # None if it has no cubin that can be read
     is_empty: bool  # it was sampled, and has no kernel
 
 
@@ -69,6 +69,7 @@ class FatbinReader:
         self._file = file
         self._known: dict[int, FatbinContainer] = {}  # by where they start
         self._samples: Counter[tuple[int, ...]] = Counter()
+        self._with_kernels: dict[tuple[int, ...], cubin.Cubin] = {}
 
     def section(self, place: range) -> Iterator[FatbinContainer]:
         """Yield the containers of a section that holds nothing else but padding."""
@@ -138,19 +139,23 @@ class FatbinReader:
         return parts
 
     def _sample(self, entry: _EntryHeader, first: _EntryHeader, payload: int) -> cubin.Cubin | None:
-        """Read a cubin, unless one with kernels and with a like header was read already.
+        """Read a cubin, or return one with kernels and a like header that was read already.
 
         A library has thousands. Those of another toolkit nearly always differ in these fields.
         """
         like = (first.gpu, first.flags, first.major, first.minor, entry.compressed_size > 0)
         size = min(entry.compressed_size or entry.payload_size, entry.payload_size)
         is_too_large = max(size, entry.full_size) > _LARGEST_SAMPLE
+        if like in self._with_kernels:
+            return self._with_kernels[like]
         if is_too_large or self._samples[like] >= _SAMPLES_OF_A_KIND:
             return None
         if self._samples.total() >= limits.MAX_SAMPLED_CUBINS:
             return None
         sample = cubin.read(self._read(payload, size), entry.flags, entry.full_size)
-        self._samples[like] += _SAMPLES_OF_A_KIND if sample and sample.has_kernels else 1
+        self._samples[like] += 1
+        if sample and sample.has_kernels:
+            self._with_kernels[like] = sample
         return sample
 
     def _unpack(self, layout: struct.Struct, position: int, stop: int) -> tuple[int, ...]:
