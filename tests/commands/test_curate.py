@@ -1,7 +1,8 @@
 import pytest
 
-from support.binaries import SMALL_WHEELS, tree
+from support.binaries import SMALL_WHEELS, shared_object, tree
 from support.downloads import wheel
+from support.packages import built_conda
 from support.workspaces import entry, readings, run, snapshot
 
 
@@ -114,3 +115,9 @@ def test_add_and_retire_write_nothing_with_check(history, tmp_path):
         in run("add", "new", "--check", "--from", tree(tmp_path / "in", "libnew.so"), code=1).stdout
     )
     assert snapshot(history.parents[1]) == before
+
+
+def test_add_knows_a_package_of_the_toolkit_that_tells_no_release(catalog, tmp_path):
+    files = {"targets/x86_64-linux/lib/libcuobjclient.so.1": shared_object("libcuobjclient.so.1")}
+    run("add", "cuobjclient", "--from", built_conda(tmp_path, "libcuobjclient", "1.1.0.44", files))
+    assert entry("cuobjclient").in_toolkit

@@ -204,7 +204,7 @@ def test_add_without_files_takes_that_library_alone_from_the_evidence(peer, tmp_
 @pytest.mark.parametrize("version", ["1.6.1", "1.10.2"])
 def test_unusual_folder_of_one_processor_gives_the_other_no_anchor(peer, tmp_path, version):
     peer(version)
-    run("add", "novel", "--from", tree(tmp_path / "99.0.0", "extras/novel/novel64_1.dll"))
+    run("add", "novel", "--from", tree(tmp_path / "14.0.0", "extras/novel/novel64_1.dll"))
     policy = sound_values(tmp_path)["library", "novel", "policy"]
     assert policy == ["extras/novel", "bin/x64", "bin", "cudart"]
 

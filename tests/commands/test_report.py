@@ -161,3 +161,7 @@ def test_wheel_that_could_not_be_downloaded_is_not_taken_for_a_dropped_library()
     assert "nvidia-npp==" in printed.partition("partly scanned for 13.5.1")[2]
     assert "nppc" not in printed
     assert "  curand no longer links cudart\n" in printed
+
+
+def test_library_that_is_in_no_wheel_is_not_missed_in_a_release_read_from_wheels():
+    assert "cuobjclient" not in run("diff", "--catalog", REAL_CATALOG, "13.2.0", "13.2.1").stdout
