@@ -33,6 +33,7 @@ def test_name_is_ruled_out_only_where_another_was_seen(name, recorded, expected)
     [
         ("libcufft.so.13", CUFFT),
         ("libcublas.so", CUBLAS),
+        ("libcupti.so.2025.2.1", CUPTI),
         ("libcublas.so.12", {}),
         ("libcublas.so.12", {"libcublas.so.12": {12}}),
     ],

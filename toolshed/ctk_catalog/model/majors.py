@@ -13,7 +13,9 @@ from . import names
 
 _OLDEST, _NEWEST = 0, 999
 # The 12 of libcublas.so.12 and of nvrtc64_120_0.dll. Before CUDA 10, a DLL had 92 for 9.2.
-_LEADING_NUMBER = re.compile(r"(?:\.so\.|_)([12][0-9]|[3-9])")
+# Four digits are a year, as in CUPTI's names.
+_LEADING_NUMBER = re.compile(r"(?:\.so\.|_)(?![0-9]{4})([12][0-9]|[3-9])")
+_VERSION = re.compile(r"(?:\.so\.|_)[0-9]")
 
 
 class MajorRange(NamedTuple):
@@ -64,7 +66,7 @@ def majors_of_name(name: str, recorded: Mapping[str, Set[int]]) -> MajorRange:
             _OLDEST if first == oldest else first, _NEWEST if last == newest else last
         )
     lowest_name = min(recorded, key=natural)
-    if number is not None and natural(name) < natural(lowest_name):
+    if _VERSION.search(name) and natural(name) < natural(lowest_name):
         # A major may rename a library as it goes: CUDA 11.0 had libcusolver.so.10.
         return MajorRange(last=oldest)
     return MajorRange()

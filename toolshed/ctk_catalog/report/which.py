@@ -5,9 +5,10 @@ from collections import defaultdict
 from collections.abc import Collection, Iterator
 from dataclasses import dataclass, field, replace
 
+from ..model.artifact import Artifact
 from ..model.entry import Entry
 from ..model.evidence import Evidence
-from ..model.package import component
+from ..model.package import Package, component
 from ..model.platform import Platform
 from ..model.release import Label, Release
 from ..model.spans import Coverage, Span, spans
@@ -15,6 +16,8 @@ from ..model.wheel_versions import Findings, Gap, WheelVersions, major_of, wheel
 
 _MOST_FILES_NAMED = 8
 _MOST_GAPS_NAMED = 3
+
+_Inputs = dict[Platform, set[Package | Label]]
 
 
 @dataclass(frozen=True)
@@ -86,7 +89,7 @@ def completed(
         for major in sorted({*filter(None, map(major_of, having))}, reverse=True):
             runs = _spans(major, own, evidence, platforms)
             files = [build.name for build in reversed(having) if major_of(build) == major]
-            is_artifact = hasattr(entry, "kind")
+            is_artifact = isinstance(entry, Artifact)
             majors.append(_in_major(major, files, runs, wheels.get(major), is_artifact))
         labels = sorted({label for build in having for label in build.labels})
         answers.append(
@@ -102,29 +105,33 @@ def completed(
 
 def _agreeing_platforms(findings: Findings, evidence: Evidence) -> list[list[Platform]]:
     """Split the platforms that have it, where they disagree on a package or a release."""
-    verdicts: dict[Platform, dict[object, bool]] = defaultdict(dict)
-    for build, found in findings.items():
-        for key in [build.package] if build.package else build.labels:
-            if found is not None:
-                verdicts[build.platform][key] = found or verdicts[build.platform].get(key, False)
-    for reading in evidence.readings:
-        if reading.origin.package and reading.rows:
-            verdicts[reading.platform].setdefault(reading.origin.package, False)
-    for build, found in findings.items():
-        if found is None and not verdicts[build.platform].get(build.package):
-            verdicts[build.platform].pop(build.package, None)
     groups: list[list[Platform]] = []
-    for platform in sorted({build.platform for build, found in findings.items() if found}):
-        own = verdicts[platform]
+    having, lacking = _verdicts(findings, evidence)
+    for platform in sorted(having):
         for group in groups:
-            if all(
-                verdicts[other].get(key, own[key]) == own[key] for other in group for key in own
+            if not any(
+                having[platform] & lacking[other] or lacking[platform] & having[other]
+                for other in group
             ):
                 group.append(platform)
                 break
         else:
             groups.append([platform])
     return groups
+
+
+def _verdicts(findings: Findings, evidence: Evidence) -> tuple[_Inputs, _Inputs]:
+    """Return the packages, or else the releases, that have it, and those that lack it."""
+    having: _Inputs = defaultdict(set)
+    unknown: _Inputs = defaultdict(set)
+    read: _Inputs = defaultdict(set)
+    for build, found in findings.items():
+        inputs = having if found else unknown if found is None else read
+        inputs[build.platform].update([build.package] if build.package else build.labels)
+    for reading in evidence.readings:
+        if reading.origin.package and (reading.libraries or reading.artifacts):
+            read[reading.platform].add(reading.origin.package)
+    return having, {each: read[each] - having[each] - unknown[each] for each in having}
 
 
 def _spans(
@@ -159,7 +166,8 @@ def _in_major(
     if wheel and not runs:
         not_read += _gaps_in_words(wheel)
     elif wheel and runs[0].first.numbers == (major, 0, 0) and not is_artifact:
-        # A project that is named for a major begins with that major's first release.
+        # A project that is named for a major begins with that major's first release. An artifact
+        # keeps its bound, since the readings of earlier formats may not have looked for it.
         is_named_for_it = wheel.project.endswith(f"-cu{major}")
         wheel = replace(wheel, begins_project=is_named_for_it and not wheel.came_later)
     if runs and runs[0].is_oldest and runs[0].first.numbers != (major, 0, 0):

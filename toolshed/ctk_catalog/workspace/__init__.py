@@ -101,6 +101,13 @@ class Workspace:
         known = self._shipped._builds.of(library)
         return [build.completed_by(known) for build in builds]
 
+    def sources_of_symbols(self) -> list[Evidence]:
+        """Return the evidence that `builds` may take symbols from."""
+        rows = (row for reading in self.evidence.readings for row in reading.libraries)
+        if self._is_shipped or all(row.symbols for row in rows):
+            return [self.evidence]
+        return [self.evidence, self._shipped.evidence]
+
     @cached_property
     def _builds(self) -> Builds:
         return Builds(self.catalog, self.evidence)
