@@ -226,6 +226,9 @@ def test_checkout_of_pathfinder_is_tried_through_its_own_edited_package(tmp_path
     assert ("header:cudart", "-", "found", "nvidia/cu13/include") in table(output, "Artifact")
     catalog.write_text(catalog.read_text().replace('"libcudart.so.13"', '"libcudart.so.11"'))
     assert table(run(wheel, code=1))[0][2] == "FAILED"
+    for each in (wheel, downloads.wheel(PINS["cudart", 12], PLATFORM)):
+        (tmp_path / each.name).symlink_to(each)
+    assert "libcudart.so.13 in this toolkit, and the catalog lacks" in run(tmp_path, code=1)
 
 
 def test_checkout_gets_an_unpacked_installer_merged_and_nothing_from_outside(tmp_path, monkeypatch):

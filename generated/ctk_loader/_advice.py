@@ -12,7 +12,7 @@ import sys
 from ._headers import read_header
 from ._layout import (
     CONDA_FOLDER,
-    InstalledPackage,
+    PackageRecord,
     below,
     conda_package,
     installed_wheels,
@@ -28,7 +28,7 @@ from ._places import (
     ROOT_VARIABLE,
     THE_PROCESS,
     THE_SYSTEM,
-    Place,
+    SearchPlace,
     folder_in,
     is_activated,
     native,
@@ -82,7 +82,7 @@ def unusable_chosen_files(search: Search, winner: Candidate) -> dict[str, str]:
     return _faults(search, chosen, [failure.candidate.file for failure in search.failures])
 
 
-def _faults(search: Search, places: list[Place], explained: list[str]) -> dict[str, str]:
+def _faults(search: Search, places: list[SearchPlace], explained: list[str]) -> dict[str, str]:
     """Return the fault of each file of the library's stem in those places, once for each file."""
     paths = []
     for place in places:
@@ -187,7 +187,7 @@ def _about_installed_wheels(search: Search, requirements: dict[int, str]) -> str
     return _about_installed(search, wheel, f"{_pip()} install --upgrade {wheel.project}")
 
 
-def _about_installed(search: Search, package: InstalledPackage, upgrade: str) -> str:
+def _about_installed(search: Search, package: PackageRecord, upgrade: str) -> str:
     """Return the advice for a package that is installed, and yet gave no usable copy."""
     files = [path.rpartition("/")[2] for path in package.files()]
     names = [name.rpartition("/")[2] for name in search.names]
@@ -215,7 +215,7 @@ def _with_conda(search: Search, prefix: str, wanted: int | None) -> str:
     return f"Install it with `{_conda('install', prefix)} {requirements}`."
 
 
-def reinstall_command(package: InstalledPackage) -> str:
+def reinstall_command(package: PackageRecord) -> str:
     """Return the command that writes the files of an installed package anew."""
     if package.major:
         return f"{_pip()} install --force-reinstall --no-deps {package.project}=={package.version}"

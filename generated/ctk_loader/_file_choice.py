@@ -20,7 +20,7 @@ from ._places import (
     INFERRED,
     SYSTEM,
     WHEELS,
-    Place,
+    SearchPlace,
     confining_root,
     installation_of,
     pinned_major,
@@ -113,7 +113,7 @@ class FileChoice:
             return next(iter(loaded), None)
         return self._would_load(self._runtime, None) or self._would_load(self._own, None)
 
-    def _installations(self) -> Iterator[Place]:
+    def _installations(self) -> Iterator[SearchPlace]:
         """Yield the installation of each library that the artifact may lie with."""
         for copy in self._libraries_to_agree_with():
             # A link may lie in a tree of links that stands for a toolkit, or lead into one.

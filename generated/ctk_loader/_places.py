@@ -47,7 +47,7 @@ INSTALL_FOLDER = "supported_install_dir"
 INFERRED = "system-ctk-root"
 
 
-class Place:
+class SearchPlace:
     """One installation. An earlier place wins over a later one, and within it the newest copy."""
 
     def __init__(
@@ -63,13 +63,13 @@ class Place:
 
 
 # These two have no folders. They stand for what the system's loader has loaded, and what it finds.
-THE_PROCESS = Place(IN_PROCESS, "this process")
-THE_SYSTEM = Place(SYSTEM, "the system's search")
+THE_PROCESS = SearchPlace(IN_PROCESS, "this process")
+THE_SYSTEM = SearchPlace(SYSTEM, "the system's search")
 
 
 def places(
-    catalog: LoaderCatalog, entry: LoaderEntry, root: str | None, beside: Iterable[Place] = ()
-) -> Iterator[Place]:
+    catalog: LoaderCatalog, entry: LoaderEntry, root: str | None, beside: Iterable[SearchPlace] = ()
+) -> Iterator[SearchPlace]:
     """Yield the places in the order of the search, working out each only when it is reached.
 
     *root* is the one toolkit that the search is confined to. *beside* has the installations of the
@@ -88,7 +88,7 @@ def places(
     yield from beside
     yield from _below_sys_path(tuple(entry.wheel_folders), "the wheels")
     if not entry.wheel_folders:
-        yield Place(WHEELS, "no wheel has it")
+        yield SearchPlace(WHEELS, "no wheel has it")
     yield from _conda(catalog, entry)
     if entry.is_library:
         yield from _system(entry)
@@ -101,15 +101,17 @@ def places(
     yield from _default_toolkits(catalog, entry)
 
 
-def confining_toolkit(entry: LoaderEntry, root: str) -> Place:
+def confining_toolkit(entry: LoaderEntry, root: str) -> SearchPlace:
     """Return the place at *root*: a toolkit, an unpacked installer, site-packages or a folder."""
     folders = toolkit_folders(root, (*entry.anchors, *entry.wheel_folders, *PLAIN_FOLDERS))
     for component in components(root):
         folders += toolkit_folders(component, entry.anchors)
-    return Place(ROOT_VARIABLE, f"the toolkit that {ROOT_VARIABLE} names", folders, root)
+    return SearchPlace(ROOT_VARIABLE, f"the toolkit that {ROOT_VARIABLE} names", folders, root)
 
 
-def installation_of(library: LoaderEntry, folder: str, found_via: str, entry: LoaderEntry) -> Place:
+def installation_of(
+    library: LoaderEntry, folder: str, found_via: str, entry: LoaderEntry
+) -> SearchPlace:
     """Return the place of *entry* if it was installed together with the *library* in *folder*."""
     if location := wheel_location(library, folder):
         root = location[0]
@@ -117,21 +119,23 @@ def installation_of(library: LoaderEntry, folder: str, found_via: str, entry: Lo
     else:
         root = toolkit_root(folder, library.anchors) or ""
         folders = toolkit_folders(root, entry.anchors) if root else []
-    place = Place(found_via, f"the installation of {library.name}", [folder, *folders], root)
+    place = SearchPlace(found_via, f"the installation of {library.name}", [folder, *folders], root)
     place.is_beside = True
     return place
 
 
-def _toolkit(found_via: str, description: str, root: str, entry: LoaderEntry) -> Place:
-    return Place(found_via, description, toolkit_folders(root, entry.anchors), root)
+def _toolkit(found_via: str, description: str, root: str, entry: LoaderEntry) -> SearchPlace:
+    return SearchPlace(found_via, description, toolkit_folders(root, entry.anchors), root)
 
 
-def _chosen_folders(entry: LoaderEntry) -> Iterator[Place]:
+def _chosen_folders(entry: LoaderEntry) -> Iterator[SearchPlace]:
     """Yield a place for each folder that the user put before the wheels."""
     for listed in filter(None, map(_unquoted, setting(PATH_VARIABLE).split(os.pathsep))):
         folder = absolute(os.path.expanduser(listed))
         folders = toolkit_folders(folder, PLAIN_FOLDERS + entry.anchors)
-        place = Place(PATH_VARIABLE, f"{folder}, which {PATH_VARIABLE} lists", folders, folder)
+        place = SearchPlace(
+            PATH_VARIABLE, f"{folder}, which {PATH_VARIABLE} lists", folders, folder
+        )
         if not os.path.isdir(folder):
             place.warning = f"{PATH_VARIABLE} lists {listed}, which is not a folder. Correct it."
         yield place
@@ -142,13 +146,13 @@ def sys_path() -> list[str]:
     return [absolute(listed) for listed in sys.path if isinstance(listed, str)]
 
 
-def _below_sys_path(folders: tuple[str, ...], description: str) -> Iterator[Place]:
+def _below_sys_path(folders: tuple[str, ...], description: str) -> Iterator[SearchPlace]:
     for root in sys_path() if folders else ():
         paths = [below(root, folder) for folder in folders]
-        yield Place(WHEELS, f"{description} in {root}", paths, root)
+        yield SearchPlace(WHEELS, f"{description} in {root}", paths, root)
 
 
-def _conda(catalog: LoaderCatalog, entry: LoaderEntry) -> Iterator[Place]:
+def _conda(catalog: LoaderCatalog, entry: LoaderEntry) -> Iterator[SearchPlace]:
     """Yield the interpreter's own conda environment, and then the activated one."""
     # Jupyter and cron run an environment's Python with no CONDA_PREFIX, or with another's.
     descriptions = {}
@@ -157,7 +161,7 @@ def _conda(catalog: LoaderCatalog, entry: LoaderEntry) -> Iterator[Place]:
     if activated := folder_in("CONDA_PREFIX"):
         descriptions.setdefault(activated, "the conda environment that CONDA_PREFIX names")
     else:
-        yield Place(CONDA, "CONDA_PREFIX is not set")
+        yield SearchPlace(CONDA, "CONDA_PREFIX is not set")
     for prefix, description in descriptions.items():
         # CuPy fails on a library that is found via conda, unless CONDA_PREFIX names the place.
         is_hidden = catalog.serves_pathfinder_clients and not is_activated(prefix)
@@ -171,41 +175,41 @@ def is_activated(prefix: str) -> bool:
     return activated is not None and os.path.realpath(activated) == os.path.realpath(prefix)
 
 
-def _system(library: LoaderEntry) -> Iterator[Place]:
+def _system(library: LoaderEntry) -> Iterator[SearchPlace]:
     yield THE_SYSTEM
     for folder in library.system_folders:
-        yield Place(SYSTEM, f"{folder}, where some systems keep it", [folder])
+        yield SearchPlace(SYSTEM, f"{folder}, where some systems keep it", [folder])
 
 
-def _registered(entry: LoaderEntry) -> Iterator[Place]:
+def _registered(entry: LoaderEntry) -> Iterator[SearchPlace]:
     for key in entry.registry_keys:
         root = None
         if sys.platform == "win32":
             root = native.registered_root(key)
         if root:
             folders = [below(root, anchor) for anchor in ("", *entry.anchors)]
-            yield Place("registry", f"the installation that {key} names", folders, root)
+            yield SearchPlace("registry", f"the installation that {key} names", folders, root)
         else:
-            yield Place("registry", f"there is no key {key}")
+            yield SearchPlace("registry", f"there is no key {key}")
 
 
-def named_installations(entry: LoaderEntry) -> Iterator[Place]:
+def named_installations(entry: LoaderEntry) -> Iterator[SearchPlace]:
     """Yield what the entry's own variables name, and then CUDA_PATH or else CUDA_HOME."""
     for variable in entry.root_env_vars:
         if root := folder_in(variable):
             yield _toolkit(variable, f"the installation that {variable} names", root, entry)
         else:
-            yield Place(variable, "not set")
+            yield SearchPlace(variable, "not set")
     variable = "CUDA_PATH" if setting("CUDA_PATH") else "CUDA_HOME"
     if root := folder_in(variable):
         place = _toolkit("CUDA_PATH", f"the toolkit that {variable} names", root, entry)
         place.warning = cuda_path_warning()
         yield place
     else:
-        yield Place("CUDA_PATH", "not set, nor is CUDA_HOME")
+        yield SearchPlace("CUDA_PATH", "not set, nor is CUDA_HOME")
 
 
-def _install_folders(entry: LoaderEntry) -> Iterator[Place]:
+def _install_folders(entry: LoaderEntry) -> Iterator[SearchPlace]:
     """Yield the folders that match each of the entry's patterns, the newest version first."""
     if not entry.install_patterns:
         return
@@ -223,9 +227,9 @@ def _install_folders(entry: LoaderEntry) -> Iterator[Place]:
         expanded = re.sub(r"\$\{([^}]+)\}", value_of, pattern)
         folders = glob.glob(f"{expanded}/", recursive=True) if os.path.isabs(expanded) else []
         for folder in sorted(map(os.path.normpath, folders), key=numbers_in, reverse=True):
-            yield Place(found_via, f"{folder}, where some systems keep it", [folder])
+            yield SearchPlace(found_via, f"{folder}, where some systems keep it", [folder])
         if not folders:
-            yield Place(found_via, f"there is no {pattern}")
+            yield SearchPlace(found_via, f"there is no {pattern}")
 
 
 def _canaries(catalog: LoaderCatalog, entry: LoaderEntry) -> list[LoaderEntry]:
@@ -236,7 +240,7 @@ def _canaries(catalog: LoaderCatalog, entry: LoaderEntry) -> list[LoaderEntry]:
     return [runtime] if runtime and entry.in_toolkit else []
 
 
-def toolkits_with(canary: LoaderEntry, entry: LoaderEntry) -> Iterator[Place]:
+def toolkits_with(canary: LoaderEntry, entry: LoaderEntry) -> Iterator[SearchPlace]:
     """Yield the place of *entry* in each toolkit in which the system finds *canary*."""
     description = f"the toolkit in which the system finds {canary.name}"
     has_toolkit = False
@@ -246,10 +250,10 @@ def toolkits_with(canary: LoaderEntry, entry: LoaderEntry) -> Iterator[Place]:
                 has_toolkit = True
                 yield _toolkit(INFERRED, description, root, entry)
     if not has_toolkit:
-        yield Place(INFERRED, f"the system knows no toolkit's {canary.name}")
+        yield SearchPlace(INFERRED, f"the system knows no toolkit's {canary.name}")
 
 
-def _toolkits_on_path(catalog: LoaderCatalog, entry: LoaderEntry) -> Iterator[Place]:
+def _toolkits_on_path(catalog: LoaderCatalog, entry: LoaderEntry) -> Iterator[SearchPlace]:
     """Yield the toolkit of each program on PATH that gives one away. It lies below the root."""
     folders = list(filter(os.path.isabs, os.environ.get("PATH", "").split(os.pathsep)))
     for program in [each for library in catalog.available for each in library.toolkit_programs]:
@@ -261,7 +265,7 @@ def _toolkits_on_path(catalog: LoaderCatalog, entry: LoaderEntry) -> Iterator[Pl
                 yield _toolkit(INFERRED, f"the toolkit of {path} on PATH", root, entry)
 
 
-def _default_toolkits(catalog: LoaderCatalog, entry: LoaderEntry) -> Iterator[Place]:
+def _default_toolkits(catalog: LoaderCatalog, entry: LoaderEntry) -> Iterator[SearchPlace]:
     """Yield the toolkits that lie where an installer puts them. A final * stands for a version."""
     for pattern in [each for library in catalog.available for each in library.toolkit_roots]:
         roots = [pattern]

@@ -9,7 +9,7 @@ import sys
 from ._headers import ARM64, X86_64, BinaryHeader, own_processor, read_header
 from ._layout import (
     NESTED_ROOTS,
-    InstalledPackage,
+    PackageRecord,
     conda_package,
     files_in,
     is_stub,
@@ -18,7 +18,7 @@ from ._layout import (
     wheels_of_file,
 )
 from ._majors import majors_of_copy
-from ._places import INFERRED, PATH_VARIABLE, THE_PROCESS, THE_SYSTEM, Place, native, places
+from ._places import INFERRED, PATH_VARIABLE, THE_PROCESS, THE_SYSTEM, SearchPlace, native, places
 from ._types import (
     HEADER,
     PROGRAM,
@@ -47,7 +47,7 @@ class Candidate:
     """One copy of a library or an artifact, with the CUDA majors that it may belong to."""
 
     def __init__(
-        self, catalog: LoaderCatalog, entry: LoaderEntry, name: str, file: str, place: Place
+        self, catalog: LoaderCatalog, entry: LoaderEntry, name: str, file: str, place: SearchPlace
     ) -> None:
         self.catalog = catalog
         self.entry = entry
@@ -85,7 +85,7 @@ class Candidate:
             both = [os.path.split(real_path(self.file)), os.path.split(self.file)]
         return list(dict.fromkeys(both))
 
-    def package(self) -> InstalledPackage | None:
+    def package(self) -> PackageRecord | None:
         """Return the wheel or conda package that installed it, if that can be told."""
         for folder, file in self.locations():
             wheels = wheels_of_file(self.catalog, self.entry, folder, file)
@@ -142,9 +142,9 @@ class Search:
         self.names = list(entry.names)  # the ones that will do
         if catalog.serves_pathfinder_clients and entry.pathfinder_names:
             self.names = [name for name in self.names if name in entry.pathfinder_names]
-        self.beside: Iterable[Place] = ()  # installations that it should come from
+        self.beside: Iterable[SearchPlace] = ()  # installations that it should come from
         self.wanted: Majors = ()
-        self.tried: list[Place] = []
+        self.tried: list[SearchPlace] = []
         self.passed_over: list[Candidate] = []  # since they are of another CUDA major
         self.outdated: list[Candidate] = []  # those that had to wait for a newer interface
         self.unusable: dict[str, str] = {}  # why, by path
@@ -167,7 +167,7 @@ class Search:
         """Tell whether an earlier place, which knew more of the file's major, ruled it out."""
         return any(real_path(each.file) == real_path(candidate.file) for each in self.passed_over)
 
-    def copies(self, among: Iterable[Place] | None = None) -> Iterator[Candidate]:
+    def copies(self, among: Iterable[SearchPlace] | None = None) -> Iterator[Candidate]:
         """Yield the usable copies in every place of the search, or in those given, best first."""
         if among is None:
             among = places(self.catalog, self.entry, self.root, self.beside)
@@ -186,7 +186,7 @@ class Search:
                         yield self._resident_in_place_of(candidate) if self.root else candidate
         yield from sorted(self.outdated, key=lambda candidate: self.names.index(candidate.name))
 
-    def _copies_in(self, place: Place) -> Iterator[list[Candidate]]:
+    def _copies_in(self, place: SearchPlace) -> Iterator[list[Candidate]]:
         """Yield the copies in *place* together; those of the system, a folder at a time."""
         catalog, entry = self.catalog, self.entry
         if place is THE_PROCESS:

@@ -29,6 +29,8 @@ import {package} as loader
 from {package} import load_nvidia_dynamic_lib as load
 
 def opened(loaded):
+    if sys.implementation.name == "pypy":  # whose ctypes cannot use a handle
+        return ctypes.CDLL(loaded.abs_path)
     return ctypes.CDLL(loaded.abs_path, handle=loaded._handle_uint)
 
 def show(value):

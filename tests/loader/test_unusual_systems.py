@@ -65,7 +65,7 @@ def test_system_decides_whether_a_driver_of_another_processor_loads(machine):
 @windows_only
 @pytest.mark.parametrize("stand_in", ["lambda *arguments: -1", "None"])
 def test_driver_is_found_in_the_system_folder_without_ldrgetdllpath(machine, stand_in):
-    machine.change_policy("xdrv", windows_dlls=("winspool.drv",))  # which every Windows has
+    machine.change_policy("xdrv", windows_dlls=("normaliz.dll",))  # which every Windows has
     before = f"import ctk_loader._windows as windows; windows._ntdll.LdrGetDllPath = {stand_in}"
     assert machine.load("xdrv", before=before).path.parent.name.lower() == "system32"
 

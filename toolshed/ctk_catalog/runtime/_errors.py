@@ -9,7 +9,15 @@ from collections.abc import Collection, Iterable
 from . import _advice
 from ._layout import real_path
 from ._majors import majors_of_name, stem
-from ._places import MAJOR_VARIABLE, ROOT_VARIABLE, THE_PROCESS, THE_SYSTEM, WHEELS, Place, native
+from ._places import (
+    MAJOR_VARIABLE,
+    ROOT_VARIABLE,
+    THE_PROCESS,
+    THE_SYSTEM,
+    WHEELS,
+    SearchPlace,
+    native,
+)
 from ._search import Candidate, LoadFailure, Search
 from ._types import (
     BITCODE,
@@ -244,7 +252,7 @@ def _found_instead(copies: list[Candidate]) -> list[str]:
 def _places_tried(search: Search) -> list[str]:
     """Return a heading, and a line for each step of the search."""
     entry = search.entry
-    steps: dict[str, list[Place]] = {}
+    steps: dict[str, list[SearchPlace]] = {}
     for place in search.tried:
         if not place.is_beside:
             steps.setdefault(place.found_via, []).append(place)
@@ -259,7 +267,7 @@ def _places_tried(search: Search) -> list[str]:
     return lines
 
 
-def _where(entry: LoaderEntry, places: list[Place]) -> str:
+def _where(entry: LoaderEntry, places: list[SearchPlace]) -> str:
     remarks, folders = [], []
     for place in places:
         if place is THE_SYSTEM:

@@ -131,7 +131,7 @@ def _has_toolkit_shape(folder: str) -> bool:
     return os.path.isdir(below(folder, "include")) or os.path.isdir(below(folder, "targets"))
 
 
-class InstalledPackage:
+class PackageRecord:
     """A wheel or a conda package, as the name of its record tells. The record is read on demand."""
 
     def __init__(self, project: str, version: str, record: str, major: int = 0) -> None:
@@ -165,7 +165,7 @@ def wheel_location(entry: LoaderEntry, folder: str) -> tuple[str, str] | None:
     return None
 
 
-def installed_wheels(entry: LoaderEntry, site_packages: str) -> list[InstalledPackage]:
+def installed_wheels(entry: LoaderEntry, site_packages: str) -> list[PackageRecord]:
     """Return the entry's wheels in *site_packages*, those of majors that the catalog lacks too."""
     majors = {project: major for major, project in entry.projects.items()}
     families = {project.removesuffix(f"-cu{major}") for project, major in majors.items()}
@@ -179,13 +179,13 @@ def installed_wheels(entry: LoaderEntry, site_packages: str) -> list[InstalledPa
         if project in majors or (family in families and suffix.isdecimal()):
             record = os.path.join(site_packages, name, "RECORD")
             major = majors.get(project) or int(suffix)
-            wheels.append(InstalledPackage(project, version, record, major))
+            wheels.append(PackageRecord(project, version, record, major))
     return wheels
 
 
 def wheels_of_file(
     catalog: LoaderCatalog, entry: LoaderEntry, folder: str, name: str
-) -> list[InstalledPackage]:
+) -> list[PackageRecord]:
     """Return the installed wheels that the entry's file *name* in *folder* may have come from.
 
     The wheels of two majors may install to one path. Their records then tell whose file is there.
@@ -231,7 +231,7 @@ def is_conda(prefix: str) -> bool:
     return os.path.isdir(below(prefix, "conda-meta"))
 
 
-def conda_package(root: str, project: str) -> InstalledPackage | None:
+def conda_package(root: str, project: str) -> PackageRecord | None:
     """Return that package, if *root* is the toolkit of a conda environment that has it."""
     prefix = above(root, CONDA_FOLDER) if CONDA_FOLDER else root
     records = below(prefix, "conda-meta") if prefix else ""
@@ -239,5 +239,5 @@ def conda_package(root: str, project: str) -> InstalledPackage | None:
     for name in reversed(listing(records) if project else []):
         parts = name.rsplit("-", 2)  # the project, the version and the build
         if len(parts) == 3 and project == parts[0].partition("_")[0]:
-            return InstalledPackage(parts[0], parts[1], below(records, name))
+            return PackageRecord(parts[0], parts[1], below(records, name))
     return None

@@ -20,7 +20,7 @@ from ._layout import (
     wheel_location,
     wheels_of_file,
 )
-from ._places import INSTALL_FOLDER, PROGRAM_FILES, ROOT_VARIABLE, Place, confining_toolkit
+from ._places import INSTALL_FOLDER, PROGRAM_FILES, ROOT_VARIABLE, SearchPlace, confining_toolkit
 from ._types import LoaderCatalog, LoaderEntry, Majors
 
 TYPE_CHECKING = False
@@ -41,7 +41,7 @@ def majors_of_copy(
     name: str,
     linked_names: list[str],
     locations: Iterable[tuple[str, str]],
-    place: Place,
+    place: SearchPlace,
 ) -> Majors:
     """Return the majors that a copy may belong to, narrowed by one clue after another.
 
@@ -62,7 +62,7 @@ def majors_of_copy(
 
 
 def _clues(
-    catalog: LoaderCatalog, entry: LoaderEntry, folder: str, file: str, place: Place
+    catalog: LoaderCatalog, entry: LoaderEntry, folder: str, file: str, place: SearchPlace
 ) -> Iterator[Collection[int]]:
     """Yield the majors that each thing around a file allows, the most telling first."""
     if location := wheel_location(entry, folder):
