@@ -21,8 +21,9 @@ _STEP = "    "
 
 def edit_side_table(source: bytes, file: SideFile, new: SideTable) -> bytes:
     """Return *source* with the folders of *new*, and the entries that it has in addition."""
+    present = _table(source, file).entries
     for key, entry in new.entries.items():
-        if key not in _table(source, file).entries:
+        if key not in present:
             source = _with_blank_entry(source, file, entry)
     wanted = {}
     for key, entry in _table(source, file).entries.items():
