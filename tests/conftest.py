@@ -1,10 +1,16 @@
 import gc
+import marshal
 import os
 import shutil
+import subprocess
 import sys
+import tempfile
 
 import pytest
 
+from ctk_catalog.extract import pip
+from ctk_catalog.workspace import reading_files
+from support import preloaded_pip
 from support.workspaces import catalog_source, run
 
 # The tool refuses this before it opens a socket or the user's cache. So no test, and no process
@@ -44,3 +50,39 @@ def real_workspace(shipped_copy, tmp_path, monkeypatch):
     root = shutil.copytree(shipped_copy, tmp_path / "workspace")
     monkeypatch.chdir(root)
     return root
+
+
+@pytest.fixture(scope="session", autouse=True)
+def large_evidence_is_parsed_once():
+    """Hundreds of commands read the same shipped evidence, and readings never change."""
+    parse, parsed = reading_files.parse_readings, {}
+
+    def parse_once(document):
+        key = marshal.dumps(document, 2)  # later versions also encode which objects are shared
+        if len(key) < 100_000:
+            return parse(document)
+        if key not in parsed:
+            parsed[key] = parse(document)
+        return dict(parsed[key])
+
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(reading_files, "parse_readings", parse_once)
+        yield
+
+
+@pytest.fixture(scope="session")
+def preloaded_pip_command():
+    # pytest's own folders may be too long for a socket's name.
+    with tempfile.TemporaryDirectory() as folder:
+        address = os.path.join(folder, "pip")
+        serve = [sys.executable, "-P", preloaded_pip.__file__, "serve", address]
+        with subprocess.Popen(serve, stdout=subprocess.PIPE) as server:
+            assert server.stdout.readline() == b"ready\n"
+            yield sys.executable, "-I", "-S", preloaded_pip.__file__, "run", address
+            server.terminate()
+
+
+@pytest.fixture
+def quick_pip(preloaded_pip_command, monkeypatch):
+    """Make the tool run a pip that is imported already."""
+    monkeypatch.setattr(pip, "_PIP", preloaded_pip_command)

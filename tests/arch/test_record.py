@@ -79,7 +79,7 @@ def test_a_real_wheel_without_a_runpath_gives_its_targets_and_is_not_loaded_here
 
 
 def test_with_no_release_those_that_lack_targets_are_asked_and_one_without_a_wheel_is_a_warning(
-    scratch, index
+    scratch, index, quick_pip
 ):
     workspace = scratch(
         record("13.1.1", platform="windows-x86_64", targets=("75",)), "14.0.0", "14.0.1"
@@ -95,7 +95,9 @@ def test_with_no_release_those_that_lack_targets_are_asked_and_one_without_a_whe
     assert result.stderr.endswith("`ctk-catalog arch record 14.0.1 --from INPUT`.\n")
 
 
-def test_a_named_release_without_a_wheel_is_an_error_and_nothing_is_written(scratch, index):
+def test_a_named_release_without_a_wheel_is_an_error_and_nothing_is_written(
+    scratch, index, quick_pip
+):
     workspace = scratch("14.0.0", "14.1.0")
     before = workspace.files()
     result = workspace.run("record", "14")

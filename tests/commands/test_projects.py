@@ -24,7 +24,7 @@ VERSIONS = {
 
 
 @pytest.fixture
-def wheels(catalog, tmp_path, monkeypatch):
+def wheels(catalog, tmp_path, monkeypatch, quick_pip):
     monkeypatch.setenv("PIP_NO_INDEX", "1")
     monkeypatch.setenv("PIP_FIND_LINKS", str(tmp_path / "index"))
     # Each platform costs a start of pip, and only this one has wheels.

@@ -12,7 +12,7 @@ from support.workspaces import entry, run, snapshot
 
 
 @pytest.fixture
-def index(tmp_path, monkeypatch):
+def index(tmp_path, monkeypatch, quick_pip):
     """Has cuda-toolkit 13.1.1, with its pins cut down to two so that pip is started less often."""
     folder, real = tmp_path / "index", wheel("cuda-toolkit==13.1.1")
     folder.mkdir()
