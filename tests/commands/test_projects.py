@@ -11,6 +11,7 @@ import pytest
 
 from ctk_catalog.extract import jobs, pip
 from support.binaries import exporting, tree
+from support.model import binary, record, store
 from support.packages import built_wheel
 from support.workspaces import run
 
@@ -108,6 +109,15 @@ def test_bounds_go_only_as_far_as_the_readings_prove(wheels):
     } == expected
 
 
+def test_later_version_whose_symbols_were_not_read_is_no_proof(wheels):
+    run("update", wheels["9.0"])
+    listed = binary("libcudnn.so.9", source=wheels["9.1"].name, needed=None)
+    store([record("cu12", listed)])
+    early = in_cuda_12("early")
+    assert (early["install"], early["versions"]) == (f"{PROJECT}>=9.0", ["9.0"])
+    assert early["not_read"] == ["any version before 9.0 or after 9.0 on linux-x86_64"]
+
+
 def test_diff_names_what_changed_between_two_versions(wheels):
     run("update", wheels["8.9"], wheels["9.1"])
     lines = run("diff", f"{PROJECT}==8.9", f"{PROJECT}==9").stdout.splitlines()
@@ -127,6 +137,8 @@ def test_release_of_which_only_another_wheel_was_read_is_no_absence(catalog, tmp
     run("update", exporting(tmp_path / "13.1.0", "any"))
     cudart = built_wheel(tmp_path, "nvidia-cuda-runtime==13.2.1", {"libcudart.so.13": "any"})
     run("update", "--release", "13.2.0", cudart)
+    store([record("13.2.0", targets=("90",))])
+    run("generate")
     assert (
         "since 13.0.0\n    libcublas.so.13\n    Not read: 13.2.0." in run("which", "cublas").stdout
     )

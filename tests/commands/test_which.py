@@ -85,6 +85,7 @@ def test_library_answers_in_any_letter_case_with_the_artifacts_of_its_name(find)
     [
         ("libcuda.so.550.54.15", "comes with the NVIDIA driver"),
         ("cuda/std/version", "a file of cccl"),
+        ("cuobjclient", "13.5.0, 13.5.1."),  # which no wheel has
         ("libcurand.so.11", "no recorded release"),
         ("libnppc.so.13", "since 13.0.0\n"),
         ("libnppc.so.13", "Not read: 13.5.1."),

@@ -12,10 +12,10 @@ from ..model.entry import ANCHOR_FIELDS, WHEEL_FOLDER_FIELDS, Entry
 from ..model.evidence import Evidence, Record, Row
 from ..model.load_order import dependencies_first
 from ..model.majors import majors_of_name
-from ..model.package import component
+from ..model.package import Package
 from ..model.platform import Platform, System
 from ..model.release import BuiltFor, Label, Release
-from ..model.spans import Coverage, Span, spans
+from ..model.spans import ReadComponents, Span, spans
 from ..text import natural
 
 # CUDA majors, newest first. It is empty where no evidence tells.
@@ -90,7 +90,7 @@ class Scanned:
     """What was looked at on one platform."""
 
     releases: dict[Release, tuple[str, ...]]  # oldest first, each with its unread pins
-    coverage: dict[Release, Coverage]
+    components_read: dict[Release, ReadComponents]
     toolkit_majors: frozenset[int]
     separate_majors: frozenset[int]  # those for which separately packaged libraries were read
 
@@ -133,7 +133,7 @@ class _Seen:
         self.newest_wheels: dict[tuple[str, System], dict[int, Row]] = defaultdict(dict)
         self.labels: dict[tuple[str, Platform], dict[tuple[int, str], list[Label]]]
         self.labels = defaultdict(lambda: defaultdict(list))
-        self._components: dict[str, set[str]] = defaultdict(set)
+        self._packages: dict[str, set[Package]] = defaultdict(set)
         self._unowned: dict[str, list[tuple[int, Binary]]] = defaultdict(list)  # by name
         for record in reversed(list(evidence)):
             for binary in (*record.binaries, *record.companions):
@@ -173,7 +173,7 @@ class _Seen:
         history = {}
         for platform, scanned in platforms.items():
             labels = self.labels[entry.key, platform]
-            history[platform] = _history(labels, scanned, self._components[entry.key])
+            history[platform] = _history(labels, scanned, self._packages[entry.key])
         return history
 
     def companions(self, descriptor: Descriptor, system: System) -> dict[str, Majors]:
@@ -203,7 +203,7 @@ class _Seen:
         major, system = record.label.major, record.platform.system
         self.labels[library, record.platform][major, shown_as].append(record.label)
         if binary.package:
-            self._components[library].add(component(binary.package.project))
+            self._packages[library].add(binary.package)
         if binary.layout is Layout.WHEEL:
             self.folder_majors[library, system, binary.folder.lower()].add(major)
             wheels = self.newest_wheels[library, system]
@@ -213,16 +213,16 @@ class _Seen:
 
 def _scanned(evidence: Evidence, platform: Platform) -> Scanned:
     releases = {}
-    coverage = {}
+    components_read = {}
     separate_majors = set()
     for record in evidence:
         if record.platform is platform and isinstance(record.label, Release):
             releases[record.label] = tuple(map(str, record.unread))
-            coverage[record.label] = Coverage.of(record)
+            components_read[record.label] = ReadComponents.of(record)
         elif record.platform is platform and isinstance(record.label, BuiltFor):
             separate_majors.add(record.label.major)
     toolkit_majors = frozenset(release.major for release in releases)
-    return Scanned(releases, coverage, toolkit_majors, frozenset(separate_majors))
+    return Scanned(releases, components_read, toolkit_majors, frozenset(separate_majors))
 
 
 def _library(descriptor: Descriptor, seen: _Seen, platforms: dict[Platform, Scanned]) -> Library:
@@ -291,13 +291,13 @@ def _artifact(
 
 
 def _history(
-    labels: dict[tuple[int, str], list[Label]], scanned: Scanned, components: set[str]
+    labels: dict[tuple[int, str], list[Label]], scanned: Scanned, packages: set[Package]
 ) -> dict[int, dict[str, list[Span]]]:
     """Return the runs of releases that had each name of one entry, by major."""
     seen_at_all = {label for seen_in in labels.values() for label in seen_in}
     unread = set()
-    for release, coverage in scanned.coverage.items():
-        if release not in seen_at_all and not coverage.would_show(components):
+    for release, read in scanned.components_read.items():
+        if release not in seen_at_all and not read.would_show(packages):
             unread.add(release)
     history: dict[int, dict[str, list[Span]]] = {}
     for (major, name), seen_in in labels.items():

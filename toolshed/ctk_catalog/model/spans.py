@@ -1,36 +1,43 @@
 """Runs of releases that had something. A release that was not read for it ends no run."""
 
-from collections.abc import Collection, Container, Sequence, Set
+from collections.abc import Collection, Container, Sequence
 from dataclasses import dataclass
 from itertools import groupby
 
 from .evidence import Record
-from .package import component
+from .package import Package, PackageFormat, component
 from .release import Label, Release
 
 
 @dataclass(frozen=True)
-class Coverage:
-    """What was read of one release on one platform, by component."""
+class ReadComponents:
+    """What was read of one release on one platform."""
 
     read: frozenset[str]
     unread: frozenset[str]
-    is_whole: bool  # all but *unread* was read, since a toolkit or the release's pins were
+    is_whole: bool  # all but *unread* was read, as a toolkit or by its manifest
+    has_all_wheels: bool  # likewise, by the pins of cuda-toolkit
 
     @classmethod
-    def of(cls, record: Record) -> "Coverage":
-        packages = [reading.origin.package for reading in record.readings]
+    def of(cls, record: Record) -> "ReadComponents":
+        packages = [each.origin.package for each in record.readings]
+        of_wheels = {pin.is_of_a_wheel for each in record.readings for pin in each.pins}
+        has_toolkit = any(each.origin.package is None and each.rows for each in record.readings)
         return cls(
             read=frozenset(component(package.project) for package in packages if package),
             unread=frozenset(component(pin.project) for pin in record.unread),
-            is_whole=None in packages or any(reading.pins for reading in record.readings),
+            is_whole=has_toolkit or False in of_wheels,
+            has_all_wheels=True in of_wheels,
         )
 
-    def would_show(self, components: Set[str]) -> bool:
-        """Tell whether a file that comes in these components would have been seen."""
+    def would_show(self, packages: Collection[Package]) -> bool:
+        """Tell whether a file that other releases had in *packages* would have been seen."""
+        components = {component(package.project) for package in packages}
         if not self.unread.isdisjoint(components):
             return False
-        return self.is_whole or not self.read.isdisjoint(components)
+        if self.is_whole or not self.read.isdisjoint(components):
+            return True
+        return self.has_all_wheels and any(each.format is PackageFormat.WHEEL for each in packages)
 
 
 @dataclass(frozen=True)

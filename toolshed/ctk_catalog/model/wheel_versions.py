@@ -24,7 +24,7 @@ class Gap(NamedTuple):
     """Two versions that were read, between which the index may have others that were not."""
 
     after: str  # empty before the oldest
-    before: str
+    before: str  # empty after the newest
 
 
 @dataclass(frozen=True)
@@ -135,9 +135,14 @@ def _of_project(
     having: set[str] = set()
     lacking: set[str] = set()
     read: dict[Platform, dict[str, str | None]] = defaultdict(dict)
+    only_named: dict[Platform, list[str]] = defaultdict(list)
     for (package, platform), previous in follows.items():
         own = verdicts[package, platform]
-        if package.project == project and (True in own or None not in own):
+        if package.project != project:
+            continue
+        if None in own and True not in own:
+            only_named[platform].append(package.version)
+        else:
             (having if True in own else lacking).add(package.version)
             read[platform][package.version] = previous
     having = having - lacking or having  # it may be had on some of the platforms only
@@ -147,12 +152,14 @@ def _of_project(
         major,
         having=tuple(sorted(having, key=Version)),
         lacking=tuple(sorted(lacking - having, key=Version)),
-        gaps={platform: _gaps(read[platform], having) for platform in sorted(read)},
+        gaps={each: _gaps(read[each], only_named[each], having) for each in sorted(read)},
         begins_project=_begins_project(first, read.values()),
     )
 
 
-def _gaps(follows: Mapping[str, str | None], having: Collection[str]) -> list[Gap]:
+def _gaps(
+    follows: Mapping[str, str | None], only_named: Iterable[str], having: Collection[str]
+) -> list[Gap]:
     """Return the gaps among one platform's versions, given what the index listed before each."""
     versions = sorted(follows, key=Version)
     gaps = []
@@ -161,6 +168,9 @@ def _gaps(follows: Mapping[str, str | None], having: Collection[str]) -> list[Ga
         is_next = listed == "" or (listed and older and Version(listed) <= Version(older))
         if not is_next and (older in having or newer in having):
             gaps.append(Gap(older, newer))
+    newest = versions[-1]
+    if newest in having and any(Version(each) > Version(newest) for each in only_named):
+        gaps.append(Gap(newest, ""))
     return gaps
 
 

@@ -8,11 +8,12 @@ from dataclasses import dataclass, field, replace
 from ..model.artifact import Artifact
 from ..model.entry import Entry
 from ..model.evidence import Evidence
-from ..model.package import Package, component
+from ..model.package import Package
 from ..model.platform import Platform
 from ..model.release import Label, Release
-from ..model.spans import Coverage, Span, spans
+from ..model.spans import ReadComponents, Span, spans
 from ..model.wheel_versions import Findings, Gap, WheelVersions, major_of, wheel_versions
+from ..text import listed
 
 _MOST_FILES_NAMED = 8
 _MOST_GAPS_NAMED = 3
@@ -34,9 +35,7 @@ class InMajor:
         if self.versions and not self.releases:
             where += f", {_run(self.versions[0], self.versions[-1])}"
         yield f"  CUDA {self.major}: {where}"
-        rest = len(self.files) - _MOST_FILES_NAMED
-        more = f" and {rest} more" if rest > 0 else ""
-        yield f"    {', '.join(self.files[:_MOST_FILES_NAMED])}{more}"
+        yield f"    {listed(self.files, _MOST_FILES_NAMED)}"
         if self.install:
             yield f"    pip install {shlex.quote(self.install)}"
         for gap in self.not_read:
@@ -139,7 +138,7 @@ def _spans(
 ) -> list[Span]:
     """Return the runs of a major's releases that have it on any of the platforms."""
     having = {label for build, found in findings.items() if found for label in build.labels}
-    components = {component(build.package.project) for build in findings if build.package}
+    packages = {build.package for build in findings if build.package}
     judged: set[Label] = set()
     only_listed: set[Label] = set()
     for build, found in findings.items():
@@ -149,7 +148,8 @@ def _spans(
         release = record.label
         if isinstance(release, Release) and release.major == major and record.platform in platforms:
             releases[release] = None
-            if release not in judged | only_listed and Coverage.of(record).would_show(components):
+            is_open = release not in judged and release not in only_listed
+            if is_open and ReadComponents.of(record).would_show(packages):
                 judged.add(release)
     return spans(having, list(releases), [each for each in releases if each not in judged])
 
@@ -195,7 +195,11 @@ def _gaps_in_words(wheel: WheelVersions) -> list[str]:
 
 
 def _between(gap: Gap) -> str:
-    return f"between {gap.after} and {gap.before}" if gap.after else f"before {gap.before}"
+    if gap.after and gap.before:
+        return f"between {gap.after} and {gap.before}"
+    if gap.after or gap.before:
+        return f"after {gap.after}" if gap.after else f"before {gap.before}"
+    return "of it"
 
 
 def _run(first: object, last: object) -> str:
