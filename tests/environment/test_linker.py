@@ -84,6 +84,12 @@ def test_a_package_that_uses_a_finder_gets_the_wheel(venv, old_toolkit):
     assert venv.audit().is_clean
 
 
+def test_a_finder_serves_only_the_package_that_requires_it(venv, old_toolkit):
+    venv.install("bindings==1.0", requires=["cuda-pathfinder", "nvidia-nvjitlink-cu12"])
+    venv.install("demo==1.0", {EXTENSION: elf({JITLINK: [NEW]}, runpath=WHEEL)}, ["bindings"])
+    assert "LD_LIBRARY_PATH" in venv.audit().cause
+
+
 def test_an_extension_gets_what_its_framework_loaded(venv, old_toolkit):
     core = elf({JITLINK: [OLD]}, soname="libframe.so", rpath=WHEEL)
     venv.install("frame==1.0", {"frame/libframe.so": core})

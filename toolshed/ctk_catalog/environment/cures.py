@@ -216,7 +216,7 @@ class Cures:
     def _would_find(self, binary: LoadedFile, name: str, folder: str) -> bool:
         """Tell whether a binary would get a library once it lies in a folder."""
         process = self._loading.processes.get(binary.package)
-        if process is None or process.preloads_every_library:
+        if process is None or process.finds_every_library:
             return True
         if self._inventory.owner(binary.path) in self._inventory.library_packages:
             return True

@@ -18,7 +18,7 @@ from ..model.companions import opener_of
 from ..model.platform import Platform
 from ..model.scan import EMPTY, LFS_POINTER, NOT_A_BINARY
 from . import packages
-from .layout import Environment
+from .layout import PythonEnvironment
 from .packages import InstalledPackage
 from .requirements import RequirementGraph
 
@@ -39,7 +39,7 @@ def name_of(path: str) -> str:
 
 
 class Inventory:
-    def __init__(self, environment: Environment, catalog: Catalog) -> None:
+    def __init__(self, environment: PythonEnvironment, catalog: Catalog) -> None:
         self.environment = environment
         self.catalog = catalog
         self.packages = packages.installed_in(environment)
@@ -73,7 +73,7 @@ class Inventory:
         return self._contents[path]
 
     def contents_with_gpu_code(self, path: str) -> Contents | None:
-        if self.is_nvidias_name(os.path.basename(path)):
+        if self._is_nvidias_file(path):
             return self._read(path, Wanted(exports=True))
         return self.contents(path)
 
@@ -174,8 +174,12 @@ class Inventory:
                     by_folder[top].files[file] = packages.RecordedFile()
                     self._owners[path].append(by_folder[top])
 
+    def _is_nvidias_file(self, path: str) -> bool:
+        name = os.path.basename(path)
+        return self.is_nvidias_name(name) or self.catalog.reason_left_out(name) is not None
+
     def _read_once(self, path: str) -> Contents | None:
-        if self.is_nvidias_name(os.path.basename(path)):
+        if self._is_nvidias_file(path):
             contents = self._read(path, Wanted(exports=True, gpu_code=False))
             return contents and contents._replace(gpu_code=GpuCode())
         if path in self._owners:

@@ -19,13 +19,13 @@ _ADDED_DLL_FOLDER = re.compile(r"""add_dll_directory\((r?(?:'[^']*'|"[^"]*"))\)"
 
 
 @dataclass(frozen=True)
-class Environment:
+class PythonEnvironment:
     root: Path  # the folder that was given, resolved
     prefix: Path | None  # None for a folder of packages that belongs to no installation of Python
     sites: tuple[Path, ...]  # in the order of sys.path
 
     @classmethod
-    def at(cls, path: Path) -> "Environment | None":
+    def at(cls, path: Path) -> "PythonEnvironment | None":
         """Return the environment that a folder is. An unpacked wheel or a build tree is none."""
         if not path.is_dir():
             return None
@@ -65,14 +65,14 @@ class Environment:
         return match[1] if match else None
 
 
-def split_inputs(arguments: Sequence[str]) -> tuple[list[Environment], list[str]]:
+def split_inputs(arguments: Sequence[str]) -> tuple[list[PythonEnvironment], list[str]]:
     """Return the environments among the arguments of `audit`, and the other arguments."""
     environments, others = [], []
     for argument in arguments:
-        found = list(filter(None, map(Environment.at, expand(argument))))
+        found = list(filter(None, map(PythonEnvironment.at, expand(argument))))
         environments += found
         if found:
-            others += [str(path) for path in expand(argument) if not Environment.at(path)]
+            others += [str(path) for path in expand(argument) if not PythonEnvironment.at(path)]
         else:
             others.append(argument)
     return list(dict.fromkeys(environments)), others

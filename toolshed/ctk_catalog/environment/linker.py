@@ -15,6 +15,7 @@ from .packages import InstalledPackage
 from .search_paths import PathEntry, SearchPaths, system_files
 
 _ORIGIN = re.compile(r"\$ORIGIN\b|\$\{ORIGIN\}")
+_FINDERS = ("cuda-pathfinder", "ctk-loader")
 
 
 class Via(Enum):
@@ -61,7 +62,8 @@ class Process:
     def __init__(self, package: InstalledPackage, inventory: Inventory, paths: SearchPaths) -> None:
         self.package = package
         self.loaded: dict[str, LoadedFile] = {}  # by each name that it answers to
-        self.preloads_every_library = False
+        self.preloads_every_library = False  # for the packages that build on it as well
+        self._uses_a_finder = any(each.name in _FINDERS for each in package.requirements)
         self.preloaded_stems: tuple[str, ...] = ()
         self._inventory = inventory
         self._paths = paths
@@ -72,6 +74,11 @@ class Process:
             if inventory.is_nvidias_name(name_of(entry.text)) and os.path.isfile(entry.text):
                 path = os.path.abspath(entry.text)
                 self._link(self._add(LoadedFile(path, Via.VARIABLE, package, entry=entry)))
+
+    @property
+    def finds_every_library(self) -> bool:
+        """Whether the package gets each of NVIDIA's libraries from where it is installed."""
+        return self.preloads_every_library or self._uses_a_finder
 
     def load(self, path: str) -> LoadedFile:
         """Load a file by its path, with all that it links."""
@@ -135,7 +142,7 @@ class Process:
         # Whoever uses one of NVIDIA's wheels has to see to it that the others are found.
         stands_in = self._is_nvidias or is_opened
         candidates = self._on_windows if self._is_windows else self._on_linux
-        if installed and is_nvidias and self.preloads_every_library:
+        if installed and is_nvidias and self.finds_every_library:
             return LoadedFile(installed, Via.FULL_PATH, self.package, binary)
         for path, via, entry in candidates(name, binary, is_opened):
             if self._fits(path):
@@ -202,7 +209,7 @@ class Process:
             folders.append((str(environment.interpreter.parent), Via.SYSTEM, None))
         if windows := os.environ.get("SYSTEMROOT"):
             folders.append((os.path.join(windows, "System32"), Via.SYSTEM, None))
-        if self.preloads_every_library:
+        if self.finds_every_library:
             for entry in self._paths.in_variable("CUDA_PATH"):
                 for below in ("bin/x64", "bin"):
                     folders.append((os.path.join(entry.text, below), Via.VARIABLE, entry))

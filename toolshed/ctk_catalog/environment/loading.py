@@ -195,7 +195,7 @@ class _Importer:
         """Tell whether the environment's users of CUDA all take every library from its wheel."""
         processes = self._loading.processes.values()
         users = [each for each in processes if self._names_nvidias_wheels(each.package)]
-        return bool(users) and all(each.preloads_every_library for each in users)
+        return bool(users) and all(each.finds_every_library for each in users)
 
     # How much a failure matters
 
@@ -295,7 +295,7 @@ class _Importer:
     def _is_out_of_reach(self, copy: LoadedFile) -> bool:
         if copy.entry and copy.entry.variable == "PATH":  # which Python leaves out, unless told
             process = self._loading.processes.get(copy.package)
-            return process is not None and not process.preloads_every_library
+            return process is not None and not process.finds_every_library
         return copy.via is Via.ASSUMED and self._inventory.owner(copy.path) is not copy.package
 
     def _unreachable(self) -> Iterator[WrongCopy]:

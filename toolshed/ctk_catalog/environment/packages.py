@@ -19,7 +19,7 @@ from packaging.utils import canonicalize_name
 
 from ..errors import Error
 from ..text import decode
-from .layout import Environment
+from .layout import PythonEnvironment
 
 _NVIDIAS_NAME = re.compile(r"nvidia-|cuda-|cudatoolkit|libcu|libnv|libnpp|cudnn|nccl|cutensor")
 _CONDA_VERSION = re.compile(r"[0-9][0-9.]*(\.\*)?")
@@ -89,7 +89,7 @@ def as_recorded(digest: bytes) -> str:
     return base64.urlsafe_b64encode(digest).rstrip(b"=").decode()
 
 
-def installed_in(environment: Environment) -> list[InstalledPackage]:
+def installed_in(environment: PythonEnvironment) -> list[InstalledPackage]:
     """Return the environment's packages. One that an earlier folder also has is left out."""
     packages = []
     if environment.prefix and environment.is_conda:

@@ -12,7 +12,6 @@ from typing import NamedTuple
 from .packages import InstalledPackage
 
 _LOADING_CALLS = (b"CDLL", b"LoadLibrary", b"WinDLL", b"add_dll_directory")
-_FINDERS = ("cuda-pathfinder", "ctk-loader")
 _NVIDIAS_FOLDER = re.compile(rb"""["'/]nvidia["'/.]|import nvidia|from nvidia""")
 _QUOTED_LIBRARY = re.compile(rb"""["'/]lib([\w-]+)\.so""")
 _COMMENT = re.compile(rb"^[ \t]*#.*", re.MULTILINE)
@@ -29,8 +28,6 @@ class Preloads(NamedTuple):
 
 def of(package: InstalledPackage, is_windows: bool) -> Preloads:
     """Return what a package preloads."""
-    if any(each.name in _FINDERS for each in package.requirements):
-        return Preloads(is_every_library=True)
     sources = [text for text in _sources(package) if any(call in text for call in _LOADING_CALLS)]
     if is_windows:
         return Preloads(is_every_library=bool(sources))

@@ -15,7 +15,7 @@ from ..workspace import Workspace
 from .builds import KnownBuilds
 from .diagnosis import Diagnoses, Diagnosis
 from .inventory import Inventory, name_of
-from .layout import Environment
+from .layout import PythonEnvironment
 from .linker import LoadedFile
 from .search_paths import SearchPaths
 from .verdicts import PackageVerdicts
@@ -28,7 +28,7 @@ _EXTENTS = {Extent.WHOLLY: "", Extent.PARTLY: "partly ", Extent.UNKNOWN: "cannot
 
 
 def report_on(
-    environments: Sequence[Environment], others: AuditReport, workspace: Workspace
+    environments: Sequence[PythonEnvironment], others: AuditReport, workspace: Workspace
 ) -> "CombinedReport":
     reports = [EnvironmentReport(each, others.question, workspace) for each in environments]
     return CombinedReport(reports, others)
@@ -77,7 +77,9 @@ class CombinedReport:
 
 
 class EnvironmentReport:
-    def __init__(self, environment: Environment, question: Question, workspace: Workspace) -> None:
+    def __init__(
+        self, environment: PythonEnvironment, question: Question, workspace: Workspace
+    ) -> None:
         self._inventory = Inventory(environment, workspace.catalog)
         self._builds = KnownBuilds(workspace, self._inventory)
         self._paths = SearchPaths.of(self._inventory.platform.system, os.environ)

@@ -38,7 +38,8 @@ class PackageVerdicts:
         verdicts = []
         for package, paths in inventory.binaries.items():
             contents = filter(None, map(inventory.contents, paths))
-            if any(each.gpu_code and each.gpu_code.size for each in contents):
+            has_code = any(each.gpu_code and each.gpu_code.size for each in contents)
+            if has_code and package not in inventory.library_packages:
                 distribution = self._distribution(package, inventory.contents)
                 verdicts.append(self._judge(distribution, Question(gpus=self._question.gpus)))
         if not any(each.gpus for each in verdicts):

@@ -112,7 +112,10 @@ class Wording:
         reason = self._route(copy)
         if copy.loader and copy.loader is not failure.binary:
             asker = self._inventory.shown(copy.loader.path)
-            reason = f"it is already loaded for {asker}, and {reason}"
+            if isinstance(failure, SplitLibrary):
+                reason = f"{asker} is the first to ask for it, and {reason}"
+            else:
+                reason = f"it is already loaded for {asker}, and {reason}"
         return f"That copy wins{over} because {reason}."
 
     def _route(self, copy: LoadedFile) -> str:
