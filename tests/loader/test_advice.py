@@ -73,6 +73,7 @@ def test_conda_environment_that_is_not_activated_is_named(machine, conda):
 def test_conda_package_that_is_installed_is_installed_by_force(machine, conda):
     path = machine.toolkit("env", "xblas12", variable="CONDA_PREFIX")
     install_conda_package(conda, "libxblas", "12.4.5", path)
+    assert advice(machine, "xblas", cuda_major=13).endswith("libxblas cuda-version=13`.")
     path.unlink()
     assert advice(machine, "xblas").endswith("--force-reinstall libxblas=12.4.5`.")
 

@@ -209,7 +209,8 @@ def _with_conda(search: Search, prefix: str, wanted: int | None) -> str:
     version = (keeps_its_major and version) or str(wanted or "")
     requirements = f"{project} cuda-version={version}" if version else project
     package = conda_package(root, project)
-    if package and keeps_its_major:
+    is_of_another_major = any(copy.place.root == root for copy in search.passed_over)
+    if package and keeps_its_major and not is_of_another_major:
         return _about_installed(search, package, f"{_conda('update', prefix)} {project}")
     return f"Install it with `{_conda('install', prefix)} {requirements}`."
 
