@@ -267,5 +267,5 @@ def test_whole_release_passes(tmp_path, major):
             link.parent.mkdir(parents=True, exist_ok=True)
             link.symlink_to(library)
     assert run(tmp_path / "site-packages").endswith(
-        "Not in this toolkit: cudla.\n28 passed, 0 failed.\n"
+        "Not in this toolkit: cudla, cuobjclient.\n28 passed, 0 failed.\n"
     )

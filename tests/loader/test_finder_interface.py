@@ -49,10 +49,11 @@ def test_tables_have_all_that_the_peers_have(beside_the_peer):
             loader.find_nvidia_header_directory(name, cuda_major=99)
         assert loader.SUPPORTED_HEADERS_CTK.items() >= theirs.SUPPORTED_HEADERS_CTK.items()
         for table in ("BINARY_UTILITIES", "STATIC_LIBS", "BITCODE_LIBS"):
-            assert getattr(loader, f"SUPPORTED_{table}") == getattr(theirs, f"SUPPORTED_{table}")
+            ours, expected = (getattr(each, f"SUPPORTED_{table}") for each in (loader, theirs))
+            assert tuple(name for name in ours if name in expected) == expected
         show(sorted(loader.SUPPORTED_HEADERS_CTK.keys() - theirs.SUPPORTED_HEADERS_CTK.keys()))
     """
-    assert beside_the_peer.run(DESCRIBE, program) == ["cupti", "nvml"]
+    assert beside_the_peer.run(DESCRIBE, program) == ["cuda", "cupti", "nvml", "nvtx"]
 
 
 def test_every_function_has_cache_clear_and_every_finder_takes_a_pin(machine):

@@ -13,6 +13,15 @@ from support import downloads
 
 pytestmark = pytest.mark.full
 
+NO_WHEEL = ("cudla", "cuobjclient")
+# The peer lacks these names, and only some releases have their files.
+NEWER_ARTIFACTS = {
+    "header:cuda",
+    "header:nvtx",
+    "program:tileiras",
+    "static_lib:nvptxcompiler_static",
+}
+
 # The peer looks only where the site module says.
 THEIRS = """
 import site
@@ -65,11 +74,10 @@ def link(source, target):
 @pytest.mark.parametrize("major", [12, 13])
 def test_every_toolkit_library_loads_from_the_file_that_the_peer_picks(real_machine, major):
     site_packages = install(real_machine, major)
-    no_wheel = {"cudla"}
     libraries = [
         name
         for name in real_machine.run("show(loader.SUPPORTED_NVIDIA_LIBNAMES)")
-        if name not in no_wheel
+        if name not in NO_WHEEL
     ]
     assert len(libraries) >= 27
     for library in libraries:
@@ -99,9 +107,9 @@ def test_cusolver_of_cuda_12_maps_only_its_own_cublas_where_the_peer_maps_both(r
 def test_pin_holds_for_every_library_in_one_process_with_both_majors_installed(real_machine, major):
     install(real_machine, 12, 13)
     real_machine.env["CTK_LOADER_CUDA_MAJOR"] = major
-    program = """
+    program = f"""
         warnings.simplefilter("error")
-        names = [name for name in loader.SUPPORTED_NVIDIA_LIBNAMES if name != "cudla"]
+        names = [name for name in loader.SUPPORTED_NVIDIA_LIBNAMES if name not in {NO_WHEEL!r}]
         show(["cu13" in load(name).abs_path.split(os.sep) for name in names])
     """
     assert set(real_machine.run(program)) == {major == 13}
@@ -113,7 +121,7 @@ def differences_from_the_peer(machine, installation):
     ours, theirs = (inside(each, installation) for each in machine.run(THEIRS, FIND_EVERYTHING))
     assert len(theirs) >= 15
     assert {label: ours.get(label) for label in theirs} == theirs
-    return sorted(ours.keys() - theirs.keys())
+    return sorted(ours.keys() - theirs.keys() - NEWER_ARTIFACTS)
 
 
 def inside(results, installation):
