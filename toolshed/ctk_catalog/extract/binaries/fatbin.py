@@ -36,7 +36,8 @@ _CONCATENATED = 256  # by `nvcc --concat`: several images of one kind, compresse
 _SUFFIX_FLAGS = 0x300000
 _SUFFIXES = {0: "", 0x100000: "a", 0x200000: "f"}
 
-_LARGEST_SAMPLE = 16 * 2**20
+_LARGEST_FIRST_SAMPLE = 16 * 2**20
+_LARGEST_LATER_SAMPLE = 2**18
 _SAMPLES_OF_A_KIND = 4
 
 
@@ -142,13 +143,16 @@ class FatbinReader:
         """Read a cubin, or return one with kernels and a like header that was read already.
 
         A library has thousands. Those of another toolkit nearly always differ in these fields.
+        A large one is slow to decompress, so it is read only while no toolkit is known.
         """
         like = (first.gpu, first.flags, first.major, first.minor, entry.compressed_size > 0)
-        size = min(entry.compressed_size or entry.payload_size, entry.payload_size)
-        is_too_large = max(size, entry.full_size) > _LARGEST_SAMPLE
         if like in self._with_kernels:
             return self._with_kernels[like]
-        if is_too_large or self._samples[like] >= _SAMPLES_OF_A_KIND:
+        size = min(entry.compressed_size or entry.payload_size, entry.payload_size)
+        largest = _LARGEST_LATER_SAMPLE if self._with_kernels else _LARGEST_FIRST_SAMPLE
+        if max(size, entry.full_size) > largest:
+            return next(iter(self._with_kernels.values()), None)
+        if self._samples[like] >= _SAMPLES_OF_A_KIND:
             return None
         if self._samples.total() >= limits.MAX_SAMPLED_CUBINS:
             return None
@@ -160,9 +164,11 @@ class FatbinReader:
 
     def _unpack(self, layout: struct.Struct, position: int, stop: int) -> tuple[int, ...]:
         self.headers_read += 1
-        limits.check_entries("fatbin headers", self.headers_read)
-        data = self._read(position, layout.size) if position + layout.size <= stop else b""
-        if len(data) < layout.size:
+        if self.headers_read > limits.MAX_ENTRIES:
+            limits.check_entries("fatbin headers", self.headers_read)
+        self._file.seek(position)
+        data = self._file.read(layout.size)
+        if len(data) < layout.size or position + layout.size > stop:
             raise _damaged(position, "it is cut short")
         return layout.unpack(data)
 
