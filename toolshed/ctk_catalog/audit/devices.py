@@ -7,14 +7,16 @@ from functools import cached_property
 from typing import NamedTuple
 
 from ..arch.coverage import Coverage
-from ..arch.gpus import TEGRA
+from ..arch.gpus import PRODUCTS, TEGRA
 from ..arch.targets import Code, Target
 from ..arch.toolkits import Toolkit
 from ..errors import Error
 from ..extract.binaries.gpu_code import CudaVersion, GpuCode, Image, ImageKind
+from ..model.release import Release
 from .libraries import KnownLibraries
 
 _RUNNABLE = (ImageKind.CUBIN, ImageKind.PTX)
+_OLDEST_GPU_SHOWN = 50
 # The CUDA version that brought each PTX ISA, from the release notes in NVIDIA's "PTX ISA".
 _CUDA_MAJOR_OF_ISA = {7: 11, 8: 12, 9: 13}
 _IRREGULAR_ISAS = {
@@ -128,9 +130,17 @@ class DeviceCode:
         targets = {code.target for code in self.codes}
         return next((each for each in not_older if targets.issubset(each.targets)), not_older[0])
 
+    @cached_property
+    def _builder(self) -> Toolkit:
+        """The toolkit that built it, as far as it bears on this code. That spares the evidence."""
+        if self._code.toolkit is None:
+            return self.rules
+        targets = sorted({code.target.plain for code in self.codes})
+        return Toolkit(Release(*self._code.toolkit, 0), tuple(targets))
+
     def gpus_to_show(self) -> set[int]:
-        """Return the GPUs of its toolkit and of the newest. A Tegra part needs code of its own."""
-        known = {*self.rules.gpus, *self._libraries.toolkits.recorded[-1].gpus}
+        """Return the GPUs of interest where none was named. A Tegra part needs code of its own."""
+        known = {gpu for gpu in PRODUCTS if gpu >= _OLDEST_GPU_SHOWN}
         return (known - TEGRA) | {code.target.gpu for code in self.codes}
 
     def is_for_other_gpus(self, gpu: int) -> bool:
@@ -163,7 +173,7 @@ class DeviceCode:
     def _chosen(self, images: frozenset[Image], gpu: int) -> Image | None:
         """Return the image that the driver would pick. Of two that tie, the newer PTX counts."""
         by_code = {_code(each): each for each in sorted(images)}
-        (code,) = Coverage.of(by_code, self.rules, [gpu]).chosen.values()
+        (code,) = Coverage.of(by_code, self._builder, [gpu]).chosen.values()
         return by_code[code] if code else None
 
     def _driver_for(self, images: list[Image]) -> CudaVersion | None:
