@@ -71,3 +71,30 @@ def test_cupy_for_cuda_11_is_for_cuda_11():
             f"cupy_backends/cuda/libs/{library}.cpython-311-x86_64-linux-gnu.so"
         ]
         assert found["lowest_release"].startswith("11.")
+
+
+# Each row has what the project's own description or requirements say: its CUDA major, the GPUs
+# that it names as supported, and those that it rules out.
+STATED = [
+    ("warp-lang==1.20.1", 13, "7.5,9.0,12.0", "7.0"),
+    ("faiss-gpu-cu12==1.14.1.post1", 12, "7.0,7.5,8.0,8.6,8.9", "6.1,9.0"),
+    ("bitsandbytes==0.51.0", 12, "6.0,7.5,9.0", "5.2"),
+    ("cupy-cuda13x==14.2.0", 13, "", ""),
+    ("onnxruntime-gpu==1.32.0", 13, "", ""),
+    ("pycolmap-cuda12==4.2.1", 12, "", ""),
+    ("pennylane-lightning-gpu==0.45.0", 12, "", ""),
+    ("qiskit-aer-gpu==0.18.2", 12, "", ""),
+    ("spconv-cu120==2.3.6", 12, "8.6", ""),
+    ("jax-cuda12-plugin==0.10.2", 12, "", ""),
+    ("xgboost==3.2.0", 12, "", ""),
+]
+
+
+@pytest.mark.parametrize(("pin", "major", "supported", "unsupported"), STATED)
+def test_verdict_agrees_with_what_the_project_says(pin, major, supported, unsupported):
+    package = audited(pin).package
+    assert package["problems"] == []
+    built_by = [int(each.partition(".")[0]) for each in package["built_by"]]
+    assert major in (package["cuda_majors"] or built_by)
+    assert set(supported.split(",")) - {""} <= set(package["gpus"]["wholly"])
+    assert set(unsupported.split(",")) - {""} <= set(package["gpus"]["not_at_all"])

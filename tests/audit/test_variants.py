@@ -1,15 +1,13 @@
 """A wheel with one binary for each CUDA version: built ones, and the real bitsandbytes."""
 
 import re
-import subprocess
 
 import pytest
 
-from support.audits import NEW, OLD, Audited, built_wheel, importer
+from support.audits import NEW, OLD, Audited, built_wheel, embedding, importer
 from support.binaries import put
 from support.downloads import unpacked, wheel
-from support.gpu_code import by_cuobjdump, first_container, kernel_library
-from support.installers import program
+from support.gpu_code import by_cuobjdump, container, kernel_library
 
 BITSANDBYTES = "bitsandbytes==0.51.0"
 
@@ -108,10 +106,10 @@ def test_other_numbers_in_a_path_make_no_variants(tmp_path, names, majors):
         assert "It is not judged" not in Audited(path, "--release", release).notes
 
 
-@pytest.mark.parametrize(("symbol", "is_excused"), [(OLD, True), (NEW, False)])
-def test_binary_was_built_by_no_older_cuda_than_its_imports_need(tmp_path, symbol, is_excused):
-    old = put(tmp_path / "dist/ext_cu12.so", importer({"libcudart.so.12": [symbol]}))
-    section = put(tmp_path / "section", first_container(kernel_library("sm_80")))
-    subprocess.run([program("objcopy"), f"--add-section=.nv_fatbin={section}", old], check=True)
+@pytest.mark.parametrize(("toolkit", "is_excused"), [(b"12.6", True), (b"12.8", False)])
+def test_variant_is_excused_by_the_toolkit_that_built_it(tmp_path, toolkit, is_excused):
+    unit = container("sm_80").replace(b"release 13.1,", b"release %s," % toolkit)
+    old = embedding({".nv_fatbin": unit}, links={"libcudart.so.12": [OLD]})
+    put(tmp_path / "dist/ext_cu12.so", old)
     put(tmp_path / "dist/ext_cu13.so", kernel_library("sm_120"))
     assert bool(Audited("dist", "--gpu", "12.0").problems) != is_excused

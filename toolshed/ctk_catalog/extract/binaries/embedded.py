@@ -21,10 +21,11 @@ _OVERLAP = 2 * _LONGEST_NAME
 _SHORT_LOOK = 512  # after a container, since the next often follows closely
 
 # Searching every byte of a huge library would take longer than all the rest of its audit. So there
-# a block is searched only if every eighth byte shows a container that is aligned as compilers do.
+# only every eighth is, which finds the containers that are aligned as compilers leave them.
 _LARGEST_SEARCHED_IN_FULL = 64 * 2**20
 _EVERY_EIGHTH = slice(3, None, 8)
-_ALIGNED_START = re.compile(rb"\xba.\x01", re.DOTALL)  # of the magic, a size, an entry's version
+# Those bytes are of the magic, of the size, and of the first entry's version.
+_ALIGNED_START = re.compile(rb"\xba(?=.\x01)", re.DOTALL)
 
 
 class SectionPlaces(NamedTuple):
@@ -99,12 +100,20 @@ class EmbeddedSearch:
         offset = max(0, block.start - _OVERLAP) // 8 * 8
         data = self._read(offset, min(block.stop + _OVERLAP, stop) - offset)
         start, end = block.start - offset, block.stop - offset
-        if not self._is_huge or _ALIGNED_START.search(data[_EVERY_EIGHTH]):
-            found = data.find(USUAL_START, start + 1)
-            end = min(end, found) if found >= 0 else end
+        end = min(end, self._next_container(data, start + 1))
         if self._wants_names:
             self._find_names(data, offset, range(start, end))
         return offset + end
+
+    def _next_container(self, data: bytes, start: int) -> int:
+        """Return where the next container seems to start in *data*, or else its end."""
+        if not self._is_huge:
+            found = data.find(USUAL_START, start)
+            return found if found >= 0 else len(data)
+        for match in _ALIGNED_START.finditer(data[_EVERY_EIGHTH], (start + 7) // 8):
+            if data.startswith(USUAL_START, 8 * match.start()):
+                return 8 * match.start()
+        return len(data)
 
     def _find_names(self, data: bytes, offset: int, within: range) -> None:
         patterns = {_NAME_END: "latin-1"} | ({_WIDE_NAME_END: "utf-16-le"} if self._is_pe else {})
