@@ -14,7 +14,7 @@ from .assessment import Assessment
 from .devices import Extent
 from .links import Link, Use
 from .question import Question
-from .verdict import Answer, Verdict
+from .verdict import AuditAnswer, Verdict
 
 _PACKAGED_WITH = {"driver": "driver", "other": "packaged separately"}
 _UNKNOWN = "cannot tell"
@@ -43,8 +43,8 @@ class AuditReport:
         return [doubt for verdict in self.verdicts for doubt in verdict.doubts]
 
     @property
-    def answer(self) -> Answer:
-        return Answer.given(self.problems, self.doubts)
+    def answer(self) -> AuditAnswer:
+        return AuditAnswer.given(self.problems, self.doubts)
 
     def notes(self) -> Iterator[str]:
         """Yield what goes to stderr beside the JSON."""
@@ -78,7 +78,7 @@ class AuditReport:
             if sentences:
                 yield heading
                 yield from _indented(sentences)
-        if self.answer is Answer.YES:
+        if self.answer is AuditAnswer.YES:
             yield self._passing_line()
 
     def _passing_line(self) -> str:

@@ -26,13 +26,13 @@ _NOT_FOR_CUDA = (decoys.THIRTY_TWO_BIT, decoys.OTHER_ARCH, FOR_MACOS)
 _MOST_SKIPPED_NAMED = 5
 
 
-class Answer(StrEnum):
+class AuditAnswer(StrEnum):
     YES = "yes"
     NO = "no"
     CANNOT_TELL = "cannot tell"
 
     @classmethod
-    def given(cls, problems: list[str], doubts: list[str]) -> "Answer":
+    def given(cls, problems: list[str], doubts: list[str]) -> "AuditAnswer":
         if problems:
             return cls.NO
         return cls.CANNOT_TELL if doubts else cls.YES
@@ -53,8 +53,8 @@ class Verdict:
     remarks: list[str]
 
     @property
-    def answer(self) -> Answer:
-        return Answer.given(self.problems, self.doubts)
+    def answer(self) -> AuditAnswer:
+        return AuditAnswer.given(self.problems, self.doubts)
 
 
 def judge(

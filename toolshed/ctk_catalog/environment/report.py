@@ -9,7 +9,7 @@ from ..arch.gpus import gpu_list
 from ..audit.devices import Extent
 from ..audit.question import Question
 from ..audit.report import AuditReport, binary_tables
-from ..audit.verdict import Answer, Verdict
+from ..audit.verdict import AuditAnswer, Verdict
 from ..text import natural
 from ..workspace import Workspace
 from .builds import KnownBuilds
@@ -70,7 +70,7 @@ class CombinedReport:
     def as_json(self) -> dict[str, object]:
         verdicts = [verdict for each in self.environments for verdict in each.verdicts]
         return AuditReport(self.others.question, verdicts + self.others.verdicts, []).as_json() | {
-            "answer": Answer.given(self.problems, self.doubts),
+            "answer": AuditAnswer.given(self.problems, self.doubts),
             "problems": self.problems,
             "environments": [each.as_json() for each in self.environments],
         }
