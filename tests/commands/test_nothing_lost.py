@@ -49,7 +49,7 @@ def test_report_replaces_no_input_binary_listing_or_workspace_file(
 def test_report_replaces_an_earlier_report(catalog, tmp_path):
     for _ in range(2):
         run("update", "--report", "body.txt", tree(tmp_path / "13.1.1", "libcudart.so.13"))
-    assert "already had every name" in Path("body.txt").read_text()
+    assert "The catalog does not change" in Path("body.txt").read_text()
 
 
 def test_all_in_a_folder_of_downloads_is_read_or_named_with_a_reason(catalog, tmp_path):

@@ -10,7 +10,6 @@ from ..model import claim
 from ..model.catalog import NAME_FIELDS, Catalog
 from ..model.entry import WHEEL_FOLDER_FIELDS
 from ..model.facts import Fact, Key
-from ..model.package import package_named
 from ..model.release import BuiltFor, Label, Release
 from ..text import natural
 
@@ -51,7 +50,7 @@ def _major(value: str, fact: Fact | None) -> int | None:
         return fact.first.major if isinstance(fact.first, Release) else None
     if fact.field in NAME_FIELDS.values():
         return None
-    proofs = claim.proofs([fact.proof], package_named(fact.proof.source))
+    proofs = claim.proofs([fact.proof], fact.proof.package)
     return next((proof.prefix.numbers[0] for proof in proofs), None)
 
 
