@@ -95,12 +95,18 @@ def _best_known(builds: list[Build]) -> list[Build]:
         is_reread = (build.name, build.platform, build.package, build.labels) in read
         if build.digest or not (build.package and is_reread):
             kept.append(build)
-    packaged = [each for each in kept if each.package]
-    exact = {(each.platform, each.labels) for each in packaged}
-    exact -= {(each.platform, each.labels) for each in packaged if not each.digest}
-    return [
-        each for each in kept if not (_is_pooled(each) and (each.platform, each.labels) in exact)
-    ]
+    exact: set[tuple[Platform, Label]] = set()
+    vague: set[tuple[Platform, Label]] = set()
+    for build in kept:
+        if build.package and build.digest:
+            exact.update(_places(build))
+        elif build.package:
+            vague.update(_places(build))
+    return [each for each in kept if not (_is_pooled(each) and _places(each) <= exact - vague)]
+
+
+def _places(build: Build) -> set[tuple[Platform, Label]]:
+    return {(build.platform, label) for label in build.labels}
 
 
 def _is_pooled(build: Build) -> bool:
