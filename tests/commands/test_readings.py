@@ -68,6 +68,11 @@ def test_same_input_and_same_package_change_nothing_under_any_name(catalog, tmp_
     assert snapshot(catalog.parents[1]) == before
 
 
+def test_wheels_of_the_shipped_evidence_change_nothing(real_workspace):
+    for release, pins in SMALL_WHEELS.items():
+        run("update", "--check", "--release", release, *map(wheel, pins.values()))
+
+
 def test_bump_adds_two_files_and_edits_no_evidence(real_workspace, tmp_path):
     before = snapshot(Path("catalog"))
     run("update", tree(tmp_path / "13.9.0", "lib64/libcublas.so.13", "bin/cudart64_13.dll"))

@@ -12,7 +12,7 @@ from typing import NamedTuple
 from . import names
 from .artifact import ArtifactFile
 from .binary import Binary
-from .components import Components
+from .dating import Dating
 from .package import Pin, component
 from .platform import Platform
 from .reading import Reading, SymbolLines
@@ -41,7 +41,7 @@ class Record:
     label: Label
     platform: Platform
     readings: Sequence[Reading]
-    components: Components
+    dating: Dating
 
     @property
     def key(self) -> RecordKey:
@@ -88,7 +88,7 @@ class Record:
 
     def _has_files_of(self, pin: Pin) -> bool:
         """Tell whether a tree or a listing has the component, which only its files then show."""
-        return any(self.components.is_part_of(row, pin, self.label.major) for row in self.rows)
+        return any(self.dating.is_part_of(row, pin, self.label.major) for row in self.rows)
 
 
 class Evidence:
@@ -98,7 +98,7 @@ class Evidence:
         """*symbols* are the places that have the sets which the readings name."""
         by_id = {reading.id: reading for reading in readings}
         self.readings = tuple(by_id[each] for each in sorted(by_id))
-        self.components = Components(self.readings)
+        self.dating = Dating(self.readings)
         self._symbol_lines = symbols
         self._symbols: dict[str, frozenset[str]] = {}
 
@@ -130,7 +130,7 @@ class Evidence:
         """Return the label that was stated for a reading, or else the releases with its version."""
         if reading.label:
             return (reading.label,)
-        return tuple(sorted(self.components.releases_of(reading.rows, reading.origin.package)))
+        return tuple(sorted(self.dating.releases_of(reading.rows, reading.origin.package)))
 
     def get(self, label: Label, platform: Platform) -> Record | None:
         return self._records.get(RecordKey(label, platform))
@@ -184,7 +184,7 @@ class Evidence:
         for key in sorted(readings, key=lambda key: (key.label.sort_key, key.platform)):
             # Pins alone show nothing: a platform of which nothing could be had was not scanned.
             if any(each.libraries or each.artifacts or each.targets for each in readings[key]):
-                records[key] = Record(*key, readings[key], self.components)
+                records[key] = Record(*key, readings[key], self.dating)
         return records
 
 

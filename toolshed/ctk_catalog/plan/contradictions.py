@@ -9,7 +9,7 @@ from ..model import claim
 from ..model.binary import Binary
 from ..model.catalog import Catalog
 from ..model.claim import Claim, ClaimKind
-from ..model.components import Components, KnownVersion
+from ..model.dating import Dating, KnownVersion
 from ..model.evidence import Evidence
 from ..model.package import Package
 from ..model.reading import Reading, Row
@@ -45,7 +45,7 @@ def of_versions(versions: Iterable[KnownVersion]) -> list[Claim]:
     return claims
 
 
-def without_dates(claims: Sequence[Claim], components: Components) -> list[Claim]:
+def without_dates(claims: Sequence[Claim], dating: Dating) -> list[Claim]:
     """Return the claims, with a name like 26.12.5 as a mere hint unless something bears it out."""
     proven = {
         each.prefix.numbers[0]
@@ -55,7 +55,7 @@ def without_dates(claims: Sequence[Claim], components: Components) -> list[Claim
     kept = []
     for each in claims:
         major = each.prefix.numbers[0]
-        if major in proven or major <= components.newest_major + _MOST_MAJORS_AHEAD:
+        if major in proven or major <= dating.newest_major + _MOST_MAJORS_AHEAD:
             kept.append(each)
         elif each.prefix.release:
             kept.append(replace(each, kind=ClaimKind.HINT))
@@ -63,7 +63,7 @@ def without_dates(claims: Sequence[Claim], components: Components) -> list[Claim
 
 
 def first_contradiction(
-    claims: Sequence[Claim], rows: Sequence[Row], package: Package | None, components: Components
+    claims: Sequence[Claim], rows: Sequence[Row], package: Package | None, dating: Dating
 ) -> str:
     """Return a sentence that names two claims which cannot both hold, or else nothing."""
     firm = sorted(
@@ -80,7 +80,7 @@ def first_contradiction(
     if not claim.could_be_a_release(release):
         return f"{stated}, which is a component's version and no release"
     for row in rows:
-        if bound := components.lower_bound(row, package, release):
+        if bound := dating.lower_bound(row, package, release):
             return (
                 f"{stated}, but the evidence says that {row.name} of version {bound.version} "
                 f"came with {bound.first_seen}, after an older one in {bound.older_in}"
@@ -90,7 +90,7 @@ def first_contradiction(
 
 def in_evidence(catalog: Catalog, evidence: Evidence) -> Iterator[Contradiction]:
     """Judge each reading again, as far as its name and its rows allow."""
-    components = evidence.components
+    dating = evidence.dating
     overruled = {(each.origin.name, each.label) for each in evidence.readings if each.is_trusted}
     for reading in evidence.readings:
         (name, _, package), label, rows = reading.origin, reading.label, reading.rows
@@ -100,24 +100,24 @@ def in_evidence(catalog: Catalog, evidence: Evidence) -> Iterator[Contradiction]
         if isinstance(label, Release):
             rows = tuple(row for row in rows if not _is_separate(catalog, row))
             if not (package and name.endswith(".whl")):  # whose numbers are all a version
-                claims += without_dates(claim.in_name(name, "its name"), components)
+                claims += without_dates(claim.in_name(name, "its name"), dating)
         claims += claim.proofs(rows, package)
         # A package has one version, so one of its files stands for all.
         dated = rows[:1] if package else rows
         if isinstance(label, Release):
-            claims += of_versions(_of_earlier_series(dated, package, label, components))
-        if cause := first_contradiction(claims, dated, package, components):
+            claims += of_versions(_of_earlier_series(dated, package, label, dating))
+        if cause := first_contradiction(claims, dated, package, dating):
             yield Contradiction(reading, cause)
 
 
 def _of_earlier_series(
-    rows: Sequence[Row], package: Package | None, label: Release, components: Components
+    rows: Sequence[Row], package: Package | None, label: Release, dating: Dating
 ) -> Iterator[KnownVersion]:
     """Yield the versions that an earlier series has too, unless that one is at fault."""
     libraries = [row for row in rows if isinstance(row, Binary)]
-    for known in components.known_versions(libraries, package):
+    for known in dating.known_versions(libraries, package):
         is_earlier = known.first_seen.numbers[:2] < label.numbers[:2]
-        if is_earlier and not components.lower_bound(known.row, package, known.first_seen):
+        if is_earlier and not dating.lower_bound(known.row, package, known.first_seen):
             yield known
 
 

@@ -8,7 +8,7 @@ from ..errors import Error
 from ..model import claim
 from ..model.catalog import Catalog
 from ..model.claim import Claim, ClaimKind
-from ..model.components import Components
+from ..model.dating import Dating
 from ..model.evidence import Evidence, Row, Sighting
 from ..model.package import Package, PackageFormat, major_named
 from ..model.release import BuiltFor, Label, Prefix, Release
@@ -54,7 +54,7 @@ def file_all(
 ) -> list[Filing]:
     """Return a filing for each scan. A contradiction is an error, unless *trust* overrules it."""
     toolkits = [scan.toolkit for scan in scans if scan.toolkit]
-    rules = _FilingRules(catalog, evidence.components, toolkits, trust)
+    rules = _FilingRules(catalog, evidence.dating, toolkits, trust)
     filings = [rules.file(scan) for scan in scans]
     for filing in filings:
         if filing.scan.rows:
@@ -91,7 +91,7 @@ class _FilingRules:
     """What the inputs of one run are judged by."""
 
     catalog: Catalog
-    components: Components
+    dating: Dating
     toolkits: Sequence[Toolkit]  # the cuda-toolkit distributions among the inputs
     trust: bool
 
@@ -119,13 +119,13 @@ class _FilingRules:
         proofs = claim.proofs(rows, scan.package)
         if scan.fetched_for:
             return self._as_fetched(scan, [*scan.claims, *proofs])
-        proofs += of_versions(self.components.known_versions(rows, scan.package))
-        claims = without_dates([*scan.claims, *proofs], self.components)
+        proofs += of_versions(self.dating.known_versions(rows, scan.package))
+        claims = without_dates([*scan.claims, *proofs], self.dating)
         for each in dict.fromkeys(claims):
             log.info("%s: %s%s.", scan.place, each, ", as a hint" * (each.kind is ClaimKind.HINT))
         scan = replace(scan, claims=tuple(claims))
         stated = stated_release(claims)
-        contradiction = first_contradiction(claims, rows, scan.package, self.components)
+        contradiction = first_contradiction(claims, rows, scan.package, self.dating)
         if contradiction and not self._may_be_left_out(scan, stated):
             if not self.trust:
                 raise _refusal(scan, contradiction)
@@ -179,7 +179,7 @@ class _FilingRules:
         for release in scan.fetched_for:
             pin = Claim(release.as_prefix, ClaimKind.METADATA, "the pin of cuda-toolkit")
             # A pin outranks the versions on record, so only the wheel itself can object.
-            contradiction = first_contradiction([pin, *claims], [], None, self.components)
+            contradiction = first_contradiction([pin, *claims], [], None, self.dating)
             if contradiction and not self.trust:
                 raise _refusal(scan, contradiction)
             if contradiction:
@@ -208,7 +208,7 @@ class _FilingRules:
 
     def _by_versions(self, scan: Scan, firm: list[Claim], rows: list[Row]) -> Filing | None:
         """File an input under the releases that have its components' versions, if any has."""
-        if known := _allowed(self.components.releases_of(scan.rows, scan.package), firm):
+        if known := _allowed(self.dating.releases_of(scan.rows, scan.package), firm):
             return Filing(scan, known, "the evidence has this version of it", is_inferred=True)
         # A name or a version.json that tells the series also tells that the files belong together.
         series = [
@@ -216,19 +216,19 @@ class _FilingRules:
         ]
         if scan.package or not series:
             return None
-        known = _allowed(self.components.releases_of_toolkit(rows), firm)
+        known = _allowed(self.dating.releases_of_toolkit(rows), firm)
         reason = f"{series[0]}, and the evidence has its components' versions"
         return Filing(scan, known, reason) if known else None
 
     def _bear_out(self, scan: Scan, hint: Claim, firm: list[Claim], rows: list[Row]) -> bool:
         """Tell whether the contents agree with a hint. Having nothing to say is no agreement."""
         as_a_name = replace(hint, kind=ClaimKind.NAME)
-        if first_contradiction([as_a_name, *firm], rows, scan.package, self.components):
+        if first_contradiction([as_a_name, *firm], rows, scan.package, self.dating):
             return False
         if any(each.is_from_contents for each in firm):
             return True
         major = _release_of(hint).major
-        return any(self.components.has_name(row, major) for row in rows)
+        return any(self.dating.has_name(row, major) for row in rows)
 
 
 def _wheel(scan: Scan) -> Package | None:

@@ -4,6 +4,7 @@ import logging
 import re
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import replace
 
 from ..errors import Error
 from ..model.binary import Binary
@@ -46,7 +47,7 @@ def recorded(catalog: Catalog, earlier: Evidence, filings: Sequence[Filing]) -> 
     found = readings(catalog, filings, sets)
     for reading in sorted(found, key=lambda each: (each.label is None, each.origin.path)):
         namesakes = known[reading.origin.package or reading.origin.name]
-        if not any(_is_said_by(other, reading) for other in namesakes):
+        if not any(_is_said_by(other, reading, catalog) for other in namesakes):
             namesakes.append(reading)
             new.append(reading)
     log.info("The evidence gains %d of the inputs' %d readings.", len(new), len(found))
@@ -78,8 +79,17 @@ def as_filed(release: Release, filings: Iterable[Filing]) -> Release:
     return max((each for each in filed if each.final == release), default=release)
 
 
-def _is_said_by(known: Reading, new: Reading) -> bool:
-    return new.label in (None, known.label) and new.repeats(known)
+def _is_said_by(known: Reading, new: Reading, catalog: Catalog) -> bool:
+    """Tell whether a new reading adds nothing to a known one.
+
+    Earlier formats kept no symbols of a library without a descriptor. That alone is no news.
+    """
+    if new.label not in (None, known.label):
+        return False
+    if new.repeats(known):
+        return True
+    rows = [row if catalog.owner(row.name) else row._replace(symbols="") for row in new.libraries]
+    return replace(new, libraries=tuple(rows)).repeats(known)
 
 
 class _SymbolSets:

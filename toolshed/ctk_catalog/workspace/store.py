@@ -29,7 +29,7 @@ _MIGRATED = f"The evidence is migrated to format {reading_files.FORMAT}, which o
 KnownSymbols = Callable[[Binary], frozenset[str] | None]
 
 
-class _Contents(NamedTuple):
+class _Stored(NamedTuple):
     pairs: dict[str, Entries]  # by the name that both of a pair's files have
     migrated: dict[str, SymbolLines]  # the symbols of a pair that is not written yet
     outdated: list[Path]  # the files of earlier formats
@@ -48,13 +48,13 @@ class Store(SymbolLines):
 
     @cached_property
     def evidence(self) -> Evidence:
-        pairs = self._contents.pairs.values()
+        pairs = self._stored.pairs.values()
         return Evidence((reading for entries in pairs for reading in _live(entries)), self)
 
     def path_of(self, reading: Reading) -> Path:
         """Return the file that holds a reading, or the folder if it is in one of an old format."""
-        for name, entries in self._contents.pairs.items():
-            if entries.get(reading.id) and name not in self._contents.migrated:
+        for name, entries in self._stored.pairs.items():
+            if entries.get(reading.id) and name not in self._stored.migrated:
                 return self._readings_path(name)
         return self.readings_folder
 
@@ -73,7 +73,7 @@ class Store(SymbolLines):
 
     def faults(self) -> Iterator[str]:
         """Yield a line for each file of symbols that lacks a part of what its readings name."""
-        for name, entries in self._contents.pairs.items():
+        for name, entries in self._stored.pairs.items():
             lines = self._symbol_lines(name)
             if any(digest(lines.get(each, "")) != each for each in _digests(_live(entries))):
                 yield self._damage(name)
@@ -87,19 +87,19 @@ class Store(SymbolLines):
         kept = {reading.id for reading in new.readings}
         stored = {reading.id for reading in self.evidence.readings}
         files: dict[Path, bytes | None] = {}
-        for name, entries in self._contents.pairs.items():
+        for name, entries in self._stored.pairs.items():
             left = {key: each if key in kept else None for key, each in entries.items()}
-            if name in self._contents.migrated or any(entries[key] for key in left.keys() - kept):
+            if name in self._stored.migrated or any(entries[key] for key in left.keys() - kept):
                 files |= self._pair(name, left, self._symbol_lines(name))
-        files |= dict.fromkeys(self._contents.outdated)
+        files |= dict.fromkeys(self._stored.outdated)
         if added := [reading for reading in new.readings if reading.id not in stored]:
             name, entries = _new_pair(added)
             lines = {each: new.symbol_line(each) for each in sorted(_digests(added))}
             files |= self._pair(name, entries, lines)
         for path in _listed(self.symbols_folder, ".txt"):
-            if path.stem not in self._contents.pairs and path.read_bytes().startswith(b"format "):
+            if path.stem not in self._stored.pairs and path.read_bytes().startswith(b"format "):
                 files.setdefault(path, None)  # a killed run left it
-        notice = _MIGRATED if self._contents.outdated else ""
+        notice = _MIGRATED if self._stored.outdated else ""
         changes = disk.compare(files)
         return [
             replace(each, is_folded=each.path.suffix == ".txt", notice=notice) for each in changes
@@ -115,7 +115,7 @@ class Store(SymbolLines):
         }
 
     @cached_property
-    def _contents(self) -> _Contents:
+    def _stored(self) -> _Stored:
         pairs = {}
         old_records = {}
         for path in (each for folder in self.folders for each in _listed(folder, ".json")):
@@ -126,7 +126,7 @@ class Store(SymbolLines):
                 else:
                     old_records[path] = document
         if not old_records:
-            return _Contents(pairs, {}, [])
+            return _Stored(pairs, {}, [])
         from .migrate import migrate
 
         symbol_files = _listed(self.symbols_folder, ".txt")
@@ -139,18 +139,18 @@ class Store(SymbolLines):
             name, entries = _new_pair(readings)
             pairs[name] = entries
             migrated[name] = {each: lines[each] for each in sorted(_digests(readings))}
-        return _Contents(pairs, migrated, [*old_records, *old_symbols])
+        return _Stored(pairs, migrated, [*old_records, *old_symbols])
 
     @cached_property
     def _pair_by_digest(self) -> dict[str, str]:
         found = {}
-        for name, entries in self._contents.pairs.items():
+        for name, entries in self._stored.pairs.items():
             found.update(dict.fromkeys(_digests(_live(entries)), name))
         return found
 
     def _symbol_lines(self, name: str) -> SymbolLines:
-        if name in self._contents.migrated:
-            return self._contents.migrated[name]
+        if name in self._stored.migrated:
+            return self._stored.migrated[name]
         if name not in self._lines:
             data = disk.content(self._symbols_path(name))
             self._lines[name] = reading_files.parse_symbols(data or b"")

@@ -40,7 +40,9 @@ class SymbolTable(NamedTuple):
         return cls(rows, elf.strings)
 
     def exports(self) -> Symbols:
-        return c_symbols(self.strings, self._exported, self.rows)
+        # Addresses change with every build. Without them, equal exports have equal tables.
+        without_addresses = memoryview(self.rows).cast("Q")[:: _SYMBOL.size // 8].tobytes()
+        return c_symbols(self.strings, self._exported, without_addresses)
 
     def public_symbols(self) -> Iterator[tuple[int, int, bool, bool]]:
         """Yield each public symbol's row, where its name starts, if it is defined, and if weak."""

@@ -44,7 +44,7 @@ def version_of(row: Row, package: Package | None) -> str | None:
     return match[1] if match else None
 
 
-class Components:
+class Dating:
     """The versions in some readings. Only stated releases count, so no date rests on another."""
 
     def __init__(self, readings: Sequence[Reading]) -> None:
