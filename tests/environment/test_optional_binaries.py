@@ -2,7 +2,7 @@
 
 import pytest
 
-from support.audits import NEW, OLD
+from support.audits import NEW, OLD, compiled
 from support.environments import MODULE, elf
 
 CUDART, CUBLAS, NCCL = "libcudart.so.12", "libcublas.so.12", "libnccl.so.2"
@@ -47,6 +47,10 @@ def needs_the_driver():
     return elf({"libcuda.so.1": ["cuInit"], "libnvidia-ml.so.1": [], "libmpi.so.40": []})
 
 
+def opens(name):
+    return lambda: compiled(f'const char *name = "{name}";', "-shared")
+
+
 IMPORT = "from . import nccl"
 CASES = {
     "the driver and others' libraries": ({"ext.@": needs_the_driver}, "clean"),
@@ -72,6 +76,8 @@ CASES = {
         {"ext.@": works, "libk.so": needs_cublas, "__init__.py": "k = CDLL(here / 'libk.so')"},
         "problem",
     ),
+    "opens one of this major": ({"ext.@": opens(CUBLAS)}, "clean"),
+    "opens one of another": ({"ext.@": opens("libcublas.so.13")}, "warning"),
     "a private copy that nothing links": ({"ext.@": elf, "libcupti.so.13": needs_cuda_13}, "clean"),
 }
 

@@ -235,7 +235,8 @@ class Diagnoses:
 
 
 def _explains(file: AlteredFile, failure: Failure) -> bool:
-    if isinstance(failure, MissingLibrary) and name_of(file.path) == name_of(failure.name):
+    has_the_name = f"{name_of(file.path)}.".startswith(f"{name_of(failure.name)}.")
+    if isinstance(failure, MissingLibrary) and has_the_name:
         return True
     files: list[LoadedFile] = [failure.binary]
     if isinstance(failure, WrongCopy):

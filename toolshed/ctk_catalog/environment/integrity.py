@@ -33,11 +33,14 @@ class AlteredFile:
 def altered_files(inventory: Inventory) -> Iterator[AlteredFile]:
     """Yield each file of NVIDIA's that is missing, or differs from what a package recorded."""
     digest = cache(_sha256)
-    for path, records in _records_by_path(inventory).items():
+    records_by_path = _records_by_path(inventory)
+    for path, records in records_by_path.items():
         try:
             status = os.stat(path)
         except OSError:
-            yield from (AlteredFile(path, each, None, is_missing=True) for each in records)
+            is_link_to_another = os.path.islink(path) and os.path.realpath(path) in records_by_path
+            if not is_link_to_another:
+                yield from (AlteredFile(path, each, None, is_missing=True) for each in records)
             continue
         is_contested = len(set(records.values())) > 1
         is_small_library = status.st_size < _ALWAYS_HASHED and inventory.owner(path) is not None

@@ -271,13 +271,12 @@ class _Importer:
         return {roots[each] for each in roots if working.intersection(variants.others(each))}
 
     def _sort_opened_libraries(self, package: InstalledPackage) -> None:
-        """Note what a package of another major opens at run time, as CTranslate2 does cuBLAS.
+        """Note what a package that links no toolkit opens in vain, as CTranslate2 may cuBLAS.
 
-        A name in a binary's strings may never be used, so no other missing one counts.
+        A name in a binary's strings may never be used, so this is never fatal.
         """
         process = self._loading.processes.get(package)
-        installed = self._builds.installed_majors
-        if process is None or not installed or self._builds.majors_linked_by(package) & installed:
+        if process is None or self._builds.majors_linked_by(package):
             return
         opened = []
         for root in self._roots[package]:
@@ -286,11 +285,14 @@ class _Importer:
                 if contents and self._inventory.owner(binary.path) is package:
                     opened += [(binary, name) for name in contents.held_names]
         majors = {name: self._builds.major_of(name) for _, name in opened}
-        if installed.isdisjoint(majors.values()):
-            newest = max(filter(None, majors.values()), default=0)
-            for binary, name in opened:
-                if majors[name] == newest and not process.open_by_name(name, binary):
-                    self._loading.disabling.append(MissingLibrary(binary, name))
+        named = set(filter(None, majors.values()))
+        installed = self._builds.installed_majors
+        is_for_another_major = bool(installed) and installed.isdisjoint(named)
+        failures = self._loading.disabling if is_for_another_major else self._loading.optional
+        major = max(named & installed or named, default=0)
+        for binary, name in opened:
+            if majors[name] == major and not process.open_by_name(name, binary):
+                failures.append(MissingLibrary(binary, name))
 
     def _is_out_of_reach(self, copy: LoadedFile) -> bool:
         if copy.entry and copy.entry.variable == "PATH":  # which Python leaves out, unless told

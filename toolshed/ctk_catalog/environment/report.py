@@ -119,7 +119,7 @@ class EnvironmentReport:
         for problem in self._diagnoses.problems:
             yield ""
             yield from _paragraph("Problem:", problem)
-        yield from (f"Problem: {problem}" for problem in self._verdicts.problems)
+        yield from (f"Problem: {problem}" for problem in _folded(self._verdicts.problems))
         yield from (f"Cannot tell: {doubt}" for doubt in self.doubts)
         if not (self.problems or self.doubts):
             yield "No problem was found."
@@ -203,6 +203,16 @@ class EnvironmentReport:
             "package": owner and str(owner),
             "found_via": file.entry.variable if file.entry else file.via.name.lower(),
         }
+
+
+def _folded(problems: Iterable[str]) -> Iterator[str]:
+    """Yield one line for all the binaries of which the same is said."""
+    files_by_clause = defaultdict(list)
+    for problem in problems:
+        file, _, clause = problem.partition(": ")
+        files_by_clause[clause].append(file)
+    for clause, files in files_by_clause.items():
+        yield f"{listed(files, most=2)}: {clause}"
 
 
 def _code_size(verdict: Verdict) -> int:

@@ -49,7 +49,8 @@ class PackageVerdicts:
     def _ask(self) -> None:
         question = self._question
         asked = []
-        for package in self._inventory.binaries:
+        nvidias = self._inventory.library_packages
+        for package in sorted(self._inventory.binaries, key=lambda each: each in nvidias):
             plain = self._of(package)
             own_question = _part_that_applies(question, plain)
             if any(own_question):
