@@ -1,6 +1,10 @@
+import subprocess
+import sys
+
 import pytest
 
 from ctk_catalog.model.majors import majors_of_name
+from support.downloads import REPO
 
 CUBLAS = {"libcublas.so.11": {11}, "libcublas.so.12": {12}}
 CUFFT = {"libcufft.so.10": {11}, "libcufft.so.11": {12}, "libcufft.so.12": {13}}
@@ -40,3 +44,13 @@ def test_name_is_ruled_out_only_where_another_was_seen(name, recorded, expected)
 )
 def test_no_major_is_ruled_out_without_evidence(name, recorded):
     assert all(majors_of_name(name, recorded).has(major) for major in range(9, 16))
+
+
+def test_generated_loader_goes_by_the_same_rule_and_by_the_evidence_of_cuda_11():
+    program = """
+from ctk_loader import _data, _majors, _types
+catalog = _types.LoaderCatalog(*_data.LINUX)
+print(*(_majors.majors_of_name(catalog, f"lib{each}.so.11")[:2] for each in ("cufft", "cusolver")))
+"""
+    command = [sys.executable, "-B", "-c", program]
+    assert subprocess.check_output(command, cwd=REPO / "generated", text=True) == "(12,) (12, 11)\n"
