@@ -10,7 +10,7 @@ from dataclasses import dataclass
 from ..model.names import canonical
 from ..model.platform import Arch, Platform, System
 from ..model.spans import Span
-from .view import Library, Majors, Scanned, View
+from .view import Library, Majors, ScannedPlatform, View
 
 # The CUDA majors of each name or folder, in order of preference. None: no evidence dates it.
 Dated = Mapping[str, frozenset[int] | None]
@@ -76,7 +76,7 @@ def _majors_seen(library: Library, platform: Platform) -> defaultdict[str, set[i
 
 
 def _majors_inferred(
-    library: Library, platform: Platform, scanned: Scanned
+    library: Library, platform: Platform, scanned: ScannedPlatform
 ) -> defaultdict[str, set[int]]:
     """Return what the system's other processors showed where this one was not looked at."""
     inferred = defaultdict(set)
@@ -90,12 +90,12 @@ def _majors_inferred(
     return inferred
 
 
-def _predates(major: int, scanned: Scanned) -> bool:
+def _predates(major: int, scanned: ScannedPlatform) -> bool:
     """Tell whether a major is older than every release that was read on a platform."""
     return major < min(scanned.toolkit_majors, default=0)
 
 
-def _would_have_shown(spans: list[Span], scanned: Scanned) -> bool:
+def _would_have_shown(spans: list[Span], scanned: ScannedPlatform) -> bool:
     """Tell whether a platform was read whole at, or after, the release that brought a name.
 
     Separately packaged libraries have no releases, and only some of their versions are read.

@@ -86,7 +86,7 @@ class ArtifactView:
 
 
 @dataclass(frozen=True)
-class Scanned:
+class ScannedPlatform:
     """What was looked at on one platform."""
 
     releases: dict[Release, tuple[str, ...]]  # oldest first, each with its unread pins
@@ -101,8 +101,8 @@ class View:
     artifacts: tuple[ArtifactView, ...]
     releases: tuple[Release, ...]  # newest first
     majors: Majors
-    platforms: dict[Platform, Scanned]  # for libraries
-    artifact_platforms: dict[Platform, Scanned]
+    platforms: dict[Platform, ScannedPlatform]  # for libraries
+    artifact_platforms: dict[Platform, ScannedPlatform]
 
     @classmethod
     def of(cls, catalog: Catalog, evidence: Evidence) -> "View":
@@ -169,7 +169,7 @@ class _Seen:
                 ranges[name] = (first, last)
         return ranges
 
-    def history(self, entry: Entry, platforms: dict[Platform, Scanned]) -> History:
+    def history(self, entry: Entry, platforms: dict[Platform, ScannedPlatform]) -> History:
         history = {}
         for platform, scanned in platforms.items():
             labels = self.labels[entry.key, platform]
@@ -211,7 +211,7 @@ class _Seen:
                 wheels[major] = binary
 
 
-def _scanned(evidence: Evidence, platform: Platform) -> Scanned:
+def _scanned(evidence: Evidence, platform: Platform) -> ScannedPlatform:
     releases = {}
     components_read = {}
     separate_majors = set()
@@ -222,10 +222,12 @@ def _scanned(evidence: Evidence, platform: Platform) -> Scanned:
         elif record.platform is platform and isinstance(record.label, BuiltFor):
             separate_majors.add(record.label.major)
     toolkit_majors = frozenset(release.major for release in releases)
-    return Scanned(releases, components_read, toolkit_majors, frozenset(separate_majors))
+    return ScannedPlatform(releases, components_read, toolkit_majors, frozenset(separate_majors))
 
 
-def _library(descriptor: Descriptor, seen: _Seen, platforms: dict[Platform, Scanned]) -> Library:
+def _library(
+    descriptor: Descriptor, seen: _Seen, platforms: dict[Platform, ScannedPlatform]
+) -> Library:
     return Library(
         name=descriptor.name,
         packaged_with=descriptor.packaged_with,
@@ -265,7 +267,7 @@ def _on_system(descriptor: Descriptor, system: System, seen: _Seen) -> OnSystem:
 
 
 def _artifact(
-    artifact: Artifact, catalog: Catalog, seen: _Seen, platforms: dict[Platform, Scanned]
+    artifact: Artifact, catalog: Catalog, seen: _Seen, platforms: dict[Platform, ScannedPlatform]
 ) -> ArtifactView:
     on = {}
     for system in System:
@@ -291,7 +293,7 @@ def _artifact(
 
 
 def _history(
-    labels: dict[tuple[int, str], list[Label]], scanned: Scanned, packages: set[Package]
+    labels: dict[tuple[int, str], list[Label]], scanned: ScannedPlatform, packages: set[Package]
 ) -> dict[int, dict[str, list[Span]]]:
     """Return the runs of releases that had each name of one entry, by major."""
     seen_at_all = {label for seen_in in labels.values() for label in seen_in}

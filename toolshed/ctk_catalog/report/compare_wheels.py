@@ -12,7 +12,7 @@ from ..model.reading import Reading
 from .sections import Name, Row, Section
 
 
-class _Contents(NamedTuple):
+class _WheelOnPlatform(NamedTuple):
     """One version on one platform. Links and symbols are by stem, and only of what was read."""
 
     files: set[str]
@@ -67,8 +67,8 @@ def not_compared(evidence: Evidence, old: Package, new: Package) -> Section:
     return Section("not_compared", "Not compared", ("Platform", "Version", "Why"), rows)
 
 
-def _contents(evidence: Evidence, readings: list[Reading]) -> _Contents:
-    contents = _Contents(set(), {}, {})
+def _contents(evidence: Evidence, readings: list[Reading]) -> _WheelOnPlatform:
+    contents = _WheelOnPlatform(set(), {}, {})
     for reading in readings:
         contents.files.update(row.name for row in (*reading.rows, *reading.companions))
         for row in reading.libraries:
@@ -80,7 +80,7 @@ def _contents(evidence: Evidence, readings: list[Reading]) -> _Contents:
     return contents
 
 
-def _file_changes(had: _Contents, has: _Contents) -> Iterator[tuple[str, str]]:
+def _file_changes(had: _WheelOnPlatform, has: _WheelOnPlatform) -> Iterator[tuple[str, str]]:
     yield from ((file, "is new") for file in sorted(has.files - had.files))
     yield from ((file, "is gone") for file in sorted(had.files - has.files))
     for stem in sorted(had.links.keys() & has.links.keys()):
