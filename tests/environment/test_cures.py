@@ -183,6 +183,24 @@ def test_a_library_that_is_not_as_recorded_is_put_back(venv, damage):
     assert command.endswith(f"--force-reinstall --no-deps {RUNTIME}==12.4.127")
 
 
+def test_a_deleted_private_copy_is_put_back_with_its_package(venv):
+    name = "libcudart-d0da41ae.so.12"
+    files = {EXTENSION: elf({name: []}, rpath="$ORIGIN"), f"demo/{name}": elf(soname=name)}
+    venv.install("demo==1.0", files)
+    (venv.site / "demo" / name).unlink()
+    assert venv.audit().cure[0].endswith("--force-reinstall --no-deps demo==1.0")
+
+
+def test_a_broken_framework_does_not_make_its_extensions_variants_problems(venv):
+    venv.install(f"{RUNTIME}==12.4.127", cudart(OLD))
+    core = elf({CUDART: [NEW]}, soname="libframe.so", rpath=TO_CUDART)
+    venv.install("frame==1.0", {"frame/libframe.so": core})
+    variants = {n: elf({"libframe.so": [], f"libcublas.so.{n}": []}) for n in (11, 13)}
+    variants[12] = elf({"libframe.so": [], CUDART: []})
+    venv.install("demo==1.0", {f"demo/cu{n}/ext.{MODULE}": variants[n] for n in variants})
+    assert venv.audit().cause.startswith("frame/libframe.so")
+
+
 def test_a_deleted_header_is_a_warning(venv):
     header = "nvidia/cuda_runtime/include/cuda.h"
     venv.install(f"{RUNTIME}==12.4.127", cudart(OLD) | {header: "", "nvidia/__init__.py": ""})

@@ -1,6 +1,7 @@
 """Choose what to install: a version that the evidence vouches for and the other packages allow."""
 
 import os
+import re
 from collections.abc import Iterable, Sequence, Set
 from dataclasses import dataclass, field
 
@@ -107,7 +108,7 @@ class Cures:
         if pins := list(filter(_is_exact, constraints)):
             advice = f"Install a version of {pins[0].holder.name} that goes with {framework}."
             return Cure([mismatch, f"A pin is in the way: {pins[0]}.", advice])
-        version = package.version.partition("+")[0]
+        version = _release_of(package)
         bounds = _joined(constraints) & SpecifierSet(f"{'>' if is_older else '<'}{version}")
         requirements = [f"{package.name}{bounds}", f"{framework.name}=={framework.version}"]
         install = self.commands.install(requirements, package.is_conda)
@@ -189,7 +190,7 @@ class Cures:
             return Cure(
                 [remark, f"A newer one may do, but a pin is in the way: {pins[0]}.", advice]
             )
-        bounds = _joined(constraints) & SpecifierSet(f">{package.version.partition('+')[0]}")
+        bounds = _joined(constraints) & SpecifierSet(f">{_release_of(package)}")
         install = self.commands.install([f"{package.name}{bounds}"], package.is_conda)
         return Cure([remark, "A newer one may do; audit again to see."], install)
 
@@ -238,6 +239,12 @@ def _requirement(build: WheelBuild, with_conda: bool) -> str:
 def _moves_along(package: InstalledPackage) -> bool:
     """Tell whether a package's pins give way: conda's solver moves all of a toolkit together."""
     return package.is_conda and package.is_by_nvidia
+
+
+def _release_of(package: InstalledPackage) -> str:
+    """Return a version's leading numbers, since a bound cannot have a suffix like +cu130."""
+    match = re.match(r"[0-9]+(\.[0-9]+)*", package.version)
+    return match[0] if match else "0"
 
 
 def _meeting(builds: list[WheelBuild], constraints: list[Constraint]) -> list[WheelBuild]:

@@ -62,8 +62,6 @@ class Diagnoses:
         if mix := compiler.mixed_series(inventory, self._cures.commands):
             self.warnings.append(Diagnosis.of([], mix))
 
-    # A folder on the path
-
     def _diagnose_paths(self, paths: SearchPaths) -> Loading:
         """Blame the entries of variables that bring in a wrong file, and load again without them.
 
@@ -97,8 +95,6 @@ class Diagnoses:
             if file.entry and is_nvidias and copies != {os.path.realpath(file.path)}:
                 return file.entry
         return None
-
-    # Files that are not as recorded
 
     def _diagnose_altered_files(self, loading: Loading) -> list[Failure]:
         """Diagnose NVIDIA's altered files, and return the failures that those do not explain."""
@@ -167,8 +163,6 @@ class Diagnoses:
         remark = f"Remove {other}, which deletes the files of both, and then put back {kept}."
         return Cure([remark], [*commands.uninstall(other), *commands.reinstall([kept])])
 
-    # The rest
-
     def _wrong_versions(self, failures: list[Failure]) -> Iterator[Diagnosis]:
         inventory = self._inventory
         lacking = [each for each in failures if isinstance(each, MissingSymbols)]
@@ -203,7 +197,12 @@ class Diagnoses:
         for major, group in _grouped(missing, lambda each: self._major_needed(each) or 0).items():
             rest = []
             for package, own in _grouped(group, self._package_of).items():
-                if major and (cure := self._cures.matching_build(package, major)):
+                recorded = set(map(name_of, package.files))
+                if all(name_of(each.name) in recorded for each in own):
+                    cure: Cure | None = Cure([], self._cures.commands.reinstall([package]))
+                else:
+                    cure = self._cures.matching_build(package, major) if major else None
+                if cure:
                     yield Diagnosis.of(self._words.failures(own), cure)
                 else:
                     rest += own

@@ -1,36 +1,31 @@
-"""Load each package as its import would, and sort what goes wrong by how much it matters."""
+"""Sort what would go wrong in loading by how much it matters."""
 
 import logging
-import os
 import re
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 
 from ..audit.distribution import BinaryFile
 from ..audit.variants import Variants
-from ..model import names
-from ..model.platform import System
 from . import preloads
 from .builds import KnownBuilds
-from .failures import Checker, Failure, MissingLibrary, WrongCopy
+from .failures import Failure, MissingLibrary, WrongCopy
+from .importing import FailuresByFile, PackageImport, import_packages
 from .inventory import Inventory, is_extension_module, name_of
 from .linker import LoadedFile, Process, Via
 from .packages import InstalledPackage
-from .search_paths import SearchPaths, system_files
+from .search_paths import SearchPaths
 
 log = logging.getLogger(__name__)
 
-_WHEELS = ("nvidia-", "nvidia_", "cuda-toolkit", "cuda_toolkit", "cuda-version", "cuda-cudart")
 _NAMED_FOR_CUDA = re.compile(r"-(gpu|cuda|cu[0-9])")
-
-FailuresByRoot = dict[LoadedFile, list[Failure]]
 
 
 @dataclass
 class Loading:
     """What came of loading every package."""
 
-    processes: dict[InstalledPackage, Process] = field(default_factory=dict)
+    processes: dict[InstalledPackage, Process] = field(default_factory=dict)  # none of NVIDIA's
     fatal: list[Failure] = field(default_factory=list)
     # Libraries without which a package imports, and none of its GPU code can run.
     disabling: list[Failure] = field(default_factory=list)
@@ -40,66 +35,38 @@ class Loading:
 
 
 def load_everything(inventory: Inventory, builds: KnownBuilds, paths: SearchPaths) -> Loading:
-    """Load the packages that use CUDA, and then those of NVIDIA's that none of them loads."""
-    importer = _Importer(inventory, builds, paths)
-    for package in inventory.binaries:
-        if package not in inventory.library_packages and importer.uses_cuda(package):
-            importer.process_of(package)
-    importer.load_unused_libraries()
-    return importer.result()
+    return _Triage(import_packages(inventory, builds, paths), inventory, builds).result()
 
 
-class _Importer:
-    def __init__(self, inventory: Inventory, builds: KnownBuilds, paths: SearchPaths) -> None:
+class _Triage:
+    def __init__(
+        self,
+        imports: dict[InstalledPackage, PackageImport],
+        inventory: Inventory,
+        builds: KnownBuilds,
+    ) -> None:
+        self._imports = imports
         self._inventory = inventory
         self._builds = builds
-        self._paths = paths
-        self._checker = Checker(inventory, builds)
         self._loading = Loading()
-        self._preloaded: dict[InstalledPackage, list[Failure]] = {}
-        self._roots: dict[InstalledPackage, FailuresByRoot] = {}
-
-    def uses_cuda(self, package: InstalledPackage) -> bool:
-        binaries = self._inventory.binaries.get(package, ())
-        return any(map(self._inventory.uses_cuda, binaries)) or self._names_nvidias_wheels(package)
-
-    def process_of(self, package: InstalledPackage) -> Process:
-        """Return the process that has imported a package, after the frameworks that it uses."""
-        if package in self._loading.processes:
-            return self._loading.processes[package]
-        log.info("Loading the binaries of %s", package)
-        process = Process(package, self._inventory, self._paths)
-        self._loading.processes[package] = process
-        self._import_frameworks(process)
-        self._preload(process)
-        self._load_roots(process, self._roots_of(package))
-        return process
-
-    def load_unused_libraries(self) -> None:
-        """Load NVIDIA's packages that nothing links, since programs open them at run time."""
-        inventory = self._inventory
-        loaded: dict[str, LoadedFile] = {}
-        for process in self._loading.processes.values():
-            loaded = process.loaded | loaded
-        for package in inventory.library_packages:
-            paths = inventory.binaries.get(package, [])
-            paths = [path for path in paths if inventory.library(name_of(path))]
-            users = [each for each in self._loading.processes.values() if _uses(each, paths)]
-            if not users:
-                process = Process(package, inventory, self._paths)
-                process.loaded = loaded | process.loaded
-                process.preloads_every_library = self._is_always_preloaded(package)
-                self._load_roots(process, [path for path in paths if not os.path.islink(path)])
+        self._failures: FailuresByFile = {}
+        for package, imported in imports.items():
+            self._failures |= imported.roots
+            if package not in inventory.library_packages:
+                self._loading.processes[package] = imported.process
 
     def result(self) -> Loading:
         loading = self._loading
         replaceable = self._with_a_working_variant()
-        for package, roots in self._roots.items():
-            loading.fatal += self._preloaded.get(package, [])
+        for package, imported in self._imports.items():
+            for file, failures in imported.preloaded.items():
+                loading.fatal += failures
+                loading.in_use += file.closure()
             self._sort_opened_libraries(package)
-            for root, failures in roots.items():
-                if failures and root in replaceable and not self._is_loaded_on_import(root):
-                    log.info("%s would not load, but another variant of it would", root.path)
+            for root, failures in imported.roots.items():
+                is_spare = root in replaceable and not self._works(root)
+                if is_spare and not self._is_loaded_on_import(root):
+                    log.info("%s would not load, but another variant of it would.", root.path)
                 else:
                     self._sort(root, failures, package)
         loading.fatal = _distinct(loading.fatal, [])
@@ -108,96 +75,6 @@ class _Importer:
         loading.in_use = list(dict.fromkeys(loading.in_use))
         loading.unreachable = list(self._unreachable())
         return loading
-
-    # The order in which a package's files are loaded
-
-    def _import_frameworks(self, process: Process) -> None:
-        """Start from what the packages that it links or requires have loaded."""
-        inventory = self._inventory
-        linked = self._linked_packages(process.package)
-        for package in dict.fromkeys([*linked, *inventory.requirements.direct(process.package)]):
-            if package in inventory.library_packages or not self.uses_cuda(package):
-                continue
-            framework = self.process_of(package)
-            for name, file in list(framework.loaded.items()):
-                # Whether a package that is only required is imported first is not known.
-                if package in linked or inventory.owner(file.path) in inventory.library_packages:
-                    process.loaded.setdefault(name, file)
-            process.preloads_every_library |= framework.preloads_every_library
-
-    def _linked_packages(self, package: InstalledPackage) -> list[InstalledPackage]:
-        """Return the other packages whose binaries it links, as an extension links libtorch.so."""
-        inventory = self._inventory
-        found = []
-        for name in inventory.linked_by(package):
-            owners = [inventory.owner(path) for path in inventory.copies(name)]
-            if not owners or package in owners or inventory.is_nvidias_name(name):
-                continue
-            if not any(map(os.path.isfile, system_files(name, inventory.platform))):
-                found.append(owners[0])
-        return list(dict.fromkeys(filter(None, found)))
-
-    def _preload(self, process: Process) -> None:
-        is_windows = self._inventory.platform.system is System.WINDOWS
-        found = preloads.of(process.package, is_windows)
-        process.preloads_every_library |= found.is_every_library
-        process.preloaded_stems = found.stems
-        files = []
-        for stem in found.stems:
-            path = self._meant_by(stem, process)
-            if path and name_of(path) not in process.loaded:
-                log.debug("%s preloads %s", process.package, path)
-                files.append(process.load(path))
-        failures = []
-        for file in files:
-            self._loading.in_use += file.closure()
-            failures += self._checker.failures(file, process)
-        self._preloaded[process.package] = failures
-
-    def _meant_by(self, stem: str, process: Process) -> str | None:
-        """Return the installed file of NVIDIA's that a package means by a stem."""
-        inventory = self._inventory
-        package = process.package
-        required = inventory.requirements.required_by(package)
-        named = {each.name for each in package.requirements} | required
-        own_majors = self._builds.majors_linked_by(package)
-        found = []
-        for owner in inventory.library_packages:
-            for path in inventory.binaries.get(owner, ()):
-                major = self._builds.major_of(name_of(path))
-                is_of_its_major = not (major and own_majors) or major in own_majors
-                if names.stem(name_of(path)) == stem and is_of_its_major and not owner.is_conda:
-                    found.append((owner.name in named, path))
-        return max(found)[1] if found else None
-
-    def _roots_of(self, package: InstalledPackage) -> list[str]:
-        """Return the binaries that no other of the package links, but for its private copies."""
-        inventory = self._inventory
-        paths = inventory.binaries.get(package, [])
-        linked = set(map(names.canonical, inventory.linked_by(package)))
-        roots = []
-        for path in paths:
-            contents = inventory.contents(path)
-            is_linked = contents and {name_of(path), contents.soname} & linked
-            if is_extension_module(path) or not (
-                is_linked or inventory.is_nvidias_name(name_of(path))
-            ):
-                roots.append(path)
-        return sorted(roots, key=lambda path: (not is_extension_module(path), path.count(os.sep)))
-
-    def _load_roots(self, process: Process, paths: list[str]) -> None:
-        roots = [process.load(path) for path in paths]
-        self._roots[process.package] = {
-            root: self._checker.failures(root, process) for root in roots
-        }
-
-    def _is_always_preloaded(self, package: InstalledPackage) -> bool:
-        """Tell whether the environment's users of CUDA all take every library from its wheel."""
-        processes = self._loading.processes.values()
-        users = [each for each in processes if self._names_nvidias_wheels(each.package)]
-        return bool(users) and all(each.finds_every_library for each in users)
-
-    # How much a failure matters
 
     def _sort(self, root: LoadedFile, failures: list[Failure], package: InstalledPackage) -> None:
         loading = self._loading
@@ -217,13 +94,15 @@ class _Importer:
         required = self._inventory.requirements.required_by(package)
         if any(required & self._builds.projects_with(each.name) for each in missing):
             return True
-        if self._is_loaded_on_import(root) or all(self._roots[package].values()):
+        if self._is_loaded_on_import(root) or not any(
+            map(self._works, self._imports[package].roots)
+        ):
             return True
-        is_for_cuda = self._names_nvidias_wheels(package) or _NAMED_FOR_CUDA.search(package.name)
+        is_for_cuda = package.names_nvidias_wheels or _NAMED_FOR_CUDA.search(package.name)
         is_module = is_extension_module(root.path)
         if self._misses_the_toolkit(missing) and self._is_for_another_major(package):
             return is_module or bool(is_for_cuda)
-        if not is_module or self._offers_nvidias_wheels(package):
+        if not is_module or package.leaves_nvidias_wheels_to_an_extra:
             return False
         return self._misses_the_toolkit(missing) or not self._has_working_gpu_code(package)
 
@@ -236,8 +115,11 @@ class _Importer:
     def _has_working_gpu_code(self, package: InstalledPackage) -> bool:
         if package in self._inventory.library_packages:
             return True
-        roots = self._roots[package]
-        return any(self._links_nvidias(root) for root in roots if not roots[root])
+        return any(map(self._links_nvidias, filter(self._works, self._imports[package].roots)))
+
+    def _works(self, root: LoadedFile) -> bool:
+        """Tell whether a binary would load, once the frameworks that it builds on do."""
+        return not any(each.binary.package is root.package for each in self._failures[root])
 
     def _links_nvidias(self, root: LoadedFile) -> bool:
         linked = [name for each in root.closure() for name in each.links]
@@ -247,26 +129,17 @@ class _Importer:
         own, installed = self._builds.majors_linked_by(package), self._builds.installed_majors
         return bool(own and installed) and own.isdisjoint(installed)
 
-    def _names_nvidias_wheels(self, package: InstalledPackage) -> bool:
-        return any(line.lower().startswith(_WHEELS) for line in package.requirement_lines)
-
-    def _offers_nvidias_wheels(self, package: InstalledPackage) -> bool:
-        """Tell whether a package leaves its libraries to an extra, and so imports without them."""
-        lines = package.requirement_lines
-        return any(line.lower().startswith(_WHEELS) and "extra" in line for line in lines)
-
     def _with_a_working_variant(self) -> set[LoadedFile]:
         """Return the binaries for which one for another CUDA version loads, in any package."""
         roots, majors, working = {}, {}, set()
-        for failures_by_root in self._roots.values():
-            for root, failures in failures_by_root.items():
-                contents = self._inventory.contents(root.path)
-                if contents and self._links_nvidias(root):
-                    binary = BinaryFile(root.path, self._inventory.shown(root.path), contents)
-                    roots[binary] = root
-                    majors[binary] = self._builds.major_range(contents.needed)
-                    if not failures:
-                        working.add(binary)
+        for root in self._failures:
+            contents = self._inventory.contents(root.path)
+            if contents and self._links_nvidias(root):
+                binary = BinaryFile(root.path, self._inventory.shown(root.path), contents)
+                roots[binary] = root
+                majors[binary] = self._builds.major_range(contents.needed)
+                if self._works(root):
+                    working.add(binary)
         variants = Variants(majors)
         return {roots[each] for each in roots if working.intersection(variants.others(each))}
 
@@ -279,7 +152,7 @@ class _Importer:
         if process is None or self._builds.majors_linked_by(package):
             return
         opened = []
-        for root in self._roots[package]:
+        for root in self._imports[package].roots:
             for binary in root.closure():
                 contents = self._inventory.contents(binary.path)
                 if contents and self._inventory.owner(binary.path) is package:
@@ -310,13 +183,9 @@ class _Importer:
                     yield WrongCopy(binary, name, copy)
 
 
-def _uses(process: Process, paths: list[str]) -> bool:
-    return any(name_of(path) in process.loaded for path in paths)
-
-
 def _distinct(failures: list[Failure], known: list[Failure]) -> list[Failure]:
     """Return each failure once, and none that is known."""
-    by_key = {}
+    by_key: dict[object, Failure] = {}
     for failure in failures:
         by_key.setdefault(failure.key, failure)
     for failure in known:

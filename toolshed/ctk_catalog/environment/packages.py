@@ -22,6 +22,7 @@ from ..text import decode
 from .layout import PythonEnvironment
 
 _NVIDIAS_NAME = re.compile(r"nvidia-|cuda-|cudatoolkit|libcu|libnv|libnpp|cudnn|nccl|cutensor")
+_NVIDIAS_WHEEL = re.compile(r"nvidia[-_]|cuda[-_](toolkit|version|cudart)", re.IGNORECASE)
 _CONDA_VERSION = re.compile(r"[0-9][0-9.]*(\.\*)?")
 _EDITABLE_MAPPING = re.compile(
     r"^MAPPING\b[^=]*= *(\{.*\})", re.MULTILINE
@@ -52,6 +53,14 @@ class InstalledPackage:
     @property
     def is_by_nvidia(self) -> bool:
         return bool(_NVIDIAS_NAME.match(self.name)) or "nvidia" in self.author.lower()
+
+    @property
+    def names_nvidias_wheels(self) -> bool:
+        return any(map(_NVIDIAS_WHEEL.match, self.requirement_lines))
+
+    @property
+    def leaves_nvidias_wheels_to_an_extra(self) -> bool:
+        return any("extra" in line for line in filter(_NVIDIAS_WHEEL.match, self.requirement_lines))
 
     @cached_property
     def requirements(self) -> list[Requirement]:
@@ -91,7 +100,7 @@ def as_recorded(digest: bytes) -> str:
 
 def installed_in(environment: PythonEnvironment) -> list[InstalledPackage]:
     """Return the environment's packages. One that an earlier folder also has is left out."""
-    packages = []
+    packages: list[InstalledPackage] = []
     if environment.prefix and environment.is_conda:
         packages += map(_conda_package, sorted(environment.prefix.glob("conda-meta/*.json")))
     shadowed: set[str] = set()

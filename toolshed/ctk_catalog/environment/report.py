@@ -190,7 +190,7 @@ class EnvironmentReport:
 
     def _libraries(self) -> list[LoadedFile]:
         """Return each of NVIDIA's files that some binary would get."""
-        found = {}
+        found: dict[str, LoadedFile] = {}
         for file in self._loading.in_use:
             if self._inventory.is_nvidias_name(name_of(file.path)):
                 found.setdefault(file.path, file)
