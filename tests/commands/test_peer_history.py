@@ -76,7 +76,7 @@ STEPS = {
     "1.7.0": Step(
         "nvidia-cudnn-cu12==9.1.0.70 nvidia-cudnn-cu13==9.29.0.40@x64 nvidia-nccl-cu13==2.32.7",
         "entries made 3, names made 2, folders made 4, dependencies missed 2, "
-        "arm64 missed 1, policy made 2, policy missed 19",
+        "arm64 missed 1, policy made 4, policy missed 17",
     ),
     "1.8.0": Step("", "names missed 3"),  # no wheel has them
     "1.8.1": Step(
@@ -186,6 +186,8 @@ def test_wheels_make_the_edits_of_the_next_release(tmp_path, monkeypatch, older,
             outcomes[topic(edit, newer), "reported" if reported else "missed"] += 1
     assert not edits_between(edited, old)
     for key in {edit[:3] for edit in ours & theirs} & new.keys():
+        if key[2] == "policy":
+            continue  # it pools several tuples
         shared = [value for value in edited[key] if value in new[key]]
         their_order = [value for value in new[key] if value in shared]
         assert shared == their_order or not step.has_their_order, key

@@ -6,7 +6,7 @@ from ..model.binary import Binary
 from ..model.declined import Proposal
 from ..model.evidence import Sighting
 from ..plan.merge import Plan
-from . import decisions
+from . import decisions, facts
 from .advice import Advice
 from .sections import Name, Row, Section
 
@@ -23,7 +23,7 @@ def proposals(plan: Plan, seen: Iterable[Sighting]) -> list[Proposal]:
     found += [Proposal(fact.library, fact.value) for fact, _ in (*plan.unplaced, *plan.undecided)]
     for (_, folder), entries in decisions.unsearched(plan.catalog, seen).items():
         found += [Proposal(entry, folder) for entry in sorted(entries)]
-    found += [Proposal(fact.library, fact.value) for fact in plan.added]
+    found += [Proposal(fact.library, fact.value) for fact in sorted(plan.added, key=facts.rank)]
     return list(dict.fromkeys(found))
 
 
