@@ -10,7 +10,6 @@ from support.audits import (
     OLD,
     Audited,
     built_wheel,
-    compiled,
     embedding,
     holding,
     importer,
@@ -268,9 +267,9 @@ def test_name_without_a_version_may_serve_any_release(audit, fallback):
     assert "by a name without a version" in result.doubt
 
 
-def test_name_inside_a_message_or_beside_a_link_does_not_count(audit, tmp_path):
+def test_name_in_a_message_beside_a_link_or_outside_the_data_does_not_count(audit, tmp_path):
     assert audit(holding("libcublas.so.11 is too old")).only["opens"] == []
     data = embedding({".rodata": b"libcudart.so.11.0\0"}, links={"libcudart.so.12": [OLD]})
     assert audit(data, "--release", "12.4").answer == "yes"
-    debug = compiled('__asm__(".section .debug_str; .asciz \\"libcublas.so.11\\"");', "-shared")
-    assert Audited(built_wheel(tmp_path, {"a.so": debug})).only["opens"] == []
+    in_string_table = importer({}, "-shared", "-Wl,-soname,libcublas.so.11")
+    assert Audited(built_wheel(tmp_path, {"a.so": in_string_table})).only["opens"] == []
