@@ -100,10 +100,10 @@ def test_static_cudart_says_what_built_it(tmp_path, audit):
     ("main", "other", "gpu", "failing"),
     [
         (("sm_80", 2), ("sm_120", 1), "8.0", None),
-        (("sm_80", 1), ("sm_90a", 4), "8.0", None),  # as in xformers
-        (("sm_80 compute_90", 1), ("sm_90a", 4), "12.0", None),
+        (("sm_80", 4), ("sm_90a", 1), "8.0", None),
+        (("sm_80 compute_90", 4), ("sm_90a", 1), "12.0", None),
         (("sm_120", 2), ("sm_80", 1), "8.0", "main.so"),
-        (("sm_90a", 20), ("sm_80", 1), "8.0", "main.so"),
+        (("sm_90a", 2), ("sm_80", 1), "8.0", "main.so"),
         (("sm_120", 9), ("sm_80", 1), "12.0", "other.so"),  # a new GPU was forgotten
     ],
 )
@@ -114,6 +114,21 @@ def test_only_a_lesser_module_for_other_gpus_may_lack_one(tmp_path, main, other,
     assert result.package["gpus"]["not_at_all" if failing == "main.so" else "partly"] == [gpu]
     if not failing:
         assert f"{gpu}: nothing of other.so, which is" in run("audit", path, "--gpu", gpu).stdout
+
+
+@pytest.mark.parametrize(
+    ("name", "units", "passes"),
+    [
+        ("demo/_C_flash.so", 20, True),
+        ("demo/flash/_C.so", 20, True),
+        ("demo/_C_flash.so", 200, False),
+        ("demo/_Core.so", 20, False),
+        ("_C.so", 20, False),
+    ],
+)
+def test_extra_of_a_module_may_be_far_larger_than_it(tmp_path, name, units, passes):
+    files = {"demo/_C.so": module("sm_80"), name: module("sm_90a", units)}
+    assert (Audited(built_wheel(tmp_path, files), "--gpu", "8.0").answer == "yes") == passes
 
 
 def test_bundled_library_of_nvidias_does_not_make_up_for_the_main_module(tmp_path):

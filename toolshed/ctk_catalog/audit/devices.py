@@ -145,12 +145,8 @@ class DeviceCode:
 
     def is_for_other_gpus(self, gpu: int) -> bool:
         """Tell whether it was built for later GPUs alone, or for the features of certain ones."""
-        return self.is_specific or all(code.target.gpu > gpu for code in self.codes)
-
-    @property
-    def is_specific(self) -> bool:
-        """Whether every target is for one architecture or family, like 90a."""
-        return all(code.target.suffix for code in self.codes)
+        targets = {code.target for code in self.codes}
+        return all(target.suffix or target.gpu > gpu for target in targets)
 
     def support(self, gpu: int) -> GpuSupport:
         if gpu not in self._support:

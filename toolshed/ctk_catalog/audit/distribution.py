@@ -33,6 +33,17 @@ class BinaryFile:
     def name(self) -> str:
         return self.path.rpartition("/")[2]
 
+    def extends(self, other: "BinaryFile") -> bool:
+        """Tell whether its path makes it an extra of another module, as _C_flash.so is of _C.so.
+
+        So is flash/_C.so, which has the same name in a folder below.
+        """
+        folder, other_folder = (each.path.removesuffix(each.name) for each in (self, other))
+        stem, other_stem = (each.name.partition(".")[0] for each in (self, other))
+        if stem == other_stem:
+            return folder != other_folder and folder.startswith(other_folder)
+        return stem.startswith(f"{other_stem}_") and folder.startswith(other_folder)
+
     def answers_to(self, name: str) -> bool:
         """Tell whether this file has the name that others link, perhaps with a full version."""
         own_name = names.canonical(self.name)

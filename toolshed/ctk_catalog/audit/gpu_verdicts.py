@@ -13,8 +13,8 @@ from .variants import without_gpu_target
 
 log = logging.getLogger(__name__)
 
-# Kernels for one architecture's features dwarf the rest: in xformers, by five times.
-_WEIGHT_OF_SPECIFIC_CODE = 0.1
+# An extra can dwarf the module that it extends: in xformers, by up to 22 times.
+_WEIGHT_AGAINST_AN_EXTRA = 100
 
 # Binaries of which the distribution loads one. Most often there is only one.
 Module = list[Assessment]
@@ -130,9 +130,9 @@ class GpuJudge:
             best = _best(module, gpu)
             counts = lacking.is_nvidias or not best.is_nvidias
             if counts and lacking not in module and _extent(best, gpu):
-                serving += best.device_code.size
-        code = lacking.device_code
-        return code.size * (_WEIGHT_OF_SPECIFIC_CODE if code.is_specific else 1) >= serving
+                is_extra = lacking.binary.extends(best.binary)
+                serving += best.device_code.size * (_WEIGHT_AGAINST_AN_EXTRA if is_extra else 1)
+        return lacking.device_code.size >= serving
 
 
 def gpus_known_to(driver: CudaVersion, gpus: Sequence[int], toolkits: Toolkits) -> list[int]:
