@@ -1,9 +1,10 @@
-"""The design's layers, as the imports show them."""
+"""The design's layers, as the imports show them, and one meaning for each name."""
 
 import ast
 import graphlib
 import subprocess
 import sys
+from collections import defaultdict
 from importlib.util import resolve_name
 
 from support.downloads import REPO
@@ -82,3 +83,13 @@ def test_help_loads_no_heavy_library():
     assert not {"libcst", "py7zr", "jinja2", "elftools", "pefile", "rich", "isal", "psutil"} & set(
         loaded
     )
+
+
+def test_no_class_name_is_defined_twice():
+    files = defaultdict(list)
+    for folder in ("toolshed", "tests", "benchmarks"):
+        for path in (REPO / folder).rglob("*.py"):
+            for node in ast.walk(ast.parse(path.read_bytes())):
+                if isinstance(node, ast.ClassDef):
+                    files[node.name.lstrip("_")].append(path.relative_to(REPO).as_posix())
+    assert {name: paths for name, paths in files.items() if len(paths) > 1} == {}

@@ -1,10 +1,10 @@
 from ctk_catalog.arch import report
 from ctk_catalog.arch.coverage import Coverage
-from ctk_catalog.arch.targets import Code, Target
+from ctk_catalog.arch.targets import Code, GpuTarget
 
 
 def test_a_bare_set_of_codes_has_a_table_and_json_even_if_the_toolkit_lacks_one(toolkits):
-    codes = {Code(Target(70)), Code(Target(90), is_ptx=True)}
+    codes = {Code(GpuTarget(70)), Code(GpuTarget(90), is_ptx=True)}
     coverage = Coverage.of(codes, toolkits.newest("13.1"), [75, 89])
     assert report.coverage_table(coverage)[1:] == [
         "7.5  T4, RTX 20 series        compatible code (sm_70)",

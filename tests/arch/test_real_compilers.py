@@ -10,7 +10,7 @@ from itertools import product
 import pytest
 
 from ctk_catalog.arch import build, lists, nvrtc
-from ctk_catalog.arch.targets import Code, Target, assembles
+from ctk_catalog.arch.targets import Code, GpuTarget, assembles
 from ctk_catalog.errors import Error
 from ctk_catalog.model.release import Release
 from support import downloads, gpu_code
@@ -35,7 +35,7 @@ class Tools:
         self.pin = compilers
         self.folder = folder
         self.targets = [
-            Target.parse(name) for name in nvrtc.targets(downloads.unpacked(nvrtc_pin), release)
+            GpuTarget.parse(name) for name in nvrtc.targets(downloads.unpacked(nvrtc_pin), release)
         ]
         # A GPU takes whatever its `a` target takes.
         self.gpus = list(
@@ -128,7 +128,7 @@ def nvcc(tmp_path_factory):
         if not printed:
             return None
         found = re.findall(r"kind=(elf|ptx),sm=(\w+)", printed.decode())
-        return {Code(Target.parse(name), kind == "ptx") for kind, name in found}
+        return {Code(GpuTarget.parse(name), kind == "ptx") for kind, name in found}
 
     return images
 

@@ -49,7 +49,7 @@ def test_add_needs_no_input_for_a_library_that_the_evidence_has(catalog):
 
 
 @pytest.mark.parametrize(
-    ("name", "message"), [("CUDART", "already in the catalog"), ("nvnev", "nearest is nvnew")]
+    ("name", "message"), [("CUDART", "already in the catalog"), ("nvnev", "Did you mean 'nvnew'?")]
 )
 def test_add_refuses_a_name_it_cannot_add(catalog, tmp_path, name, message):
     assert (

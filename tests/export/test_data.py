@@ -24,7 +24,7 @@ def names(*flags):
 
 
 def test_format_1_is_what_the_manual_shows():
-    manual = (REPO / "docs/exports.md").read_text()
+    manual = (REPO / "docs/export.md").read_text()
     shown = json.loads(manual.partition("```json\n")[2].partition("```")[0])
     assert exported("--library=cublas", "--platform=linux-x86_64", "--cuda-major=12") == shown
 

@@ -150,7 +150,7 @@ def test_auditwheel_leaves_out_what_names_lists():
         "PATH": f"{Path(sys.executable).parent}:{os.environ['PATH']}",
         "LD_LIBRARY_PATH": str(unpacked(SMALL_WHEELS["13.1.1"]["cudart"]) / "nvidia/cu13/lib"),
     }
-    manual = (Path(__file__).parents[2] / "docs/exports.md").read_text()
+    manual = (Path(__file__).parents[2] / "docs/export.md").read_text()
     command = next(line for line in manual.splitlines() if line.startswith("auditwheel "))
 
     def grafted(command):

@@ -57,7 +57,7 @@ def test_links_that_form_a_circle_still_give_each_name_once():
 
 def test_template_in_the_manual_lets_the_real_nvrtc_compile():
     """This wheel's nvrtc has no RUNPATH, so it finds its builtins only if they are loaded."""
-    manual = (REPO / "docs/exports.md").read_text()
+    manual = (REPO / "docs/export.md").read_text()
     Path("preload.jinja").write_text(manual.partition("```jinja\n")[2].partition("```")[0])
     command = manual.partition("```sh\nctk-catalog export --template")[2].partition("```")[0]
     run("export", "--template", *command.replace("\\", "").split())

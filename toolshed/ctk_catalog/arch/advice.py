@@ -3,7 +3,7 @@
 from .coverage import Coverage
 from .entries import Style, spell
 from .gpus import dotted, gpu_list
-from .targets import Code, Target
+from .targets import Code, GpuTarget
 from .toolkits import Toolkits
 
 
@@ -14,7 +14,7 @@ def suggestions(coverage: Coverage, style: Style, toolkits: Toolkits) -> list[st
     lines = []
     for gpu in coverage.gaps:
         if not any(gpu in coverage.closed_by(code) for code in to_add):
-            instead = toolkits.where_to_turn(Target(gpu), toolkit)
+            instead = toolkits.what_can_build(GpuTarget(gpu), toolkit)
             lines.append(f"{toolkit} can build nothing for {dotted(gpu)}; {instead}.")
     for code in to_add:
         lines.append(f"Add {spell([code], style)} to cover {gpu_list(coverage.closed_by(code))}.")
@@ -43,7 +43,7 @@ def additions(coverage: Coverage) -> list[Code]:
 def _widest_cubin(gpu: int, coverage: Coverage) -> Code | None:
     """Return the machine code for *gpu* that closes the most gaps, if the toolkit can build any."""
     toolkit = coverage.toolkit
-    cubins = [Code(Target(number)) for number in toolkit.gpus]
+    cubins = [Code(GpuTarget(number)) for number in toolkit.gpus]
     fitting = [code for code in cubins if code.runs_on(gpu, toolkit.release)]
     return max(fitting, key=lambda code: (len(coverage.closed_by(code)), code), default=None)
 
@@ -53,9 +53,9 @@ def _ptx_for(gpu: int, coverage: Coverage) -> Code | None:
     possible = []
     for number in coverage.toolkit.gpus:
         # In PyTorch's spelling PTX brings its cubin, which nvcc refuses beside that of the family.
-        clashes = Code(Target(number, "f")) in coverage.codes
+        clashes = Code(GpuTarget(number, "f")) in coverage.codes
         if number <= gpu and not clashes:
-            possible.append(Target(number))
+            possible.append(GpuTarget(number))
     if not possible:
         return None
     already_built = [target for target in possible if Code(target) in coverage.codes]

@@ -4,7 +4,7 @@ from collections.abc import Iterable
 from typing import NamedTuple
 
 from .entries import ArchEntry
-from .targets import Code, Target
+from .targets import Code, GpuTarget
 from .toolkits import Toolkit, Toolkits
 
 
@@ -16,7 +16,7 @@ class Prediction(NamedTuple):
 def predict(entries: Iterable[ArchEntry], toolkit: Toolkit, toolkits: Toolkits) -> Prediction:
     """Return what would come of giving *entries* to *toolkit*. Nothing is compiled."""
     codes: set[Code] = set()
-    missing: set[Target] = set()
+    missing: set[GpuTarget] = set()
     for entry in entries:
         lacking = entry.targets.difference(toolkit.targets)
         if lacking:
@@ -25,7 +25,7 @@ def predict(entries: Iterable[ArchEntry], toolkit: Toolkit, toolkits: Toolkits) 
             codes.update(entry.codes)
     problems = []
     for target in sorted(missing):
-        instead = toolkits.where_to_turn(target, toolkit)
+        instead = toolkits.what_can_build(target, toolkit)
         problems.append(f"{toolkit} cannot build {target.dotted}; {instead}.")
     return Prediction(frozenset(codes), problems + _clashes(codes))
 

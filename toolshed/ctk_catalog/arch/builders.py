@@ -5,13 +5,13 @@ from typing import NamedTuple
 
 from packaging.version import Version
 
-from .targets import Code, Target
+from .targets import Code, GpuTarget
 
 
 class Builders(NamedTuple):
     """The fixed list in torch.utils.cpp_extension, for each known series of torch, like 2.9."""
 
-    accepted: Mapping[Version, frozenset[Target]]
+    accepted: Mapping[Version, frozenset[GpuTarget]]
 
     @property
     def newest(self) -> Version:
@@ -28,7 +28,7 @@ class Builders(NamedTuple):
             for target in sorted(refused)
         ]
 
-    def _who_takes(self, target: Target) -> str:
+    def _who_takes(self, target: GpuTarget) -> str:
         takers = sorted(series for series, targets in self.accepted.items() if target in targets)
         if not takers:
             return "no known torch takes it"

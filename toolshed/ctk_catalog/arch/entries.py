@@ -6,7 +6,7 @@ from enum import Enum
 from typing import NamedTuple
 
 from ..errors import Error
-from .targets import Code, Target
+from .targets import Code, GpuTarget
 from .toolkits import Toolkit
 
 KEYWORDS = ("all", "all-major", "native")  # CMake and nvcc share them
@@ -45,7 +45,7 @@ class Number(NamedTuple):
     """A word like `8.6`, `sm_86`, `86-real` or `9.0a+PTX`, in lower case."""
 
     prefix: str
-    target: Target
+    target: GpuTarget
     has_dot: bool
     ending: str
 
@@ -55,7 +55,7 @@ class Number(NamedTuple):
         if match is None:
             return None
         prefix, digits, ending = match.groups("")
-        return cls(prefix, Target.parse(digits), "." in digits, ending)
+        return cls(prefix, GpuTarget.parse(digits), "." in digits, ending)
 
     @property
     def is_bare(self) -> bool:
@@ -77,10 +77,10 @@ class ArchEntry(NamedTuple):
     style: Style
     codes: tuple[Code, ...]
     # A -gencode flag compiles for this target first, so the release needs it too.
-    virtual: Target | None = None
+    virtual: GpuTarget | None = None
 
     @property
-    def targets(self) -> set[Target]:
+    def targets(self) -> set[GpuTarget]:
         """The targets that a release must have to build this entry."""
         targets = {code.target for code in self.codes}
         if self.virtual:
@@ -97,8 +97,8 @@ def for_keyword(word: str, style: Style, toolkit: Toolkit) -> ArchEntry:
         )
     majors = [gpu for gpu in toolkit.gpus if gpu % 10 == 0 or gpu == toolkit.gpus[0]]
     gpus = toolkit.gpus if word == "all" else majors
-    cubins = [Code(Target(gpu)) for gpu in gpus]
-    ptx = Code(Target(majors[-1]), is_ptx=True)
+    cubins = [Code(GpuTarget(gpu)) for gpu in gpus]
+    ptx = Code(GpuTarget(majors[-1]), is_ptx=True)
     return ArchEntry(word, style, (*cubins, ptx))
 
 

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 
 from ..errors import Error
 from .entries import KEYWORDS, ArchEntry, Style, for_keyword
-from .targets import Code, Target, assembles
+from .targets import Code, GpuTarget, assembles
 from .toolkits import Toolkit
 
 _GENCODE = ("-gencode", "--generate-code")
@@ -72,7 +72,7 @@ def _gencode(clause: Clause) -> ArchEntry:
             raise Error(f"nvcc refuses {text!r}: that code cannot be made from {virtual}.")
         # Whatever it is called, machine code made from a family's PTX is that family's.
         suffix = code.target.suffix or virtual.target.suffix
-        built.append(Code(Target(code.target.gpu, suffix), code.is_ptx))
+        built.append(Code(GpuTarget(code.target.gpu, suffix), code.is_ptx))
     return ArchEntry(text, Style.NVCC, tuple(built), virtual.target)
 
 
@@ -98,4 +98,4 @@ def _image(name: str, flag: str) -> Code:
     match = _IMAGE.fullmatch(name)
     if match is None:
         raise Error(f"{name!r} in {flag!r} is not code that a GPU runs, like sm_86 or compute_86.")
-    return Code(Target.parse(match["target"]), is_ptx=match["kind"] == "compute")
+    return Code(GpuTarget.parse(match["target"]), is_ptx=match["kind"] == "compute")

@@ -13,7 +13,7 @@ _TARGET = re.compile(r"([1-9][0-9]?)\.?([0-9])([af]?)")
 _TEGRA_JOINS_ITS_MAJOR = Prefix((13, 2))
 
 
-class Target(NamedTuple):
+class GpuTarget(NamedTuple):
     """What a compiler builds for, like 8.6 or 9.0a."""
 
     gpu: int
@@ -21,7 +21,7 @@ class Target(NamedTuple):
 
     @classmethod
     @cache  # every release names much the same ones
-    def parse(cls, text: str) -> "Target":
+    def parse(cls, text: str) -> "GpuTarget":
         """Return the target that is written like `90a` or `9.0a`."""
         match = _TARGET.fullmatch(text)
         if match is None:
@@ -37,15 +37,15 @@ class Target(NamedTuple):
         return dotted(self.gpu) + self.suffix
 
     @property
-    def plain(self) -> "Target":
+    def plain(self) -> "GpuTarget":
         """The same target without its suffix."""
-        return Target(self.gpu)
+        return GpuTarget(self.gpu)
 
 
 class Code(NamedTuple):
     """One image in a fat binary: machine code (a cubin), or PTX, which the driver compiles."""
 
-    target: Target
+    target: GpuTarget
     is_ptx: bool = False
 
     def __str__(self) -> str:
@@ -56,7 +56,7 @@ class Code(NamedTuple):
         """Tell whether *gpu* can run this code, if *release* built it."""
         if self.is_ptx:
             # A GPU takes whatever its `a` target takes.
-            return assembles(self.target, Target(gpu, "a"))
+            return assembles(self.target, GpuTarget(gpu, "a"))
         if self.target.suffix == "a":
             return gpu == self.target.gpu
         if release.series >= _TEGRA_JOINS_ITS_MAJOR:
@@ -64,7 +64,7 @@ class Code(NamedTuple):
         return _in_family(gpu, self.target.gpu)
 
 
-def assembles(ptx: Target, cubin: Target) -> bool:
+def assembles(ptx: GpuTarget, cubin: GpuTarget) -> bool:
     """Tell whether PTX for one target can become machine code for another."""
     if ptx.suffix == "a":
         return cubin == ptx

@@ -6,7 +6,7 @@ from ..errors import Error
 from ..model.evidence import Evidence
 from ..model.release import Release, is_latest, matching
 from .gpus import OTHER_NUMBER, PRODUCTS
-from .targets import Target
+from .targets import GpuTarget
 
 _FIRST_GPU_WITH_SUFFIX = {"": 0, "a": 90, "f": 100}
 
@@ -15,7 +15,7 @@ class Toolkit(NamedTuple):
     """A release with the targets that it builds for."""
 
     release: Release
-    targets: tuple[Target, ...]  # ascending
+    targets: tuple[GpuTarget, ...]  # ascending
 
     def __str__(self) -> str:
         return f"CUDA {self.release}"
@@ -36,9 +36,9 @@ class Toolkits:
     def __init__(self, evidence: Evidence) -> None:
         self.releases = evidence.releases()
         self.recorded: list[Toolkit] = []
-        self._targets: set[Target] = set()
+        self._targets: set[GpuTarget] = set()
         for release in self.releases:
-            targets = sorted(map(Target.parse, evidence.targets(release)))
+            targets = sorted(map(GpuTarget.parse, evidence.targets(release)))
             if targets:
                 self.recorded.append(Toolkit(release, tuple(targets)))
                 self._targets.update(targets)
@@ -57,15 +57,15 @@ class Toolkits:
             f"Run `ctk-catalog arch record {release}`."
         )
 
-    def exists(self, target: Target) -> bool:
+    def exists(self, target: GpuTarget) -> bool:
         """Tell a target that some release has, recorded or not, from a typing mistake."""
         if target in self._targets:
             return True
         return target.gpu in PRODUCTS and target.gpu >= _FIRST_GPU_WITH_SUFFIX[target.suffix]
 
-    def where_to_turn(self, target: Target, toolkit: Toolkit) -> str:
+    def what_can_build(self, target: GpuTarget, toolkit: Toolkit) -> str:
         """Return a clause that says what can build a target that *toolkit* lacks."""
-        renumbered = Target(toolkit.number_of(target.gpu), target.suffix)
+        renumbered = GpuTarget(toolkit.number_of(target.gpu), target.suffix)
         if renumbered in toolkit.targets:
             return f"it calls that GPU {renumbered.dotted}"
         able = [other.release for other in self.recorded if target in other.targets]

@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 from ..arch.coverage import Coverage
 from ..arch.gpus import PRODUCTS, TEGRA
-from ..arch.targets import Code, Target
+from ..arch.targets import Code, GpuTarget
 from ..arch.toolkits import Toolkit
 from ..errors import Error
 from ..extract.binaries.gpu_code import CudaVersion, GpuCode, Image, ImageKind
@@ -69,7 +69,7 @@ class DeviceCode:
     def __init__(
         self, code: GpuCode | None, linked: CudaVersion | None, libraries: KnownLibraries
     ) -> None:
-        """*linked* is the oldest CUDA version that the binary's links allow."""
+        """Judge *code*. *linked* is the oldest CUDA version that the binary's links allow."""
         self._code = code or GpuCode()
         self._is_stripped = code is None
         self._linked = linked
@@ -113,7 +113,7 @@ class DeviceCode:
                 targets.setdefault(kind, set()).add(image.target)
         phrases = []
         for kind, own in sorted(targets.items()):
-            spelt = " ".join(sorted(filter(None, own), key=Target.parse))
+            spelt = " ".join(sorted(filter(None, own), key=GpuTarget.parse))
             phrases.append(f"{kind} for {spelt}" if spelt else kind)
         return " and ".join(phrases)
 
@@ -184,4 +184,4 @@ def _runnable(images: Iterable[Image]) -> frozenset[Image]:
 
 
 def _code(image: Image) -> Code:
-    return Code(Target.parse(image.target), is_ptx=image.kind is ImageKind.PTX)
+    return Code(GpuTarget.parse(image.target), is_ptx=image.kind is ImageKind.PTX)

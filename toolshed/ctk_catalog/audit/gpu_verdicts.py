@@ -28,7 +28,7 @@ class GpuVerdict(NamedTuple):
 
 class GpuJudge:
     def __init__(self, modules: Sequence[Module]) -> None:
-        """*modules* group the binaries that differ only in their CUDA version."""
+        """Judge *modules*, which group the binaries that differ only in their CUDA version."""
         self._all = modules
         merged: dict[str, Module] = {}
         for module in modules:

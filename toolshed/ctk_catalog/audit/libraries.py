@@ -30,7 +30,7 @@ class KnownLibrary:
 
     @cached_property
     def symbols(self) -> set[str]:
-        """All that any build exports."""
+        """The symbols that any build exports."""
         distinct = {build.digest: build for build in self.builds}
         return set().union(*(build.symbols or () for build in distinct.values()))
 

@@ -37,7 +37,7 @@ class Install:
 
 class WheelMetadata:
     def __init__(self, file: str, text: str, wheel_text: str) -> None:
-        """*file* is what a message calls it. The texts are those of METADATA and WHEEL."""
+        """Parse the texts of METADATA and WHEEL. *file* is what a message calls the former."""
         self._file = file
         self._fields = wheels.parse_metadata(text)
         self._wheel_text = wheel_text

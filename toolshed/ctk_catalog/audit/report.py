@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from ..arch.coverage import Coverage
 from ..arch.gpus import dotted, gpu_list
 from ..arch.report import coverage_rows, paragraphs
-from ..arch.targets import Target
+from ..arch.targets import GpuTarget
 from ..extract.binaries.gpu_code import ImageKind
 from ..text import columns, listed, natural
 from .assessment import Assessment
@@ -250,7 +250,9 @@ def _targets(assessment: Assessment, kind: ImageKind) -> list[str] | None:
     code = assessment.binary.contents.gpu_code
     if code is None:
         return None
-    return sorted({image.target for image in code.images if image.kind is kind}, key=Target.parse)
+    return sorted(
+        {image.target for image in code.images if image.kind is kind}, key=GpuTarget.parse
+    )
 
 
 def _has_nothing_to_show(assessment: Assessment) -> bool:

@@ -48,7 +48,7 @@ class RequirementCheck:
         offers: list[Offer],
         is_meant_for: Callable[[Label], bool],
     ) -> None:
-        """*is_meant_for* tells the releases with which the link's binary would be loaded."""
+        """Judge *link*. *is_meant_for* tells the releases that its binary would be loaded with."""
         self._install = install
         self._link = link
         self._is_meant_for = is_meant_for

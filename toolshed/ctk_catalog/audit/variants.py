@@ -21,7 +21,7 @@ def without_gpu_target(path: str) -> str:
 
 class Variants:
     def __init__(self, majors: Mapping[BinaryFile, MajorRange]) -> None:
-        """*majors* are those that each binary of one distribution links."""
+        """Group the binaries of one distribution, given the *majors* that each links."""
         self.versions: dict[BinaryFile, CudaVersion] = {}
         self._families: dict[BinaryFile, list[BinaryFile]] = {}
         by_pattern: dict[tuple[str, str], list[BinaryFile]] = defaultdict(list)

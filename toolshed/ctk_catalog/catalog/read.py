@@ -3,7 +3,6 @@
 import ast
 import codecs
 import dataclasses
-import difflib
 import warnings
 from collections.abc import Iterator
 from functools import lru_cache
@@ -15,7 +14,7 @@ from ..model.catalog import Catalog, Descriptor
 from ..model.declined import Decline, Declined, Proposal
 from ..model.entry import Expression
 from ..model.release import Prefix, Release
-from ..text import has_conflict_markers
+from ..text import has_conflict_markers, nearest
 from . import dialects
 from .expressions import Expressions, Term, UnknownValue
 from .tables import ARTIFACTS, LIBRARIES, Table
@@ -271,8 +270,8 @@ class _CatalogReader:
         seen = set()
         for keyword in call.keywords:
             if keyword.arg not in known:
-                nearest = difflib.get_close_matches(keyword.arg or "", known, 1)
-                hint = f"; the nearest is {nearest[0]}" if nearest else ""
+                meant = nearest(keyword.arg or "", known)
+                hint = f"; the nearest is {meant[0]}" if meant else ""
                 raise _ReadError(keyword, f"{table.spec} has no field {keyword.arg or '**'}{hint}")
             if keyword.arg in seen:
                 raise _ReadError(keyword, f"{keyword.arg} is given twice")

@@ -50,12 +50,12 @@ def showing_log() -> Iterator[None]:
     """Print on stderr what the package logs, at every level, until the block ends."""
     import logging  # here, so that --help and completion do not wait for it
 
-    class Handler(logging.Handler):
+    class StderrHandler(logging.Handler):
         def emit(self, record: logging.LogRecord) -> None:
             show([record.getMessage()], err=True)
 
     logger = logging.getLogger("ctk_catalog")
-    handler = Handler()
+    handler = StderrHandler()
     level = logger.level
     logger.addHandler(handler)
     logger.setLevel(logging.DEBUG)

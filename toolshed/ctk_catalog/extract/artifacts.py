@@ -10,7 +10,7 @@ from ..model.component import BY_NAME
 from ..model.package import Pin, component
 from ..model.platform import Arch, Platform, System
 from ..model.scan import OtherFiles, Scan, Skipped
-from ..model.toolkit import Toolkit
+from ..model.toolkit import PinnedRelease
 from . import decoys, layout
 
 _WORD = re.compile(r"x86_64|[a-z0-9]+")
@@ -57,7 +57,7 @@ def identified(scan: Scan, catalog: Catalog) -> Scan:
     return without_private_copies(scan, catalog)
 
 
-def _worth_reading(pinned: Toolkit | None, catalog: Catalog) -> Toolkit | None:
+def _worth_reading(pinned: PinnedRelease | None, catalog: Catalog) -> PinnedRelease | None:
     """Return a release's pins without those that can add nothing, and so are never missed."""
     if pinned is None:
         return None

@@ -15,7 +15,7 @@ from ..model.package import Pin
 from ..model.platform import Platform
 from ..model.release import Prefix, Release
 from ..model.scan import Missing, Scan, Skipped
-from ..model.toolkit import Toolkit
+from ..model.toolkit import PinnedRelease
 from ..text import decode
 from . import containers, decoys, limits
 from .containers.member import CHUNK, clean
@@ -108,12 +108,12 @@ class Manifest(NamedTuple):
     def _release(self) -> Release | None:
         return self.claims[0].prefix.release if self.claims else None
 
-    def _pinned(self, archives: list[ListedArchive]) -> Toolkit | None:
+    def _pinned(self, archives: list[ListedArchive]) -> PinnedRelease | None:
         pins: dict[Platform, list[Pin]] = {}
         for archive in archives:
             if archive.platform:
                 pins.setdefault(archive.platform, []).append(archive.pin)
-        return Toolkit(self._release, pins) if self._release else None
+        return PinnedRelease(self._release, pins) if self._release else None
 
     def _missing(self, absent: list[ListedArchive]) -> Iterator[Missing]:
         release = self._release

@@ -13,7 +13,7 @@ from ..model.package import Pin
 from ..model.platform import Platform, System
 from ..model.release import Release, is_latest
 from ..model.scan import Missing, Scan
-from ..model.toolkit import Toolkit
+from ..model.toolkit import PinnedRelease
 from . import artifacts, jobs, pip
 from .scan import read
 
@@ -62,12 +62,12 @@ def extract(
     return scans, missing
 
 
-def toolkit(release: Release | None) -> Toolkit:
+def toolkit(release: Release | None) -> PinnedRelease:
     """Return the pins of a release, or else those of the newest that the index has."""
     return _toolkit_wheel(release)[1]
 
 
-def _toolkit_wheel(release: Release | None) -> tuple[Scan, Toolkit]:
+def _toolkit_wheel(release: Release | None) -> tuple[Scan, PinnedRelease]:
     requirement = f"cuda-toolkit=={release}" if release else "cuda-toolkit"
     try:
         with pip.downloaded(requirement, Platform.LINUX_X86_64) as wheel:
@@ -80,7 +80,7 @@ def _toolkit_wheel(release: Release | None) -> tuple[Scan, Toolkit]:
     return scan, scan.toolkit
 
 
-def _wheels_of(toolkit: Toolkit, windows: bool) -> list[_Wheel]:
+def _wheels_of(toolkit: PinnedRelease, windows: bool) -> list[_Wheel]:
     wheels = []
     for platform, pins in toolkit.pins.items():
         if platform.system is System.WINDOWS or not windows:

@@ -8,7 +8,7 @@ from ..errors import Error
 from ..model.package import Package, Pin, wheel_named, wheel_package
 from ..model.platform import Platform
 from ..model.release import Release
-from ..model.toolkit import Toolkit
+from ..model.toolkit import PinnedRelease
 from .faults import Unreadable
 
 if TYPE_CHECKING:
@@ -81,7 +81,7 @@ def recorded_paths(record: str) -> list[str]:
     return paths
 
 
-def toolkit(metadata: "RawMetadata") -> Toolkit | None:
+def toolkit(metadata: "RawMetadata") -> PinnedRelease | None:
     """Return the pins in the metadata, if it is that of the cuda-toolkit distribution."""
     if not _is_toolkit(metadata):
         return None
@@ -107,7 +107,7 @@ def toolkit(metadata: "RawMetadata") -> Toolkit | None:
             if _applies(requirement.marker, platform, extras):
                 pins[platform].update(Pin(requirement.name, each.version) for each in bounds)
     in_order = {each: sorted(pins[each], key=str) for each in Platform if pins[each]}
-    return Toolkit(release, in_order, frozenset(ranged))
+    return PinnedRelease(release, in_order, frozenset(ranged))
 
 
 def _applies(marker: "Marker | None", platform: Platform, extras: list[str]) -> bool:

@@ -7,7 +7,7 @@ from typing import NamedTuple
 from packaging.version import Version
 
 from ..arch.builders import Builders
-from ..arch.targets import Target
+from ..arch.targets import GpuTarget
 from ..model.platform import Platform
 from ..model.release import Prefix
 from ..workspace import Workspace
@@ -44,7 +44,7 @@ class PyTorch:
     """The table that ships with the tool, and over it the entries of the workspace's own copy."""
 
     def __init__(self, workspace: Workspace) -> None:
-        self._accepted: dict[Version, frozenset[Target]] = {}
+        self._accepted: dict[Version, frozenset[GpuTarget]] = {}
         self._lists: dict[_TorchBuild, TomlTable] = {}
         self.wheels: dict[Version, dict[Platform, PublishedWheels]] = {}
         shipped = Workspace.shipped().path.with_name(FILE_NAME)
@@ -90,7 +90,7 @@ class PyTorch:
 
     def _add_builder(self, table: TomlTable) -> None:
         table.expect("torch", "archs", "source", optional=("inferred",))
-        targets = frozenset(table.each("archs", Target.parse))
+        targets = frozenset(table.each("archs", GpuTarget.parse))
         for series in table.each("torch", parse_torch):
             self._accepted[series] = targets
 

@@ -95,7 +95,7 @@ class Evidence:
     """Readings, in no order. It iterates over their records, oldest first."""
 
     def __init__(self, readings: Iterable[Reading] = (), *symbols: SymbolLines) -> None:
-        """*symbols* are the places that have the sets which the readings name."""
+        """Hold *readings*. *symbols* are the places that have the sets which they name."""
         by_id = {reading.id: reading for reading in readings}
         self.readings = tuple(by_id[each] for each in sorted(by_id))
         self.dating = Dating(self.readings)

@@ -10,7 +10,7 @@ from .package import Package, Pin
 from .platform import Platform
 from .release import Release
 from .symbols import Symbols
-from .toolkit import Toolkit
+from .toolkit import PinnedRelease
 
 if TYPE_CHECKING:  # its patterns are slow to compile, and an audit needs none
     from .claim import Claim
@@ -59,8 +59,8 @@ class Scan:
     # What its names and its metadata say of its release, and what its libraries prove.
     claims: tuple["Claim", ...] = ()
     package: Package | None = None  # the one that it is, or lists
-    toolkit: Toolkit | None = None  # if it is the cuda-toolkit distribution
-    pinned: Toolkit | None = None  # what it lists of a release, as cuda-toolkit or a manifest
+    toolkit: PinnedRelease | None = None  # if it is the cuda-toolkit distribution
+    pinned: PinnedRelease | None = None  # what it lists of a release, as cuda-toolkit or a manifest
     # The platform of a package that holds nothing for us, so that its pin can count as read.
     empty_on: Platform | None = None
     # The releases for which --pypi fetched it.

@@ -9,8 +9,8 @@ from .release import Release
 
 
 @dataclass(frozen=True)
-class Toolkit:
-    """One version of the cuda-toolkit distribution, which holds nothing but pins."""
+class PinnedRelease:
+    """The packages of one release, as the cuda-toolkit distribution or a manifest pins them."""
 
     release: Release
     pins: dict[Platform, list[Pin]]

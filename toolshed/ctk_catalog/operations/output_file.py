@@ -83,7 +83,10 @@ def _is_in_a_workspace(path: Path) -> bool:
 
 
 def _is_archive(path: Path) -> bool:
-    """An installer begins as any script does, but only its name or its payload makes it one."""
+    """Tell whether *path* is an archive or an installer.
+
+    An installer begins as any script does, but only its name or its payload makes it one.
+    """
     with path.open("rb") as file:
         is_script = file.read(2) == b"#!"
     return not is_script and containers.is_archive(path)

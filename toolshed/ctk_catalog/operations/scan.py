@@ -9,12 +9,12 @@ from ..workspace import Workspace
 from .sources import Sources
 
 
-class Scanned(NamedTuple):
+class ScanResult(NamedTuple):
     filings: list[Filing]
     warnings: list[str]
 
 
-def scan(path: Path | None, sources: Sources) -> Scanned:
+def scan(path: Path | None, sources: Sources) -> ScanResult:
     warnings = []
     try:
         workspace = Workspace.for_lookup(path)
@@ -27,4 +27,4 @@ def scan(path: Path | None, sources: Sources) -> Scanned:
         workspace = Workspace.shipped()
         evidence = workspace.evidence
     scans, _ = sources.read(workspace)
-    return Scanned(file_all(scans, workspace.catalog, evidence, sources.trust_release), warnings)
+    return ScanResult(file_all(scans, workspace.catalog, evidence, sources.trust_release), warnings)

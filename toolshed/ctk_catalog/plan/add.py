@@ -3,7 +3,6 @@
 from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import replace
-from difflib import get_close_matches
 from typing import Any, NamedTuple
 
 from ..errors import Error
@@ -14,6 +13,7 @@ from ..model.component import is_of_the_toolkit
 from ..model.entry import ANCHOR_FIELDS, PACKAGINGS
 from ..model.evidence import Sighting
 from ..model.release import Release
+from ..text import did_you_mean
 from .filing import Filing
 
 
@@ -81,8 +81,7 @@ def _files_of(name: str, candidates: list[_UndescribedFile]) -> list[_Undescribe
     ]
     if not found:
         known = {names.library_name(each.binary.name) for each in candidates}
-        nearest = get_close_matches(name, known, 1)
-        hint = f"The nearest is {nearest[0]}." if nearest else "Pass its files with --from."
+        hint = did_you_mean(name, known, otherwise="Pass its files with --from.")
         raise Error(f"Neither the inputs nor the evidence have a library called {name}.", hint)
     return found
 

@@ -13,7 +13,7 @@ from ..model.evidence import Evidence, Row, Sighting
 from ..model.package import Package, PackageFormat, major_named
 from ..model.release import BuiltFor, Label, Prefix, Release
 from ..model.scan import Scan
-from ..model.toolkit import Toolkit
+from ..model.toolkit import PinnedRelease
 from .contradictions import first_contradiction, of_versions, stated_release, without_dates
 
 log = logging.getLogger(__name__)
@@ -92,7 +92,7 @@ class _FilingRules:
 
     catalog: Catalog
     dating: Dating
-    toolkits: Sequence[Toolkit]  # the cuda-toolkit distributions among the inputs
+    toolkits: Sequence[PinnedRelease]  # the cuda-toolkit distributions among the inputs
     trust: bool
 
     def file(self, scan: Scan) -> Filing:

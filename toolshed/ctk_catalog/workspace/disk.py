@@ -116,7 +116,7 @@ def _stage(change: Change, data: bytes, temporary: Path) -> None:
 
 
 def _refuse_if_edited(changes: Iterable[Change]) -> None:
-    """The lock keeps other runs out, but not a person's editor."""
+    """Raise if a file changed since it was read. The lock does not keep out a person's editor."""
     for change in changes:
         if content(change.path) != change.old:
             raise Error(

@@ -39,7 +39,7 @@ class Store(SymbolLines):
     """The evidence in one folder, and as a mapping its sets of symbols. Both are read on demand."""
 
     def __init__(self, folder: Path, catalog: Catalog, known: KnownSymbols) -> None:
-        """*catalog* and *known* make up for what the earlier formats do not tell."""
+        """Open *folder*. *catalog* and *known* make up for what earlier formats do not tell."""
         self.readings_folder = folder / "releases"
         self.symbols_folder = folder / "symbols"
         self.folders = (self.readings_folder, self.symbols_folder, folder / "undated")

@@ -8,7 +8,7 @@ from typing import IO, TYPE_CHECKING, NamedTuple
 from ...model.binary import Layout
 from ...model.package import Package
 from ...model.scan import Skipped
-from ...model.toolkit import Toolkit
+from ...model.toolkit import PinnedRelease
 
 if TYPE_CHECKING:
     from ...model.claim import Claim
@@ -48,7 +48,7 @@ class Bundle:
     # The name of the archive that was listed, or a package's own words for its platform.
     archive_name: str = ""
     package: Package | None = None  # as its metadata states it
-    toolkit: Toolkit | None = None  # if it is the cuda-toolkit distribution
+    toolkit: PinnedRelease | None = None  # if it is the cuda-toolkit distribution
     claims: tuple["Claim", ...] = ()  # what the container itself says of the release
     is_listing: bool = False  # it only names the members of an archive that is elsewhere
     is_installed: bool = False  # as one package of an environment

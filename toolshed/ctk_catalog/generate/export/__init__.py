@@ -1,4 +1,4 @@
-"""Exports: the view as versioned plain data, and the templates that other languages get it by.
+"""What `export` prints: the view as versioned plain data, and a template for each format.
 
-A format is one file in templates/export/. docs/exports.md describes the data.
+A format is one file in templates/export/. docs/export.md describes the data.
 """

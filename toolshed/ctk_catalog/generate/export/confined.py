@@ -44,7 +44,7 @@ def _too_slow(seconds: int) -> str:
 
 
 def _limit_this_process(seconds: int) -> None:
-    """On other systems than Linux, the parent's clock is the only limit."""
+    """Cap this process's resources. Outside Linux, the parent's clock is the only limit."""
     if sys.platform == "linux":
         import resource
         import signal
