@@ -25,6 +25,7 @@ sys.exit(os.waitstatus_to_exitcode(status))
 
 # pip does this for an installed copy. An editable one may otherwise compile on every run.
 compileall.compile_dir(REPO / "toolshed", quiet=1)
+os.environ.pop("PYTHONDONTWRITEBYTECODE", None)
 
 
 class Cost(NamedTuple):
