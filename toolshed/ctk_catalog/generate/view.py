@@ -2,6 +2,7 @@
 
 from collections import defaultdict
 from dataclasses import dataclass
+from typing import Any
 
 from ..model import names
 from ..model.artifact import FILE_FIELDS, Artifact
@@ -9,7 +10,7 @@ from ..model.binary import Binary, Layout
 from ..model.catalog import NAME_FIELDS, Catalog, Descriptor
 from ..model.companions import opener_of
 from ..model.entry import ANCHOR_FIELDS, WHEEL_FOLDER_FIELDS, Entry
-from ..model.evidence import Evidence, Record, Row
+from ..model.evidence import Evidence, Row
 from ..model.load_order import dependencies_first
 from ..model.majors import majors_of_name
 from ..model.package import Package
@@ -124,6 +125,9 @@ class View:
         )
 
 
+_Repeats = list[tuple[Label, Row]]
+
+
 class _Seen:
     """The evidence, indexed in one pass by what the view asks of it."""
 
@@ -135,16 +139,15 @@ class _Seen:
         self.labels = defaultdict(lambda: defaultdict(list))
         self._packages: dict[str, set[Package]] = defaultdict(set)
         self._unowned: dict[str, list[tuple[int, Binary]]] = defaultdict(list)  # by name
-        for record in reversed(list(evidence)):
-            for binary in (*record.binaries, *record.companions):
-                if owner := catalog.owner(binary.name):
-                    self.name_majors[names.canonical(binary.name)].add(record.label.major)
-                    self._add(owner.key, record, binary, binary.name)
-                else:
-                    self._unowned[binary.name].append((record.label.major, binary))
-            for file in record.artifacts:
-                if entry := catalog.entry_of(file):
-                    self._add(entry.key, record, file, file.path)
+        for (major, platform, *_), repeats in _repeats(evidence).items():
+            row = repeats[0][1]
+            entry = catalog.entry_of(row)
+            if entry:
+                self._add(entry.key, major, platform, repeats)
+            if isinstance(row, Binary) and entry:
+                self.name_majors[names.canonical(row.name)].add(major)
+            elif isinstance(row, Binary):
+                self._unowned[row.name].append((major, row))
         self._openers = {name: opener_of(catalog, name) for name in self._unowned}
         # The releases below the catalog's limit still tell which names they did not use.
         everything = {
@@ -171,9 +174,10 @@ class _Seen:
 
     def history(self, entry: Entry, platforms: dict[Platform, ScannedPlatform]) -> History:
         history = {}
+        packages = frozenset(self._packages[entry.key])
         for platform, scanned in platforms.items():
             labels = self.labels[entry.key, platform]
-            history[platform] = _history(labels, scanned, self._packages[entry.key])
+            history[platform] = _history(labels, scanned, packages) if labels else {}
         return history
 
     def companions(self, descriptor: Descriptor, system: System) -> dict[str, Majors]:
@@ -199,16 +203,27 @@ class _Seen:
         wheels = self.newest_wheels[entry.key, system]
         return {major: wheel.project or "" for major, wheel in wheels.items()}
 
-    def _add(self, library: str, record: Record, binary: Row, shown_as: str) -> None:
-        major, system = record.label.major, record.platform.system
-        self.labels[library, record.platform][major, shown_as].append(record.label)
-        if binary.package:
-            self._packages[library].add(binary.package)
-        if binary.layout is Layout.WHEEL:
-            self.folder_majors[library, system, binary.folder.lower()].add(major)
-            wheels = self.newest_wheels[library, system]
-            if major not in wheels and binary.project:
-                wheels[major] = binary
+    def _add(self, library: str, major: int, platform: Platform, repeats: _Repeats) -> None:
+        labels, rows = zip(*repeats, strict=True)
+        newest = rows[0]
+        shown_as = newest.name if isinstance(newest, Binary) else newest.path
+        self.labels[library, platform][major, shown_as] += labels
+        self._packages[library].update(filter(None, [row.package for row in rows]))
+        if newest.layout is Layout.WHEEL:
+            self.folder_majors[library, platform.system, newest.folder.lower()].add(major)
+            if wheel := next((row for row in rows if row.project), None):
+                self.newest_wheels[library, platform.system].setdefault(major, wheel)
+
+
+def _repeats(evidence: Evidence) -> dict[tuple[Any, ...], _Repeats]:
+    """Return the rows that say the same in one major and platform, newest first. Most repeat."""
+    found: dict[tuple[Any, ...], _Repeats] = defaultdict(list)
+    for record in reversed(list(evidence)):
+        label, platform = record.label, record.platform
+        for row in (*record.binaries, *record.companions, *record.artifacts):
+            key = (label.major, platform, row.name, row.folder, row.layout, row.needed)
+            found[key].append((label, row))
+    return found
 
 
 def _scanned(evidence: Evidence, platform: Platform) -> ScannedPlatform:
@@ -293,18 +308,20 @@ def _artifact(
 
 
 def _history(
-    labels: dict[tuple[int, str], list[Label]], scanned: ScannedPlatform, packages: set[Package]
+    labels: dict[tuple[int, str], list[Label]],
+    scanned: ScannedPlatform,
+    packages: frozenset[Package],
 ) -> dict[int, dict[str, list[Span]]]:
     """Return the runs of releases that had each name of one entry, by major."""
-    seen_at_all = {label for seen_in in labels.values() for label in seen_in}
+    having = {key: set(seen_in) for key, seen_in in labels.items()}
     unread = set()
-    for release, read in scanned.components_read.items():
-        if release not in seen_at_all and not read.would_show(packages):
+    for release in set(scanned.components_read).difference(*having.values()):
+        if not scanned.components_read[release].would_show(packages):
             unread.add(release)
     history: dict[int, dict[str, list[Span]]] = {}
-    for (major, name), seen_in in labels.items():
+    for (major, name), seen_in in having.items():
         of_major = [release for release in scanned.releases if release.major == major]
-        history.setdefault(major, {})[name] = spans(set(seen_in), of_major, unread)
+        history.setdefault(major, {})[name] = spans(seen_in, of_major, unread)
     return history
 
 

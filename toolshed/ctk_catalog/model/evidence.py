@@ -13,7 +13,7 @@ from . import names
 from .artifact import ArtifactFile
 from .binary import Binary
 from .dating import Dating
-from .package import Pin, component
+from .package import PackageFormat, Pin, component
 from .platform import Platform
 from .reading import Reading, SymbolLines
 from .reading import Row as Row
@@ -88,7 +88,8 @@ class Record:
 
     def _has_files_of(self, pin: Pin) -> bool:
         """Tell whether a tree or a listing has the component, which only its files then show."""
-        return any(self.dating.is_part_of(row, pin, self.label.major) for row in self.rows)
+        others = [row for each in self.readings if not _is_a_wheel(each) for row in each.rows]
+        return any(self.dating.is_part_of(row, pin, self.label.major) for row in others)
 
 
 class Evidence:
@@ -186,6 +187,12 @@ class Evidence:
             if any(each.libraries or each.artifacts or each.targets for each in readings[key]):
                 records[key] = Record(*key, readings[key], self.dating)
         return records
+
+
+def _is_a_wheel(reading: Reading) -> bool:
+    """Tell whether a reading is of a wheel, whose project already tells its component."""
+    package = reading.origin.package
+    return package is not None and package.format is PackageFormat.WHEEL
 
 
 def _place(row: Row) -> tuple[str, str, str]:

@@ -115,6 +115,7 @@ def major_named(name: str) -> int | None:
     return int(match[1]) if match else None
 
 
+@cache
 def component(project: str) -> str:
     """Return what a component's names have in common: `cudart` for nvidia-cuda-runtime-cu12."""
     bare = _WRAPPER_WORDS.sub("", project)

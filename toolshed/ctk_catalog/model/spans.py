@@ -2,6 +2,7 @@
 
 from collections.abc import Collection, Container, Sequence
 from dataclasses import dataclass
+from functools import cache
 from itertools import groupby
 
 from .evidence import Record
@@ -30,14 +31,21 @@ class ReadComponents:
             has_all_wheels=True in of_wheels,
         )
 
-    def would_show(self, packages: Collection[Package]) -> bool:
+    def would_show(self, packages: frozenset[Package]) -> bool:
         """Tell whether a file that other releases had in *packages* would have been seen."""
-        components = {component(package.project) for package in packages}
+        components, has_wheel = _components_of(packages)
         if not self.unread.isdisjoint(components):
             return False
         if self.is_whole or not self.read.isdisjoint(components):
             return True
-        return self.has_all_wheels and any(each.format is PackageFormat.WHEEL for each in packages)
+        return self.has_all_wheels and has_wheel
+
+
+@cache  # one library's packages are asked about for every release
+def _components_of(packages: frozenset[Package]) -> tuple[set[str], bool]:
+    """Return the components of some packages, and whether any of the packages is a wheel."""
+    has_wheel = any(each.format is PackageFormat.WHEEL for each in packages)
+    return {component(package.project) for package in packages}, has_wheel
 
 
 @dataclass(frozen=True)
@@ -61,6 +69,8 @@ def spans(
     having: Container[Label], releases: Sequence[Release], unread: Collection[Release] = ()
 ) -> list[Span]:
     """Return the runs of *releases*, which are oldest first, that lie in *having*."""
+    if releases and all(map(having.__contains__, releases)):  # as most names do
+        return [Span(releases[0], releases[-1], is_oldest=True, is_open=True)]
     found = []
     for may_have, group in groupby(releases, lambda each: each in having or each in unread):
         run = list(group)

@@ -149,7 +149,7 @@ def _spans(
         if isinstance(release, Release) and release.major == major and record.platform in platforms:
             releases[release] = None
             is_open = release not in judged and release not in only_listed
-            if is_open and ReadComponents.of(record).would_show(packages):
+            if is_open and ReadComponents.of(record).would_show(frozenset(packages)):
                 judged.add(release)
     return spans(having, list(releases), [each for each in releases if each not in judged])
 
