@@ -19,7 +19,7 @@ from ctk_catalog.operations.update import update
 from support.binaries import tree
 from support.workspaces import entry, readings, run, run_killed_at, snapshot
 
-COMMAND = [sys.executable, "-c", "from ctk_catalog.cli import main; main()"]
+COMMAND = [sys.executable, "-m", "ctk_catalog"]
 
 
 @pytest.mark.filterwarnings("ignore:This process .* is multi-threaded")

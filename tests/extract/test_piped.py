@@ -11,7 +11,7 @@ from support.binaries import SMALL_WHEELS
 from support.downloads import REPO, wheel
 from support.workspaces import LISTINGS, recorded, run, snapshot
 
-UPDATE = [sys.executable, "-c", "from ctk_catalog.cli import main; main()", "update", "--windows"]
+UPDATE = [sys.executable, "-m", "ctk_catalog", "update", "--windows"]
 DEMO = REPO / "fixtures/demo/cuda_13.1.1_windows.txt"
 
 
