@@ -14,7 +14,7 @@ import pytest
 from ctk_catalog.workspace import Workspace
 from support.binaries import SMALL_WHEELS, tree
 from support.downloads import REPO, unpacked, wheel
-from support.workspaces import entry, run
+from support.workspaces import run
 
 RELEASED = REPO / "fixtures/released-1caf9f1"
 LISTING = REPO / "fixtures/demo/cuda_13.1.1_windows.txt"
@@ -46,7 +46,7 @@ def test_stored_catalog_gives_the_same_tables_and_is_not_rewritten(workspace):
 
 def test_update_of_stored_evidence_keeps_all_that_it_held():
     stored = [json.loads(path.read_bytes()) for path in Path("catalog/releases").iterdir()]
-    run("update", "--release", "13.1.1", tree(Path("more"), "lib64/libcublas.so.13"))
+    run("update", "--release", "13.1.1", tree(Path("more"), "lib64/libcudart.so.13"))
     records = {(str(each.label), each.platform): each for each in Workspace.open(None).evidence}
     for old in stored:
         new = records[old["release"], old["platform"]]
@@ -55,7 +55,7 @@ def test_update_of_stored_evidence_keeps_all_that_it_held():
         rows = [row._asdict() for row in new.binaries if row.source != "more"]
         kept = [{key: row[key] for key in old["libraries"][0]} for row in rows]
         assert json.loads(json.dumps(kept)) == old["libraries"]
-    assert entry("cublas").linux_sonames == ("libcublas.so.13",)
+    assert "more" in {row.source for row in records["13.1.1", "linux-x86_64"].binaries}
 
 
 def test_stored_grid_gives_the_same_jobs():

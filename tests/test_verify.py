@@ -50,7 +50,7 @@ def test_folder_of_wheels_gets_a_row_for_each_major_and_compiles_a_kernel(tmp_pa
         ("header:cudart", "12", "found", "nvidia/cuda_runtime/include"),  # it has no nvrtc
         ("header:nvrtc", "13", "found", "nvidia/cu13/include"),
     ]
-    assert output.endswith("10 passed, 0 failed.\n")
+    assert output.endswith("12 passed, 0 failed.\n")
 
 
 def test_wheel_has_its_programs_and_bitcode_found_and_the_json_lists_them():

@@ -1,4 +1,4 @@
-from support.model import record
+from support.model import binary, record
 
 
 def test_releases_with_the_same_targets_share_a_line(scratch):
@@ -8,7 +8,8 @@ def test_releases_with_the_same_targets_share_a_line(scratch):
         "12.2.0": (),
         "13.0.0": ("100", "90a", "90"),
     }
-    workspace = scratch(*(record(release, targets=names) for release, names in targets.items()))
+    cudart = binary("libcudart.so.12")
+    workspace = scratch(*(record(each, cudart, targets=names) for each, names in targets.items()))
     assert workspace.run("list").stdout.splitlines() == [
         "CUDA              Targets",
         "12.0.0 to 12.1.0  80",

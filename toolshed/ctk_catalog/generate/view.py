@@ -220,7 +220,8 @@ def _repeats(evidence: Evidence) -> dict[tuple[Any, ...], _Repeats]:
     found: dict[tuple[Any, ...], _Repeats] = defaultdict(list)
     for record in reversed(list(evidence)):
         label, platform = record.label, record.platform
-        for row in (*record.binaries, *record.companions, *record.artifacts):
+        rows: tuple[Row, ...] = (*record.binaries, *record.companions, *record.artifacts)
+        for row in rows:
             key = (label.major, platform, row.name, row.folder, row.layout, row.needed)
             found[key].append((label, row))
     return found

@@ -84,7 +84,9 @@ class Lookup:
         unknown = [word for word in others if word not in symbols and self._looks_like_ours(word)]
         if not answers and not unknown:
             for name in dict.fromkeys(word.text.lower() for word in words if not word.is_folder):
-                answers += [each for each in self._entries(name) if each.packaged_with != "driver"]
+                # The driver's library and its header go by "cuda", which is in every message.
+                if not any(entry.in_driver for entry in self._index.entries_named(name)):
+                    answers += self._entries(name)
         return self._with_unknown(answers, unknown)
 
     def _with_unknown(self, answers: list[Answer], unknown: Sequence[str]) -> Found:
