@@ -18,7 +18,7 @@ from .view import Library, View
 
 def render(template: str, view: View, **more: object) -> str:
     """Return the text that templates/<template>.jinja makes of the view, and of *more*."""
-    return _environment().get_template(f"{template}.jinja").render(vars(view) | more)
+    return _environment().get_template(f"{template}.jinja").render(view._asdict() | more)
 
 
 def _by_name(

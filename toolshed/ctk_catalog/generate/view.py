@@ -1,8 +1,7 @@
 """The neutral view: the catalog joined with its evidence, as plain data for the templates."""
 
 from collections import defaultdict
-from dataclasses import dataclass
-from typing import Any
+from typing import NamedTuple
 
 from ..model import names
 from ..model.artifact import FILE_FIELDS, Artifact
@@ -23,8 +22,7 @@ from ..text import natural
 Majors = tuple[int, ...]
 
 
-@dataclass(frozen=True)
-class OnSystem:
+class OnSystem(NamedTuple):
     """A library on Linux or on Windows. Names and folders are in order of preference."""
 
     names: dict[str, Majors]  # empty if the system lacks the library
@@ -46,8 +44,7 @@ class OnSystem:
 History = dict[Platform, dict[int, dict[str, list[Span]]]]
 
 
-@dataclass(frozen=True)
-class Library:
+class Library(NamedTuple):
     name: str
     packaged_with: str
     dependencies: tuple[str, ...]
@@ -61,8 +58,7 @@ class Library:
     history: History  # of its file names
 
 
-@dataclass(frozen=True)
-class ArtifactOnSystem:
+class ArtifactOnSystem(NamedTuple):
     files: tuple[str, ...]  # or a header's markers; empty if the system lacks the artifact
     wheel_folders: dict[str, Majors]
     projects: dict[int, str]
@@ -71,8 +67,7 @@ class ArtifactOnSystem:
     registry_keys: tuple[str, ...]
 
 
-@dataclass(frozen=True)
-class ArtifactView:
+class ArtifactView(NamedTuple):
     """A set of headers, a program, a static library or a bitcode file."""
 
     name: str
@@ -86,8 +81,7 @@ class ArtifactView:
     history: History  # of its paths
 
 
-@dataclass(frozen=True)
-class ScannedPlatform:
+class ScannedPlatform(NamedTuple):
     """What was looked at on one platform."""
 
     releases: dict[Release, tuple[str, ...]]  # oldest first, each with its unread pins
@@ -96,8 +90,7 @@ class ScannedPlatform:
     separate_majors: frozenset[int]  # those for which separately packaged libraries were read
 
 
-@dataclass(frozen=True)
-class View:
+class View(NamedTuple):
     libraries: tuple[Library, ...]
     artifacts: tuple[ArtifactView, ...]
     releases: tuple[Release, ...]  # newest first
@@ -139,7 +132,7 @@ class _Seen:
         self.labels = defaultdict(lambda: defaultdict(list))
         self._packages: dict[str, set[Package]] = defaultdict(set)
         self._unowned: dict[str, list[tuple[int, Binary]]] = defaultdict(list)  # by name
-        for (major, platform, *_), repeats in _repeats(evidence).items():
+        for (major, platform, _), repeats in _repeats(evidence).items():
             row = repeats[0][1]
             entry = catalog.entry_of(row)
             if entry:
@@ -215,15 +208,14 @@ class _Seen:
                 self.newest_wheels[library, platform.system].setdefault(major, wheel)
 
 
-def _repeats(evidence: Evidence) -> dict[tuple[Any, ...], _Repeats]:
+def _repeats(evidence: Evidence) -> dict[tuple[int, Platform, object], _Repeats]:
     """Return the rows that say the same in one major and platform, newest first. Most repeat."""
-    found: dict[tuple[Any, ...], _Repeats] = defaultdict(list)
+    found: dict[tuple[int, Platform, object], _Repeats] = defaultdict(list)
     for record in reversed(list(evidence)):
         label, platform = record.label, record.platform
         rows: tuple[Row, ...] = (*record.binaries, *record.companions, *record.artifacts)
         for row in rows:
-            key = (label.major, platform, row.name, row.folder, row.layout, row.needed)
-            found[key].append((label, row))
+            found[label.major, platform, row.identity].append((label, row))
     return found
 
 

@@ -101,6 +101,11 @@ class ArtifactFile(NamedTuple):
         return self.platform.system
 
     @property
+    def identity(self) -> tuple[object, ...]:
+        """As in Binary."""
+        return self.name, self.folder, self.layout, self.platform
+
+    @property
     def path(self) -> str:
         return f"{self.folder}/{self.name}".removeprefix("/")
 

@@ -37,6 +37,11 @@ class Binary(NamedTuple):
         return Platform.of(self.system, self.arch)
 
     @property
+    def identity(self) -> tuple[object, ...]:
+        """What it shows of a library, which is the same in most releases."""
+        return self.name, self.folder, self.layout, self.arch, self.needed
+
+    @property
     def path(self) -> str:
         return f"{self.folder}/{self.file}".removeprefix("/")
 

@@ -1,5 +1,6 @@
 """Facts: what a file shows about its descriptor. They are what a merge adds to the catalog."""
 
+from collections import defaultdict
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, replace
 from typing import NamedTuple
@@ -48,7 +49,7 @@ def gather(catalog: Catalog, sightings: Iterable[Sighting]) -> dict[Key, Fact]:
     Pass the sightings oldest first, and those of no release last.
     """
     facts: dict[Key, Fact] = {}
-    for row, labels in _grouped(catalog, within_limit(catalog, sightings)):
+    for row, labels in _grouped(within_limit(catalog, sightings)):
         first = labels[0] if labels else None
         last = labels[-1] if labels else None
         for fact in _shown_by(catalog, row, first, last):
@@ -71,16 +72,13 @@ def declared(catalog: Catalog) -> set[Key]:
     return keys
 
 
-def _grouped(catalog: Catalog, sightings: Iterable[Sighting]) -> Iterable[tuple[Row, list[Label]]]:
+def _grouped(sightings: Iterable[Sighting]) -> Iterator[tuple[Row, list[Label]]]:
     """Return each distinct row with its labels. This saves work: most repeat in every release."""
-    groups: dict[object, tuple[Row, list[Label]]] = {}
-    for label, row in sightings:
-        host = row.platform if catalog.windows_arches else row.system
-        identity = (row.name, row.layout, row.folder, row.needed, host)
-        _, labels = groups.setdefault(identity, (row, []))
-        if label:
-            labels.append(label)
-    return groups.values()
+    groups: dict[object, list[Sighting]] = defaultdict(list)
+    for sighting in sightings:
+        groups[sighting.row.identity].append(sighting)
+    for group in groups.values():
+        yield group[0].row, [label for label, _ in group if label]
 
 
 def _shown_by(

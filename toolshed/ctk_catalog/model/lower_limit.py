@@ -1,6 +1,8 @@
 """A catalog's lower limit: the evidence may know releases that are too old for its loader."""
 
 from collections.abc import Iterable
+from itertools import groupby
+from operator import attrgetter
 
 from . import claim, names
 from .catalog import Catalog
@@ -14,15 +16,16 @@ def within_limit(catalog: Catalog, sightings: Iterable[Sighting]) -> Iterable[Si
     """
     if catalog.oldest_release is None:
         return sightings
-    within, undated = [], []
-    old_names = set()
-    for sighting in sightings:
-        if sighting.label is None:
-            undated.append(sighting)
-        elif catalog.reaches(sighting.label.numbers):
-            within.append(sighting)
+    within: list[Sighting] = []
+    undated: list[Sighting] = []
+    old_names: set[str] = set()
+    for label, group in groupby(sightings, attrgetter("label")):
+        if label is None:
+            undated += group
+        elif catalog.reaches(label.numbers):
+            within += group
         else:
-            old_names.add(names.canonical(sighting.row.name))
+            old_names.update(names.canonical(row.name) for _, row in group)
     if not undated:
         return within
     old_names -= {names.canonical(row.name) for _, row in within}

@@ -95,7 +95,7 @@ class Release(Label):
         major, minor, patch = (*prefix.numbers, 0)[:3]
         return cls(major, minor, patch, prefix.pre)
 
-    @property
+    @cached_property
     def numbers(self) -> tuple[int, ...]:
         return self.major, self.minor, self.patch
 

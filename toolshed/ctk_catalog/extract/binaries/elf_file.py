@@ -126,10 +126,12 @@ class ElfFile:
 
     @cached_property
     def segments(self) -> list[Segment]:
+        count, step = self.header.e_phnum, self.header.e_phentsize
+        size = (count - 1) * step + _SEGMENT.size if count else 0
+        table = self.read("table of segments", self.header.e_phoff, size)
         segments = []
-        for index in range(self.header.e_phnum):
-            offset = self.header.e_phoff + index * self.header.e_phentsize
-            kind, *place = _SEGMENT.unpack(self.read("table of segments", offset, _SEGMENT.size))
+        for index in range(count):
+            kind, *place = _SEGMENT.unpack_from(table, index * step)
             segments.append(Segment(_SEGMENT_TYPES.get(kind, ""), *place))
         ends = [segment.p_offset + segment.p_filesz for segment in segments if segment.p_filesz]
         self.refuse_if_cut(max(ends, default=0))
