@@ -10,7 +10,6 @@ import sys as _sys
 
 from ._data import CATALOG as _CATALOG
 from ._loader import Loader as _Loader
-from ._loader import cleared_by as _cleared_by
 from ._types import (
     BitcodeLibNotFoundError,
     DynamicLibNotAvailableError,
@@ -20,6 +19,7 @@ from ._types import (
     StaticLibNotFoundError,
     UnsupportedArchError,
 )
+from ._types import cleared_by as _cleared_by
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:

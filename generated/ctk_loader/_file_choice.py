@@ -13,7 +13,7 @@ from functools import cached_property
 from ._advice import WheelVersionTable, how_to_install
 from ._errors import artifact_mix_warning, artifact_not_found, unknown_artifact
 from ._layout import real_path, wheel_location
-from ._library_choice import LibraryChooser
+from ._library_choice import choose
 from ._loader import Loader
 from ._places import (
     IN_PROCESS,
@@ -55,8 +55,9 @@ class Finder:
             call = (kind, name, pin, root, *(c for c in resident.values() if not c.entry.in_driver))
             if call in self._results:
                 return self._results[call]
-            search = Search(self.loader.catalog, known[name], root, resident)
-            result = FileChoice(self, search, pin, root)
+            search = Search(self.loader.catalog, known[name], pin, root)
+            search.resident = resident
+            result = FileChoice(self, search)
             for message in dict.fromkeys(search.warnings):
                 warn(message)
             if result.copy:
@@ -72,11 +73,9 @@ class Finder:
 class FileChoice:
     """The copy of an artifact that one call gets, and the libraries that it should agree with."""
 
-    def __init__(self, finder: Finder, search: Search, pin: int | None, root: str | None) -> None:
+    def __init__(self, finder: Finder, search: Search) -> None:
         self._finder = finder
-        self._search = search
-        self._pin = pin
-        self._root = root
+        self.search = search
         self._runtime = search.catalog.runtime()
         self._own = search.catalog.libraries.get(search.entry.library)
         self._loaded = sorted(search.resident.values(), key=self._closest_first)
@@ -87,16 +86,18 @@ class FileChoice:
 
     def _choose(self) -> Candidate | None:
         """Return the first copy of the wanted major or else, without a pin, the first of any."""
-        search, library = self._search, self._library_that_tells_the_major
-        wanted = library.majors if library else ()
+        search, library = self.search, self._library_that_tells_the_major
         search.beside = self._installations()
-        copy = search.first(wanted if self._pin is None else (self._pin,))
+        copy = search.first(library.majors if library else ())
         if copy and copy.folder in self._outdated_folders:
             copy = next(filter(self._is_current, self.all_copies()), copy)
-        if copy is None and self._pin is None:
+        if library and library.major and search.pin is None:
+            subject = f"{library.name} is" if copy else "there is no copy"
+            search.why_its_major = f"{subject} of CUDA {library.major}"
+        if copy is None and search.pin is None:
             copy = next(iter(search.passed_over), None)
         if copy and library and not copy.may_be(library.majors):
-            fix = self._advice() if self._pin is None else "Pin the same major for the loads."
+            fix = self._advice() if search.pin is None else "Pin the same major for the loads."
             search.warnings.append(artifact_mix_warning(copy, library, fix))
         return copy
 
@@ -106,11 +107,9 @@ class FileChoice:
     @cached_property
     def _library_that_tells_the_major(self) -> Candidate | None:
         """A loaded library or, with no pin, one that would load."""
-        loaded = [copy for copy in self._loaded if copy.major]
-        if self._pin is not None:
-            loaded.sort(key=lambda copy: copy.major != self._pin)
-        if loaded or self._pin is not None:
-            return next(iter(loaded), None)
+        loaded, pin = [copy for copy in self._loaded if copy.major], self.search.pin
+        if loaded or pin is not None:
+            return min(loaded, key=lambda copy: copy.major != pin, default=None)
         return self._would_load(self._runtime, None) or self._would_load(self._own, None)
 
     def _installations(self) -> Iterator[SearchPlace]:
@@ -120,13 +119,13 @@ class FileChoice:
             path = copy.path()
             for file in filter(os.path.isabs, dict.fromkeys([path, real_path(path)])):
                 folder, found_via = os.path.dirname(file), copy.place.found_via
-                place = installation_of(copy.entry, folder, found_via, self._search.entry)
+                place = installation_of(copy.entry, folder, found_via, self.search.entry)
                 place.majors = copy.majors
                 yield place
 
     def _libraries_to_agree_with(self) -> Iterator[Candidate]:
         """Yield the loaded libraries that the artifact may lie with, then those that would load."""
-        in_toolkit, wanted = self._search.entry.in_toolkit, self._search.wanted
+        in_toolkit, wanted = self.search.entry.in_toolkit, self.search.wanted
         for copy in self._loaded:
             if copy.entry is self._own or (in_toolkit and copy.entry.in_toolkit):
                 yield copy
@@ -145,29 +144,28 @@ class FileChoice:
         """
         if library is None or library.in_driver or not library.names:
             return None
-        search = Search(self._search.catalog, library, self._root, self._search.resident)
-        chooser = LibraryChooser(pin, self._finder.loader.load_driver)
+        search = self.search.of(library)
+        search.pin = pin
         while True:
-            copy, _ = chooser.choose(search)
+            copy = choose(search, self._finder.loader.ask_driver)
             if copy is None:
                 return next(iter(search.passed_over), None)
-            is_damaged = copy.folder and (copy.header.is_cut or copy.header.machine is None)
-            if copy.handle or not is_damaged:
+            if copy.handle or not copy.is_damaged():
                 break
             search.failures.append(LoadFailure(copy, "it is damaged", {}))
-        self._search.warnings += copy.warnings
+        self.search.warnings += copy.warnings
         for older in search.outdated:
             if older.name != copy.name:
-                place = installation_of(library, older.folder, "", self._search.entry)
+                place = installation_of(library, older.folder, "", self.search.entry)
                 self._outdated_folders.update(place.folders)
         return copy
 
     def _is_current(self, copy: Candidate) -> bool:
-        return copy.may_be(self._search.wanted) and copy.folder not in self._outdated_folders
+        return copy.may_be(self.search.wanted) and copy.folder not in self._outdated_folders
 
     def all_copies(self) -> Iterator[Candidate]:
         """Yield the artifact's copies in the order of a search that follows no library."""
-        return Search(self._search.catalog, self._search.entry, self._root, {}).copies()
+        return self.search.of(self.search.entry).copies()
 
     def _found_via(self, copy: Candidate) -> str:
         """Return the step that reports this file. The process and the system's loader have none."""
@@ -178,23 +176,11 @@ class FileChoice:
         same = next(filter(copy.is_same_file, self.all_copies()), None)
         return same.place.found_via if same else INFERRED
 
-    def reason(self, copy: Candidate) -> str:
-        """Return why the copy won, for the report."""
-        standing = f"it is in the first place that has one: {copy.place.description}"
-        library = self._library_that_tells_the_major
-        if self._pin is not None:
-            return f"CUDA {self._pin} is pinned, and {standing}"
-        if library is None or library.major is None:
-            return standing
-        if not copy.may_be(library.majors):
-            return f"there is no copy of CUDA {library.major}, and {standing}"
-        return f"{library.name} is of CUDA {library.major}, and {standing}"
-
     def error(self) -> str:
         """Return the message for a search that found nothing."""
         with self._finder.loader.lock:
-            return artifact_not_found(self._search, self._pin, self._advice())
+            return artifact_not_found(self.search, self._advice())
 
     def _advice(self) -> str:
         libraries = [*self._libraries_to_agree_with(), *self._loaded]
-        return how_to_install(self._search, libraries, self._finder.versions)
+        return how_to_install(self.search, libraries, self._finder.versions)

@@ -14,7 +14,6 @@ from functools import cache
 from . import _LOADER
 from ._artifact_data import ARTIFACTS, VERSIONS
 from ._file_choice import Finder
-from ._loader import cleared_by
 from ._places import cuda_path_warning, setting
 from ._types import (
     BITCODE,
@@ -24,6 +23,7 @@ from ._types import (
     BitcodeLibNotFoundError,
     StaticLibNotFoundError,
     VariablesDifferWarning,
+    cleared_by,
     warn,
 )
 

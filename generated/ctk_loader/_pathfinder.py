@@ -24,18 +24,6 @@ _NAME = f"{_PARENT}.pathfinder"
 _OPTIONAL_IMPORT = f"{_NAME}._optional_cuda_import"
 _VERSION = "1.10.2"  # whose interface this is, since that is what a client wants to know
 
-_ERRORS = {
-    error.__name__: error
-    for error in (
-        _types.DynamicLibNotFoundError,
-        _types.DynamicLibNotAvailableError,
-        _types.DynamicLibUnknownError,
-        _types.StaticLibNotFoundError,
-        _types.BitcodeLibNotFoundError,
-        _types.UnsupportedArchError,
-    )
-}
-
 
 def install(package: ModuleType, catalog: _types.LoaderCatalog) -> None:
     """Make later imports of cuda.pathfinder get the names of *package*."""
@@ -51,7 +39,7 @@ def install(package: ModuleType, catalog: _types.LoaderCatalog) -> None:
     sys.modules.pop(_NAME, None)  # None there blocks the import
     sys.meta_path.insert(0, _StandIn(package))
     sys.meta_path.append(_MissingParent())
-    for error in _ERRORS.values():
+    for error in (getattr(package, name) for name in package.__all__ if name.endswith("Error")):
         error.__module__ = _NAME  # nvmath-python knows these errors by it
         copyreg.pickle(error, _reduce_error)
     catalog.serves_pathfinder_clients = True
@@ -142,5 +130,5 @@ def _reduce_error(error: RuntimeError) -> Any:
     return _rebuild_error, (type(error).__name__, *error.args), vars(error)
 
 
-def _rebuild_error(name: str, *arguments: str) -> RuntimeError:
-    return _ERRORS[name](*arguments)
+def _rebuild_error(name: str, *arguments: str) -> Any:
+    return getattr(_types, name)(*arguments)

@@ -17,7 +17,7 @@ from ._errors import suggestion
 from ._file_choice import Finder
 from ._layout import real_path
 from ._loader import Loader
-from ._places import MAJOR_VARIABLE, PATH_VARIABLE, ROOT_VARIABLE, confining_root
+from ._places import MAJOR_VARIABLE, PATH_VARIABLE, ROOT_VARIABLE, THE_PROCESS, confining_root
 from ._search import Candidate, Search
 from ._types import DynamicLibNotFoundError, LoaderEntry, printable
 
@@ -106,11 +106,12 @@ def _library_row(loader: Loader, library: LoaderEntry) -> Json:
     row = _empty_row(library)
     try:
         handle = loader.load(library.name)._handle_uint
-        row |= _described(loader.copies[handle]) | {"reason": loader.reasons[handle]}
+        winner = loader.copies[handle]
+        row |= _described(winner) | {"reason": _reason(loader.searches[handle], winner)}
     except DynamicLibNotFoundError as error:
         row |= {"error": str(error), "error_kind": error.kind}
     if library.names:
-        search = Search(loader.catalog, library, confining_root(), {})
+        search = Search(loader.catalog, library, root=confining_root())
         copies = [copy for copy in loader.resident().values() if copy.entry is library]
         _add_unused(row, [*copies, *search.copies()])
     return row
@@ -124,7 +125,7 @@ def _artifact_row(finder: Finder, artifact: LoaderEntry) -> Json:
         return row | {"error": str(error), "error_kind": "not-found"}
     if choice.copy:
         row |= _described(choice.copy)
-        row |= {"found_via": choice.found_via, "reason": choice.reason(choice.copy)}
+        row |= {"found_via": choice.found_via, "reason": _reason(choice.search, choice.copy)}
     else:
         kind = "not-found" if artifact.names else "not-available"
         row |= {"error": choice.error(), "error_kind": kind}
@@ -142,6 +143,21 @@ def _described(copy: Candidate) -> Json:
     described = {"path": copy.path(), "found_via": copy.place.found_via, "cuda_major": copy.major}
     version = copy.version()
     return {**described, "version": version} if version else described
+
+
+def _reason(search: Search, winner: Candidate) -> str:
+    """Return why the copy won."""
+    reasons = [search.why_its_major] if search.why_its_major else []
+    reasons += [f"{failure.candidate.path()} cannot be loaded" for failure in search.failures]
+    for copy in search.outdated:
+        if search.names.index(copy.name) > search.names.index(winner.name):
+            reasons.append(f"{copy.file} is of an older interface")
+    if winner.place is THE_PROCESS:
+        reasons.append("it was already in the process")
+    else:
+        newest = "the newest " if winner.is_newest_of_several and winner.entry.is_library else ""
+        reasons.append(f"it is {newest}in the first place that has one: {winner.place.description}")
+    return ", and ".join(dict.fromkeys(reasons))
 
 
 def _add_unused(row: Json, copies: Iterable[Candidate]) -> None:

@@ -103,6 +103,10 @@ class Candidate:
         in_name = os.path.basename(real_path(self.path())).partition(".so.")[2]
         return in_name if in_name.count(".") >= 2 else None
 
+    def is_damaged(self) -> bool:
+        """Tell whether a library's file is cut short, or is no binary at all."""
+        return bool(self.folder) and (self.header.is_cut or self.header.machine is None)
+
     def may_be(self, majors: Majors) -> bool:
         """Tell whether it may belong to one of *majors*."""
         return may_agree(self.majors, majors)
@@ -132,18 +136,19 @@ class Search:
         self,
         catalog: LoaderCatalog,
         entry: LoaderEntry,
-        root: str | None,
-        resident: dict[str, Candidate],
+        pin: int | None = None,
+        root: str | None = None,
     ) -> None:
         self.catalog = catalog
         self.entry = entry
-        self.root = root if entry.in_toolkit else None
-        self.resident = resident  # the libraries in the process, by name; it holds one of a name
-        self.names = list(entry.names)  # the ones that will do
-        if catalog.serves_pathfinder_clients and entry.pathfinder_names:
-            self.names = [name for name in self.names if name in entry.pathfinder_names]
+        self.pin = pin
+        self.root = root  # of the one toolkit that the toolkit's files must come from
+        self.is_confined = bool(root) and entry.in_toolkit
+        self.resident: dict[str, Candidate] = {}  # the libraries in the process, one of each name
+        self.names = catalog.names_on_offer(entry)  # the ones that will do
         self.beside: Iterable[SearchPlace] = ()  # installations that it should come from
         self.wanted: Majors = ()
+        self.why_its_major = ""  # of the copy that won, if the order of the search did not decide
         self.tried: list[SearchPlace] = []
         self.passed_over: list[Candidate] = []  # since they are of another CUDA major
         self.outdated: list[Candidate] = []  # those that had to wait for a newer interface
@@ -151,21 +156,25 @@ class Search:
         self.failures: list[LoadFailure] = []
         self.warnings: list[str] = []
 
+    def of(self, entry: LoaderEntry) -> Search:
+        """Return a new search for the same call."""
+        search = Search(self.catalog, entry, self.pin, self.root)
+        search.resident = self.resident
+        return search
+
     def first(self, wanted: Majors) -> Candidate | None:
-        """Return the first copy that may be of a *wanted* major, or of any if none is given."""
-        self.wanted, self.tried, self.passed_over = wanted, [], []
+        """Return the first copy that may be of the pinned major, else a *wanted* one, else any."""
+        self.wanted = wanted if self.pin is None else (self.pin,)
+        self.why_its_major = "" if self.pin is None else f"CUDA {self.pin} is pinned"
+        self.tried, self.passed_over = [], []
         for candidate in self.copies():
-            if self._was_passed_over(candidate):
-                continue
-            if not candidate.may_be(wanted):
+            if any(real_path(each.file) == real_path(candidate.file) for each in self.passed_over):
+                continue  # an earlier place, which knew more of the file's major, ruled it out
+            if not candidate.may_be(self.wanted):
                 self.passed_over.append(candidate)
             elif self.is_free(candidate):
                 return candidate
         return None
-
-    def _was_passed_over(self, candidate: Candidate) -> bool:
-        """Tell whether an earlier place, which knew more of the file's major, ruled it out."""
-        return any(real_path(each.file) == real_path(candidate.file) for each in self.passed_over)
 
     def copies(self, among: Iterable[SearchPlace] | None = None) -> Iterator[Candidate]:
         """Yield the usable copies in every place of the search, or in those given, best first."""
@@ -182,8 +191,10 @@ class Search:
                     candidate.is_newest_of_several = candidate.majors > usable[-1].majors
                     if self._is_of_older_interface(candidate):
                         self.outdated.append(candidate)
+                    elif self.is_confined:
+                        yield self._resident_in_place_of(candidate)
                     else:
-                        yield self._resident_in_place_of(candidate) if self.root else candidate
+                        yield candidate
         yield from sorted(self.outdated, key=lambda candidate: self.names.index(candidate.name))
 
     def _copies_in(self, place: SearchPlace) -> Iterator[list[Candidate]]:
@@ -216,11 +227,8 @@ class Search:
         return {soname: path} if soname in self.names else {}
 
     def _is_usable(self, candidate: Candidate) -> bool:
-        if self.entry.is_library:
-            fault = _fault_of_library(candidate)
-        else:
-            fault = _fault_of_artifact(candidate)
-        if fault:
+        fault_of = _fault_of_library if self.entry.is_library else _fault_of_artifact
+        if fault := fault_of(candidate):
             self.unusable[candidate.file] = fault
         has_failed = any(candidate.is_same_file(each.candidate) for each in self.failures)
         return not has_failed and candidate.file not in self.unusable

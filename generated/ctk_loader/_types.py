@@ -7,7 +7,16 @@ import sys
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from collections.abc import Mapping
+    from collections.abc import Callable, Mapping
+    from typing import Any, ParamSpec, Protocol, TypeVar
+
+    P = ParamSpec("P")
+    R = TypeVar("R", covariant=True)
+
+    class CachedFunction(Protocol[P, R]):
+        def __call__(self, *args: P.args, **kwargs: P.kwargs) -> R: ...
+        def cache_clear(self) -> None: ...
+
 
 # CUDA majors, newest first. Several mean that it could be any of them; none, that nothing is known.
 Majors = tuple[int, ...]
@@ -87,6 +96,12 @@ class LoaderCatalog:
     def known_name(self, file_name: str) -> str | None:
         """Return the catalog's spelling of a name, since an import table spells it as it likes."""
         return self._spellings.get(file_name.lower())
+
+    def names_on_offer(self, entry: LoaderEntry) -> list[str]:
+        """Return the entry's names, less those that cuda-pathfinder's clients must not get."""
+        if self.serves_pathfinder_clients and entry.pathfinder_names:
+            return [name for name in entry.names if name in entry.pathfinder_names]
+        return list(entry.names)
 
     def runtime(self) -> LoaderEntry | None:
         """Return the library that stands for a whole toolkit: the canary, or else the first one."""
@@ -185,6 +200,16 @@ class UnsupportedArchError(RuntimeError):
 
 class VariablesDifferWarning(RuntimeWarning, UserWarning):
     """CUDA_PATH and CUDA_HOME differ. Filters for the loader or for cuda-pathfinder match this."""
+
+
+def cleared_by(forget: Callable[[], None]) -> Callable[[Callable[P, R]], CachedFunction[P, R]]:
+    """Return a decorator that gives a public function its `cache_clear`."""
+
+    def decorate(function: Any) -> Any:
+        function.cache_clear = forget
+        return function
+
+    return decorate
 
 
 def warn(message: str, category: type[Warning] = RuntimeWarning) -> None:

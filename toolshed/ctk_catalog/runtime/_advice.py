@@ -23,7 +23,6 @@ from ._layout import (
 )
 from ._majors import is_older, stem
 from ._places import (
-    PATH_VARIABLE,
     ROOT_VARIABLE,
     THE_PROCESS,
     THE_SYSTEM,
@@ -74,11 +73,12 @@ def unusable_files(search: Search) -> dict[str, str]:
     return search.unusable | _faults(search, search.tried, list(search.unusable))
 
 
-def unusable_chosen_files(search: Search, winner: Candidate) -> dict[str, str]:
-    """Return the same for the folders that the user put before the *winner*."""
-    chosen = [p for p in search.tried if p.found_via == PATH_VARIABLE and p is not winner.place]
-    # A copy that was tried and did not load has a warning of its own.
-    return _faults(search, chosen, [failure.candidate.file for failure in search.failures])
+def better_files(search: Search, chosen: list[SearchPlace]) -> list[str]:
+    """Return what is wrong with each file in the *chosen* folders, and each that did not load."""
+    faults = _faults(search, chosen, [failure.candidate.file for failure in search.failures])
+    for failure in search.failures:
+        faults[failure.candidate.path()] = f"cannot be loaded: {failure.reason}"
+    return [f"{path} {fault}" for path, fault in faults.items()]
 
 
 def _faults(search: Search, places: list[SearchPlace], explained: list[str]) -> dict[str, str]:
@@ -121,9 +121,8 @@ def _fault(search: Search, path: str) -> str | None:
     if name not in library.names:
         unknown = f"is {name}, a version that this catalog does not know"
         return OLDER if is_older(name, library.names) else unknown
-    for_clients = [each for each in library.names if each in library.pathfinder_names]
-    if search.catalog.serves_pathfinder_clients and for_clients and name not in for_clients:
-        return f"is left out, since cuda-pathfinder's clients need {' or '.join(for_clients)}"
+    if name not in (on_offer := search.catalog.names_on_offer(library)):
+        return f"is left out, since cuda-pathfinder's clients need {' or '.join(on_offer)}"
     if sys.platform == "win32":
         if folder in native.folders_on_path() and not native.system_has(library, name):
             return _out_of_reach(library, folder)
@@ -145,7 +144,7 @@ def _out_of_reach(library: LoaderEntry, folder: str) -> str:
 def how_to_install(search: Search, libraries: list[Candidate], versions: WheelVersionTable) -> str:
     """Return how to get the entry's files, so that they fit the *libraries* that are in use."""
     entry, known_majors = search.entry, search.catalog.majors
-    if search.root:
+    if search.is_confined:
         return f"Add it to that toolkit, or unset {ROOT_VARIABLE}."
     wanted = max(search.wanted, default=None)
     libraries = [copy for copy in libraries if copy.major and copy.may_be(search.wanted)]

@@ -75,18 +75,18 @@ def suggestion(name: str, known: Iterable[str], owners: dict[str, LoaderEntry]) 
     return f"Known: {', '.join(names) or 'none'}."
 
 
-def load_error(search: Search, pin: int | None) -> DynamicLibNotFoundError:
+def load_error(search: Search) -> DynamicLibNotFoundError:
     """Return the error for a search that loaded nothing."""
-    kind, lines = _explained(search, pin)
+    kind, lines = _explained(search)
     return DynamicLibNotFoundError(_message(lines), kind=kind)
 
 
-def artifact_not_found(search: Search, pin: int | None, advice: str) -> str:
+def artifact_not_found(search: Search, advice: str) -> str:
     """Return the message for a search that found no artifact."""
     subject = f"The {_NOUNS[search.entry.kind]} {search.entry.name}"
     if not search.names:
         return f"{subject} is not available on {sys.platform}."
-    of_major = "" if pin is None else f" of CUDA {pin}"
+    of_major = "" if search.pin is None else f" of CUDA {search.pin}"
     lines = [f"{subject}{of_major} was not found.", *_sentences(search.unusable)]
     return _message([*lines, *_found_instead(search.passed_over), *_places_tried(search), advice])
 
@@ -113,22 +113,22 @@ def _message(lines: list[str]) -> str:
     return "\n".join(map(printable, [*lines, *_advice.how_to_audit()]))
 
 
-def _explained(search: Search, pin: int | None) -> tuple[str, list[str]]:
+def _explained(search: Search) -> tuple[str, list[str]]:
     """Return the kind of a library's failure, and the lines that explain it."""
     if search.failures:
         kind = "no-driver" if search.lacks_only_the_driver() else "not-loadable"
-        return kind, _not_loadable(search, pin)
+        return kind, _not_loadable(search)
     if search.entry.in_driver:
         return "no-driver", _no_driver(search)
     for copy in search.passed_over:
         if copy.handle and set(search.wanted) & set(majors_of_name(search.catalog, copy.name)):
             return "name-clash", _name_clash(search, copy)
-    return "not-found", _not_found(search, pin)
+    return "not-found", _not_found(search)
 
 
-def _not_found(search: Search, pin: int | None) -> list[str]:
+def _not_found(search: Search) -> list[str]:
     catalog, library = search.catalog, search.entry
-    wanted = library.name if pin is None else f"{library.name} of CUDA {pin}"
+    wanted = library.name if search.pin is None else f"{library.name} of CUDA {search.pin}"
     remarks = _advice.unusable_files(search)
     older = [path for path, why in remarks.items() if why == _advice.OLDER]
     advice = _advice.how_to_install(search, list(search.resident.values()), {})
@@ -172,7 +172,7 @@ def _no_driver(search: Search) -> list[str]:
     ]
 
 
-def _not_loadable(search: Search, pin: int | None) -> list[str]:
+def _not_loadable(search: Search) -> list[str]:
     """Explain the first copy that failed in full, and the later ones in a line each."""
     first, *later = search.failures
     library = search.entry
@@ -183,7 +183,7 @@ def _not_loadable(search: Search, pin: int | None) -> list[str]:
     elif first.missing:
         for name, dependency in first.missing.items():
             lines.append(f"It needs {name}:")
-            lines += [f"  {line}" for line in _explained(dependency, pin)[1]]
+            lines += [f"  {line}" for line in _explained(dependency)[1]]
     else:
         lines += _outdated_dependency(search, first) or [_reinstall(first.candidate)]
     for failure in later:
@@ -194,7 +194,7 @@ def _not_loadable(search: Search, pin: int | None) -> list[str]:
 def _reinstall(copy: Candidate) -> str:
     """Return the advice for a file that does not load. Its package mends only damage."""
     package = copy.package()
-    if package and (copy.header.is_cut or copy.header.machine is None):
+    if package and copy.is_damaged():
         return f"The file is damaged. Run `{_advice.reinstall_command(package)}`."
     return "Install it again, with all it needs."
 

@@ -71,10 +71,10 @@ def places(
 ) -> Iterator[SearchPlace]:
     """Yield the places in the order of the search, working out each only when it is reached.
 
-    *root* is the one toolkit that the search is confined to. *beside* has the installations of the
+    *root* is the one toolkit that its files are confined to. *beside* has the installations of the
     libraries that the entry should come with.
     """
-    if root:
+    if root and entry.in_toolkit:
         yield confining_toolkit(entry, root)
         return
     if entry.is_library:
