@@ -82,8 +82,7 @@ def locate(name: str) -> str | None:
 
 def system_files() -> list[str]:
     """Return every file in the system's search or on PATH. This only serves to explain."""
-    folders = _search_folders(_PROCESS_POLICY, _DEFAULT_FOLDERS)
-    folders += folders_on_path()
+    folders = _search_folders(_PROCESS_POLICY, _DEFAULT_FOLDERS) + folders_on_path()
     files = []
     for folder in filter(os.path.isabs, dict.fromkeys(folders)):
         files += [os.path.join(folder, name) for name in listing(folder)]
@@ -140,9 +139,8 @@ def _missing_imports(path: str) -> list[str]:
     folders = [os.path.dirname(path), *_search_folders(_DEFAULT_FOLDERS)]
     missing = []
     for name in read_header(path).needed:
-        if name.lower().startswith(_API_SETS) or handles([name]):
-            continue
-        if not any(os.path.isfile(os.path.join(folder, name)) for folder in folders):
+        is_there = name.lower().startswith(_API_SETS) or handles([name])
+        if not is_there and not any(files_in(folder, [name]) for folder in folders):
             missing.append(name)
     return missing
 
