@@ -3,6 +3,7 @@
 import json
 import re
 import struct
+import subprocess
 from pathlib import Path
 
 import pefile
@@ -21,6 +22,7 @@ from support.gpu_code import (
     container,
     first_container,
     kernel_library,
+    nvcc,
 )
 from support.workspaces import run
 
@@ -161,6 +163,25 @@ def test_units_with_no_kernel_need_no_gpu(audit):
     assert (result.only["cubin"], result.package["gpus"]["wholly"]) == (["75", "80"], ["8.0"])
     assert audit(with_section(empty), "--gpu", "8.0").problems == []
     assert audit(with_section(empty + container("sm_75")), "--gpu", "8.0").problems
+
+
+def test_unit_that_nvcc_adds_when_it_links_serves_no_gpu_and_lacks_none(audit):
+    """It is for nvcc's default GPU, whatever the objects were compiled for."""
+    unit = put(Path("k.o"), by_nvcc(KERNEL, "-c", "-Xcompiler=-fPIC", "-arch=sm_90a"))
+    runtime = f"-L{nvcc().parents[1] / 'lib'}"
+    subprocess.run([nvcc(), "-shared", unit, runtime, "-o", "linked.so"], check=True)
+    result = audit(Path("linked.so").read_bytes(), "--gpu", "7.5,9.0")
+    assert result.only["cubin"] == ["75", "90a"]
+    assert result.problem == "ext.so: 7.5 has nothing to run."
+    assert result.package["gpus"]["wholly"] == ["9.0"]
+
+
+def test_relocatable_code_with_no_kernel_raises_no_doubt(tmp_path):
+    """gpu4pyscf has a library with only constants, beside those with its kernels."""
+    empty = by_nvcc("int answer;", "-fatbin", "-gencode=arch=compute_75,code=sm_75")
+    files = {"constants.so": embedding({"__nv_relfatbin": empty, ".nv_fatbin": empty})}
+    files["kernels.so"] = kernel_library("sm_80")
+    assert Audited(built_wheel(tmp_path, files), "--gpu", "8.0").answer == "yes"
 
 
 def test_object_file_with_more_sections_than_its_header_can_count(audit, tmp_path):

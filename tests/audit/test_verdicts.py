@@ -131,6 +131,23 @@ def test_extra_of_a_module_may_be_far_larger_than_it(tmp_path, name, units, pass
     assert (Audited(built_wheel(tmp_path, files), "--gpu", "8.0").answer == "yes") == passes
 
 
+@pytest.mark.parametrize(
+    ("targets", "units", "folder", "passes"),
+    [
+        ("sm_80 sm_90a", 1, "ops", True),
+        ("sm_80 sm_90a", 4, "ops", False),
+        ("sm_80 sm_90a", 4, "sm120", True),  # as in sgl-kernel
+        ("sm_80 sm_90", 4, "sm120", False),
+        ("sm_80 sm_90", 1, "ops", False),
+    ],
+)
+def test_module_that_stops_at_one_gpus_features_may_lack_a_later_gpu(
+    tmp_path, targets, units, folder, passes
+):
+    files = {"flash.so": module(targets, units), f"{folder}/common.so": module("sm_120", 3)}
+    assert (Audited(built_wheel(tmp_path, files), "--gpu", "12.0").answer == "yes") == passes
+
+
 def test_bundled_library_of_nvidias_does_not_make_up_for_the_main_module(tmp_path):
     files = {"main.so": module("sm_120"), "libcublas.so.13": module("sm_80", 9)}
     assert Audited(built_wheel(tmp_path, files), "--gpu", "8.0").problem.startswith("main.so: ")

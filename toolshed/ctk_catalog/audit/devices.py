@@ -78,8 +78,9 @@ class DeviceCode:
         self.size = self._code.size
         self.built_by = built_by(self._code)
         self.units: Counter[frozenset[Image]] = Counter()
-        for images, count in () if self._code.units_are_empty else self._code.units.items():
-            if runnable := _runnable(images):
+        for images, count in self._code.units.items():
+            runnable = _runnable(images)
+            if runnable and images not in self._code.without_kernels:
                 self.units[runnable] += count
         self._in_data = _runnable(self._code.in_data)
         self.codes = frozenset(map(_code, self._in_data.union(*self.units)))
@@ -146,7 +147,14 @@ class DeviceCode:
     def is_for_other_gpus(self, gpu: int) -> bool:
         """Tell whether it was built for later GPUs alone, or for the features of certain ones."""
         targets = {code.target for code in self.codes}
-        return all(target.suffix or target.gpu > gpu for target in targets)
+        is_for_others = all(target.suffix or target.gpu > gpu for target in targets)
+        return is_for_others or self.stops_before(gpu)
+
+    def stops_before(self, gpu: int) -> bool:
+        """Tell whether its newest code is for the features of an earlier GPU, as 90a is."""
+        targets = {code.target for code in self.codes}
+        newest = max((target.gpu for target in targets), default=gpu)
+        return newest < gpu and all(each.suffix for each in targets if each.gpu == newest)
 
     def support(self, gpu: int) -> GpuSupport:
         if gpu not in self._support:

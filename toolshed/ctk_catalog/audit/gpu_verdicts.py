@@ -130,7 +130,9 @@ class GpuJudge:
             best = _best(module, gpu)
             counts = lacking.is_nvidias or not best.is_nvidias
             if counts and lacking not in module and _extent(best, gpu):
-                is_extra = lacking.binary.extends(best.binary)
+                is_extra = lacking.binary.extends(best.binary) or (
+                    lacking.device_code.stops_before(gpu) and _has_a_build_for_each_gpu(module)
+                )
                 serving += best.device_code.size * (_WEIGHT_AGAINST_AN_EXTRA if is_extra else 1)
         return lacking.device_code.size >= serving
 
@@ -164,6 +166,10 @@ def _best(module: Module, gpu: int) -> Assessment:
         return -support.extent, support.driver or CudaVersion(999)
 
     return min(module, key=rank)
+
+
+def _has_a_build_for_each_gpu(module: Module) -> bool:
+    return all(without_gpu_target(each.binary.path) != each.binary.path for each in module)
 
 
 def _extent(assessment: Assessment, gpu: int) -> Extent:

@@ -132,11 +132,12 @@ def _gpu_code(
     units: list[FatbinContainer], in_data: list[FatbinContainer], relocatable: list[FatbinContainer]
 ) -> GpuCode:
     toolkits = [each.toolkit for each in (*units, *in_data, *relocatable) if each.toolkit]
+    with_kernels = {unit.images for unit in units if not unit.is_empty}
     return GpuCode(
         units=Counter(unit.images for unit in units),
         in_data=set().union(*(each.images for each in in_data)),
-        relocatable=set().union(*(each.images for each in relocatable)),
-        units_are_empty=bool(units) and all(unit.is_empty for unit in units),
+        relocatable=set().union(*(each.images for each in relocatable if not each.is_empty)),
+        without_kernels={unit.images for unit in units} - with_kernels,
         size=sum(each.end - each.start for each in (*units, *in_data)),
         toolkit=max(toolkits, default=None),
     )

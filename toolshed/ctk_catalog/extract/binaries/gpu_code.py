@@ -44,7 +44,9 @@ class GpuCode:
     in_data: set[Image] = field(default_factory=set)
     # The input of device linking, which never reaches the driver. It is left out once linked.
     relocatable: set[Image] = field(default_factory=set)
-    units_are_empty: bool = False  # nvcc makes a unit even of a source file with no kernel
+    # The sets in `units` that no unit with a kernel has. nvcc makes a unit of a source file with
+    # no kernel, and adds one for its default GPU when it links.
+    without_kernels: set[frozenset[Image]] = field(default_factory=set)
     size: int = 0  # in bytes
     toolkit: CudaVersion | None = None  # the newest that a cubin names
 
