@@ -205,6 +205,9 @@ def _with_conda(search: Search, prefix: str, wanted: int | None) -> str:
     root, project = below(prefix, CONDA_FOLDER), search.entry.conda_package
     held_to = conda_package(root, "cuda-version")
     version = held_to.version if held_to else ""
+    major, oldest = version.partition(".")[0], min(search.catalog.majors, default=0)
+    if wanted is None and search.entry.in_toolkit and major.isdecimal() and int(major) < oldest:
+        wanted = oldest  # since this loader knows no name of that toolkit
     keeps_its_major = wanted is None or not version or version.startswith(f"{wanted}.")
     version = (keeps_its_major and version) or str(wanted or "")
     requirements = f"{project} cuda-version={version}" if version else project

@@ -228,11 +228,16 @@ def _likely_culprits(suspects: dict[str, str], symbol: str, folder: str) -> list
     named = [name for name in suspects if stem(name).removeprefix("lib") in symbol.lower()]
     if named:
         return [max(named, key=lambda name: len(stem(name)))]
-    nearness = {}  # how many levels of folders each has in common with *folder*
-    for name, path in suspects.items():
-        levels = [os.path.normcase(each).split(os.sep) for each in (path, folder)]
-        nearness[name] = len(os.path.commonprefix(levels))
+    nearness = {name: _shared_length(path, folder) for name, path in suspects.items()}
     return [name for name in suspects if nearness[name] == min(nearness.values())]
+
+
+def _shared_length(path: str, folder: str) -> int:
+    """Return the length of the folder that *path* and *folder* have in common."""
+    try:
+        return len(os.path.commonpath([path, folder]))
+    except ValueError:  # they are on different drives
+        return 0
 
 
 def _found_instead(copies: list[Candidate]) -> list[str]:

@@ -183,10 +183,7 @@ def _system(library: LoaderEntry) -> Iterator[SearchPlace]:
 
 def _registered(entry: LoaderEntry) -> Iterator[SearchPlace]:
     for key in entry.registry_keys:
-        root = None
-        if sys.platform == "win32":
-            root = native.registered_root(key)
-        if root:
+        if sys.platform == "win32" and (root := native.registered_root(key)):
             folders = [below(root, anchor) for anchor in ("", *entry.anchors)]
             yield SearchPlace("registry", f"the installation that {key} names", folders, root)
         else:

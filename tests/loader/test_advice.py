@@ -64,6 +64,12 @@ def test_conda_environment_gets_the_conda_package_of_its_series(machine, conda):
     assert advice(machine, "xblas", cuda_major=13) == f"{command} cuda-version=13`."
 
 
+def test_conda_environment_that_is_older_than_the_catalog_is_told_to_move_on(machine, conda):
+    install_conda_package(conda, "cuda-version", "11.8")
+    machine.toolkit("env", "xblas11", variable="CONDA_PREFIX")
+    assert advice(machine, "xblas").endswith("libxblas cuda-version=12`.")
+
+
 def test_conda_environment_that_is_not_activated_is_named(machine, conda):
     del machine.env["CONDA_PREFIX"]
     line = advice(machine, "xblas", before=f"sys.prefix = {str(conda)!r}")

@@ -128,6 +128,16 @@ def test_driver_outranks_the_order_of_the_steps(machine, variable):
     assert machine.load("xrt").path == older
 
 
+def test_toolkit_that_the_driver_prefers_brings_the_warning_about_its_variable(machine):
+    machine.wheels("xrt13")
+    path = machine.toolkit("toolkit", "xrt12", variable="CUDA_PATH")
+    machine.env["CUDA_HOME"] = machine.root
+    machine.driver(12020)
+    loaded = machine.load("xrt", warns=True)
+    assert loaded.path == path
+    assert "but CUDA_HOME is" in loaded.warnings[0]
+
+
 @pytest.mark.parametrize("case", ["one major", "oldest first", "pinned", "loaded"])
 def test_driver_is_asked_only_when_majors_compete(machine, case):
     machine.driver(12020)

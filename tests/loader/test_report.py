@@ -114,6 +114,21 @@ def test_reason_names_the_driver(machine):
     assert reasons(machine, "xrt")[0].startswith("the driver runs CUDA only up to 12.2, and ")
 
 
+@linux_only
+def test_reason_names_the_process(machine):
+    machine.system("xrt12")
+    machine.env["LD_PRELOAD"] = BUILDS["xrt12"].name()
+    assert reasons(machine, "xrt") == ["it was already in the process"]
+
+
+def test_reason_of_an_artifact_names_the_pin_or_the_mix(machine):
+    machine.wheels("xrt13")
+    machine.artifact_wheel("program:xcc", 12)
+    assert " there is no copy of CUDA 13, and it is in " in report(machine, "xcc").stdout
+    machine.env["CTK_LOADER_CUDA_MAJOR"] = 12
+    assert " CUDA 12 is pinned, and it is in " in report(machine, "xcc").stdout
+
+
 def test_reason_names_the_dependent_the_broken_copy_and_the_mix(machine):
     broken = cut_short(machine.system("xrt13"))
     machine.toolkit("toolkit", "xrt13", variable="CUDA_PATH")

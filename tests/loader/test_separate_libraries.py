@@ -69,12 +69,30 @@ def test_older_interface_wins_if_it_is(machine, because):
     assert machine.load("xdnn", before=before).path == older
 
 
-def test_headers_are_those_of_the_interface_that_would_load(machine):
+@pytest.mark.parametrize("before", ["", "load('xdnn')"])
+def test_headers_are_those_of_the_newest_interface_or_else_get_a_warning(machine, before):
     machine.wheels("xdnn8")
-    machine.artifact_wheel("header:xdnn", 12)
-    machine.system("xdnn12")
+    older = machine.artifact_wheel("header:xdnn", 12)
+    library = machine.system("xdnn12")
+    found = machine.seek("header:xdnn", before=before, warns=True)
+    assert found.path == older
+    assert f"{older} lies with another interface of xdnn than {library}" in found.warnings[0]
     machine.env["MADE_UP_SYSTEM"] = machine.root
     headers = machine.artifact("header:xdnn", "v9.1/include")
+    assert machine.seek("header:xdnn", before=before).path == headers
+
+
+def test_headers_follow_an_older_interface_that_is_loaded(machine):
+    machine.wheels("xdnn12")
+    machine.artifact_wheel("header:xdnn", 12)
+    machine.env["MADE_UP_SYSTEM"] = machine.root
+    headers = machine.artifact("header:xdnn", "v8.9/include")
+    assert machine.seek("header:xdnn", before=preloading(machine.system("xdnn8"))).path == headers
+
+
+def test_headers_beside_both_interfaces_get_no_warning(machine):
+    machine.wheels("xdnn8", "xdnn12")
+    headers = machine.artifact_wheel("header:xdnn", 12)
     assert machine.seek("header:xdnn").path == headers
 
 

@@ -10,10 +10,13 @@ from loader.machine import WINDOWS, linux_only, windows_only
 REWORDING = """
 #include <dlfcn.h>
 #include <stdio.h>
+#include <stdlib.h>
 #include <string.h>
 static char asked[4096], text[8192];
 void *dlopen(const char *name, int mode) {
     snprintf(asked, sizeof asked, "%s", name ? name : "");
+    /* The dlinfo below is to stand in for that of libdl too. */
+    if (MUSL && !strcmp(asked, "libdl.so.2")) { name = getenv("LD_PRELOAD"); }
     return ((void *(*)(const char *, int)) dlsym(RTLD_NEXT, "dlopen"))(name, mode);
 }
 char *dlerror(void) {

@@ -8,6 +8,7 @@ from __future__ import annotations
 import os
 from collections.abc import Iterable, Iterator
 from functools import cached_property
+from itertools import chain
 
 from ._advice import WheelVersionTable, how_to_install
 from ._errors import artifact_mix_warning, artifact_not_found, unknown_artifact
@@ -78,7 +79,6 @@ class FileChoice:
         self._runtime = search.catalog.runtime()
         self._own = search.catalog.libraries.get(search.entry.library)
         self._loaded = sorted(search.resident.values(), key=self._closest_first)
-        self._outdated_folders: set[str] = set()  # those of an older interface of its own library
         self.copy = self._choose() if search.names else None
         self.path = self.copy.path() if self.copy else ""
         self.found_via = self._found_via(self.copy) if self.copy else ""
@@ -88,8 +88,8 @@ class FileChoice:
         search, library = self.search, self._library_that_tells_the_major
         search.beside = self._installations()
         copy = search.first(library.majors if library else ())
-        if copy and copy.folder in self._outdated_folders:
-            copy = next(filter(self._is_current, self.all_copies()), copy)
+        if copy and self._own and not self._own.in_toolkit and len(self._own.names) > 1:
+            copy = self._of_the_interface_in_use(copy)
         if library and library.major and search.pin is None:
             subject = f"{library.name} is" if copy else "there is no copy"
             search.why_its_major = f"{subject} of CUDA {library.major}"
@@ -150,17 +150,30 @@ class FileChoice:
             if copy is None:
                 return next(iter(search.passed_over), None)
             if copy.handle or not copy.is_damaged():
-                break
+                self.search.warnings += copy.warnings
+                return copy
             search.failures.append(LoadFailure(copy, "it is damaged", {}))
-        self.search.warnings += copy.warnings
-        for older in search.outdated:
-            if older.name != copy.name:
-                place = installation_of(library, older.folder, "", self.search.entry)
-                self._outdated_folders.update(place.folders)
-        return copy
 
-    def _is_current(self, copy: Candidate) -> bool:
-        return copy.may_be(self.search.wanted) and copy.folder not in self._outdated_folders
+    def _of_the_interface_in_use(self, first: Candidate) -> Candidate:
+        """Pass over copies that lie only with another interface of their library, like cuDNN 8."""
+        own = next((c for c in self._libraries_to_agree_with() if c.entry is self._own), None)
+        if own is None or not own.may_be(self.search.wanted):
+            return first
+        libraries = self.search.of(own.entry)
+        libraries.names = list(own.entry.names)  # even those that are not on offer
+        with_own: set[str] = set()
+        with_another: set[str] = set()
+        for library in libraries.copies():
+            place = installation_of(own.entry, library.folder, "", first.entry)
+            (with_own if library.name == own.name else with_another).update(place.folders)
+        for copy in chain([first], self.all_copies()):
+            if copy.may_be(self.search.wanted) and copy.folder not in with_another - with_own:
+                return copy
+        self.search.warnings.append(
+            f"{first.path()} lies with another interface of {own.entry.name} than {own.path()}. "
+            f"Install the files that go with {own.name}."
+        )
+        return first
 
     def all_copies(self) -> Iterator[Candidate]:
         """Yield the artifact's copies in the order of a search that follows no library."""
