@@ -80,7 +80,7 @@ class EmbeddedSearch:
                 position = self._past_container(position, place.stop)
                 size = _SHORT_LOOK
             else:
-                end = min(position + size, position - position % BLOCK + BLOCK, place.stop)
+                end = min(position + size, _next_edge(position), place.stop)
                 position = self._search_block(range(position, end), place.stop)
                 size = min(8 * size, BLOCK)
 
@@ -141,6 +141,15 @@ def _gpu_code(
         size=sum(each.end - each.start for each in (*units, *in_data)),
         toolkit=max(toolkits, default=None),
     )
+
+
+def _next_edge(position: int) -> int:
+    """Return where a search must pause to read one whole block, or only the seam between two.
+
+    A read that spans two blocks of a compressed member would copy both.
+    """
+    seam = (position + _OVERLAP) // BLOCK * BLOCK
+    return seam + _OVERLAP if position < seam + _OVERLAP else seam + BLOCK - _OVERLAP
 
 
 def _start(place: range) -> int:
