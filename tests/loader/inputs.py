@@ -42,7 +42,8 @@ def release(major, platform, holding=("libraries",)):
     pins = set()
     for reading in record.readings:
         package = reading.origin.package
-        if package and any(getattr(reading, key) for key in holding):
+        is_wheel = reading.origin.name.endswith(".whl")  # cuobjclient comes only from conda
+        if is_wheel and any(getattr(reading, key) for key in holding):
             pins.add(f"{package.project}=={package.version}")
     pins = sorted(pins)
     if "artifacts" not in holding:

@@ -37,12 +37,13 @@ with open("/proc/self/maps") as maps:
 # It shows the path and found_via of all that either finds, by label.
 FIND_EVERYTHING = """
 from cuda import pathfinder as theirs
+from cuda.pathfinder._binaries.find_nvidia_binary_utility import UnsupportedBinaryError
 from ctk_loader._finders import FINDER
 
 def found(module, kind, name):
     try:
         result = getattr(module, FINDERS[kind])(name)
-    except (RuntimeError, ValueError):
+    except (RuntimeError, ValueError, UnsupportedBinaryError):
         return None
     return result and [getattr(result, "abs_path", result), getattr(result, "found_via", None)]
 
