@@ -5,9 +5,10 @@ from support.environments import Venv
 
 
 @pytest.fixture(autouse=True)
-def no_search_paths(monkeypatch):
-    for variable in ("LD_LIBRARY_PATH", "LD_PRELOAD", "CUDA_PATH", "PROMPT"):
+def no_search_paths(monkeypatch, tmp_path):
+    for variable in ("LD_LIBRARY_PATH", "LD_PRELOAD", "CUDA_PATH", "PROMPT", "PYTHONNOUSERSITE"):
         monkeypatch.delenv(variable, raising=False)
+    monkeypatch.setenv("PYTHONUSERBASE", str(tmp_path / "user"))
 
 
 @pytest.fixture(scope="session")

@@ -79,18 +79,63 @@ def test_the_binaries_of_an_editable_install_are_judged(venv, tmp_path, file):
     assert venv.audit().cause.startswith(f"{extension} (demo 1.0) needs {CUDART}")
 
 
-@pytest.mark.parametrize("way", ["pth", "system"])
-def test_packages_that_a_venv_takes_from_elsewhere_count(venv, tmp_path, way):
+@pytest.mark.parametrize("way", ["pth", "PYTHONPATH", "system"])
+def test_packages_that_a_venv_takes_from_elsewhere_count(venv, tmp_path, monkeypatch, way):
     base = Venv(tmp_path / "base")
     install_cudart(base)
     venv.install("demo==1.0", {EXTENSION: elf({CUDART: [NEW]})}, ["cuda-pathfinder"])
     assert venv.audit().problems
     if way == "pth":
         put(venv.site / "base.pth", f"import os\r\n{base.site}\r\n".encode())
+    elif way == "PYTHONPATH":
+        monkeypatch.setenv("PYTHONPATH", str(base.site))
     else:
         settings = f"home = {base.root / 'bin'}\ninclude-system-site-packages = True\n"
         put(venv.root / "pyvenv.cfg", settings.encode())
     assert venv.audit().is_clean
+
+
+def test_the_users_own_packages_count_only_where_python_imports_them(venv, tmp_path, monkeypatch):
+    install_demo(Venv(tmp_path / "user"))
+    assert venv.audit().is_clean
+    settings = f"home = {tmp_path / 'bin'}\ninclude-system-site-packages = true\n"
+    put(venv.root / "pyvenv.cfg", settings.encode())
+    assert venv.audit().cure[0].startswith(f"{tmp_path}/bin/python3 -m pip install --user ")
+    monkeypatch.setenv("PYTHONNOUSERSITE", "1")
+    assert venv.audit().is_clean
+
+
+def test_a_wheel_is_installed_where_the_rpath_of_its_user_leads(venv, tmp_path):
+    base = Venv.create(tmp_path / "base")
+    install_demo(base)
+    put(venv.site / "base.pth", str(base.site).encode())
+    (command,) = venv.audit().cure
+    assert command.startswith(f"pip --python {base.python} install ")
+
+
+def test_rpath_reaches_a_wheel_that_another_of_its_name_hides_from_python(venv, tmp_path):
+    base = Venv.create(tmp_path / "base")
+    install_demo(base)
+    old = {f"nvidia/cuda_runtime/lib/{CUDART}": elf(soname=CUDART, exports=[OLD])}
+    base.install("nvidia-cuda-runtime-cu12==12.4.127", old)
+    install_cudart(venv)
+    put(venv.site / "base.pth", str(base.site).encode())
+    audit = venv.audit()
+    assert f"(nvidia-cuda-runtime-cu12 12.4.127), which lacks {NEW}" in audit.cause
+    assert audit.cure[0].startswith(f"pip --python {base.python} install ")
+    assert not base.loads(EXTENSION)
+
+
+def test_packages_that_another_version_of_python_left_behind_do_not_count(venv):
+    install_demo(Venv(venv.root, "lib/python3.6/site-packages"))
+    assert venv.audit().is_clean
+
+
+def test_of_two_equal_halves_of_a_mix_the_newer_names_the_release(venv):
+    install_cudart(venv)
+    sparse = {"nvidia/cusparse/lib/libcusparse.so.12": elf(soname="libcusparse.so.12")}
+    venv.install("nvidia-cusparse-cu12==12.3.1.170", sparse)
+    assert venv.audit().environment["releases"] == ["12.8.1", "12.8.2"]
 
 
 def test_a_damaged_binary_is_named_and_the_rest_is_judged(healthy):

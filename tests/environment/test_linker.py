@@ -79,6 +79,13 @@ def test_the_order_of_a_preload_list_decides(venv, old_toolkit, order, works):
     assert venv.audit().is_clean == venv.loads(*map(paths.get, order), EXTENSION) == works
 
 
+def test_a_library_that_is_preloaded_only_after_a_failure_loses_to_the_path(venv, old_toolkit):
+    preload = f"ctypes.CDLL('nvidia/nvjitlink/lib/{JITLINK}')"
+    source = f"try:\n    from . import ext\nexcept ImportError:\n    {preload}\n"
+    venv.install("demo==1.0", {"demo/__init__.py": source, EXTENSION: elf({JITLINK: [NEW]})})
+    assert "LD_LIBRARY_PATH" in venv.audit().cause
+
+
 def test_a_package_that_uses_a_finder_gets_the_wheel(venv, old_toolkit):
     venv.install("demo==1.0", {EXTENSION: elf({JITLINK: [NEW]})}, ["cuda-pathfinder"])
     assert venv.audit().is_clean

@@ -1,6 +1,6 @@
 """What the evidence knows of NVIDIA's wheels on an environment's platform."""
 
-from collections import Counter
+from collections import defaultdict
 from collections.abc import Iterable, Mapping, Set
 from functools import cached_property
 from typing import NamedTuple
@@ -123,14 +123,17 @@ class KnownBuilds:
 
     @cached_property
     def installed_releases(self) -> set[Release]:
-        """For each major, the releases that have most of the installed versions."""
-        counts: Counter[Release] = Counter()
+        """For each major, the releases that have most of the installed versions.
+
+        Of two equal halves of a mix, the newer one counts, since it is the one that needs more.
+        """
+        members: dict[Release, list[InstalledPackage]] = defaultdict(list)
         for package in self._inventory.library_packages:
-            counts.update(self.releases_with(package))
-        most: dict[int, int] = {}
-        for release, count in counts.most_common():
-            most.setdefault(release.major, count)
-        return {release for release, count in counts.items() if count == most[release.major]}
+            for release in self.releases_with(package):
+                members[release].append(package)
+        ranked = sorted(members, key=lambda release: (len(members[release]), release))
+        most = {release.major: members[release] for release in ranked}
+        return {release for release in members if members[release] == most[release.major]}
 
     def releases_with(self, package: InstalledPackage) -> set[Release]:
         """Return the releases that have this very version of a package's libraries."""

@@ -11,7 +11,7 @@ from pathlib import Path
 from ..model.platform import System
 from ..text import decode
 from .inventory import Inventory
-from .layout import venv_settings
+from .layout import PythonEnvironment, venv_settings
 from .packages import InstalledPackage
 from .search_paths import SearchPaths
 
@@ -79,24 +79,21 @@ class Commands:
             # Only cmd.exe sets PROMPT.
             self.shell = CommandPrompt() if "PROMPT" in os.environ else PowerShell()
 
-    def install(self, requirements: Sequence[str], with_conda: bool) -> list[str]:
-        if with_conda:
-            return [self._conda("install", *self._channels(), *requirements)]
-        return self._pip("install", *requirements)
+    def install(self, requirements: Sequence[str], beside: InstalledPackage) -> list[str]:
+        """Return the commands that install where a package is, and as it was installed."""
+        if beside.is_conda:
+            return [self._conda(beside, "install", *self._channels(), *requirements)]
+        return self._pip(beside, "install", *requirements)
 
-    def reinstall(self, packages: Sequence[InstalledPackage]) -> list[str]:
-        """Return the commands that put back each package's files, and change nothing else."""
-        commands = []
-        if specs := [f"{each.name}=={each.version}" for each in packages if each.is_conda]:
-            commands.append(self._conda("install", *self._channels(), "--force-reinstall", *specs))
-        if specs := [f"{each.name}=={each.version}" for each in packages if not each.is_conda]:
-            commands += self._pip("install", "--force-reinstall", "--no-deps", *specs)
-        return commands
+    def reinstall(self, package: InstalledPackage) -> list[str]:
+        """Return the commands that put back a package's files, and change nothing else."""
+        options = ["--force-reinstall"] if package.is_conda else ["--force-reinstall", "--no-deps"]
+        return self.install([*options, f"{package.name}=={package.version}"], package)
 
     def uninstall(self, package: InstalledPackage) -> list[str]:
         if package.is_conda:
-            return [self._conda("remove", "--force", package.name)]
-        return self._pip("uninstall", package.name)
+            return [self._conda(package, "remove", "--force", package.name)]
+        return self._pip(package, "uninstall", package.name)
 
     def search_also(self, folders: Sequence[str]) -> str:
         """Return the command after which an extension finds the libraries in those folders.
@@ -109,7 +106,7 @@ class Commands:
         calls = []
         for folder in map(_python_literal, folders):
             calls.append(f"os.path.isdir({folder}) and os.add_dll_directory({folder})")
-        file = self._environment.sites[0] / "nvidia-dll-folders.pth"
+        file = self._environment.own_sites[0] / "nvidia-dll-folders.pth"
         return self.shell.append(file, "; ".join(["import os", *calls]))
 
     def set_variables(self, paths: SearchPaths, variables: Sequence[str]) -> list[str]:
@@ -120,37 +117,51 @@ class Commands:
             commands.append(self.shell.set(variable, entries))
         return commands
 
-    def _pip(self, action: str, *arguments: str) -> list[str]:
-        environment = self._environment
+    def _home_of(self, package: InstalledPackage) -> PythonEnvironment:
+        """Return the environment that holds a package. Its RPATH leads into no other."""
+        base = Path(package.base)
+        if base == self._environment.prefix or base in self._environment.own_sites:
+            return self._environment
+        return PythonEnvironment.at(base) or self._environment
+
+    def _pip(self, beside: InstalledPackage, action: str, *arguments: str) -> list[str]:
         line = self.shell.line
+        options = ["-y"] if action == "uninstall" else []
+        if Path(beside.base) == self._environment.user_site:
+            return [
+                line(self._base_python(), "-m", "pip", action, *options or ["--user"], *arguments)
+            ]
+        environment = self._home_of(beside)
         if environment.prefix is None:
             # pip's --target would replace the whole of nvidia/, with every other wheel in it.
             uv = ["uv"] if shutil.which("uv") else ["python", "-m", "uv"]
             command = line(*uv, "pip", action, "--target", environment.root, *arguments)
             return [command] if len(uv) == 1 else ["python -m pip install uv", command]
         python = environment.interpreter or self._presumed_interpreter(environment.prefix)
-        if self._is_made_by_uv():
+        if _is_made_by_uv(
+            environment, [each for each in self._packages if each.base == beside.base]
+        ):
             return [line("uv", "pip", action, "--python", python, *arguments)]
-        if action == "uninstall":
-            arguments = ("-y", *arguments)
         if environment.interpreter and not any(each.name == "pip" for each in self._packages):
-            return [line("pip", "--python", python, action, *arguments)]
-        return [line(python, "-m", "pip", action, *arguments)]
+            return [line("pip", "--python", python, action, *options, *arguments)]
+        return [line(python, "-m", "pip", action, *options, *arguments)]
+
+    def _base_python(self) -> str | Path:
+        """Return the Python outside any venv, whose pip may change the user's own packages."""
+        environment = self._environment
+        if home := venv_settings(environment.prefix).get("home"):
+            return Path(home, "python3" if type(self.shell) is Shell else "python.exe")
+        return environment.interpreter or f"python{environment.python_version}"
 
     def _presumed_interpreter(self, prefix: Path) -> str | Path:
-        """Return the Python of a folder such as ~/.local, or where a venv should have one."""
+        """Return the Python of a folder that has none, or where a venv should have one."""
         if (prefix / "pyvenv.cfg").is_file():
             return prefix / ("bin/python" if type(self.shell) is Shell else "Scripts/python.exe")
         return f"python{self._environment.python_version or ''}"
 
-    def _is_made_by_uv(self) -> bool:
-        counts = Counter(each.installer for each in self._packages if each.name not in _SEEDS)
-        if counts["uv"] == counts["pip"]:
-            return "uv" in venv_settings(self._environment.prefix)
-        return counts["uv"] > counts["pip"]
-
-    def _conda(self, action: str, *arguments: str) -> str:
-        prefix = self._environment.prefix or self._environment.root
+    def _conda(self, beside: InstalledPackage, action: str, *arguments: str) -> str:
+        environment = self._home_of(beside)
+        prefix = environment.prefix or environment.root
         history = prefix / "conda-meta/history"
         used = _CONDA_COMMAND.findall(decode(history.read_bytes())) if history.is_file() else []
         program = used[-1][0] if used else next(filter(shutil.which, _CONDAS), "conda")
@@ -163,6 +174,13 @@ class Commands:
             if channel in re.split("[ /]", channels):
                 return ["-c", channel]
         return []
+
+
+def _is_made_by_uv(environment: PythonEnvironment, packages: Sequence[InstalledPackage]) -> bool:
+    counts = Counter(each.installer for each in packages if each.name not in _SEEDS)
+    if counts["uv"] == counts["pip"]:
+        return "uv" in venv_settings(environment.prefix)
+    return counts["uv"] > counts["pip"]
 
 
 def _python_literal(path: str) -> str:

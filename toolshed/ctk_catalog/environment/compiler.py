@@ -41,7 +41,7 @@ def mixed_series(inventory: Inventory, commands: Commands) -> Cure | None:
                     in_the_way.append(str(constraint))
             requirements.append(f"{package.name}{bounds}")
         if not in_the_way:
-            return Cure([mix], commands.install(requirements, with_conda=False))
+            return Cure([mix], commands.install(requirements, beside=nvcc))
         obstacles.append(in_the_way[0])
     return Cure([mix, f"Pins are in the way of one series: {'; '.join(obstacles)}."])
 

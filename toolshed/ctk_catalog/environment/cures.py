@@ -7,6 +7,7 @@ from dataclasses import dataclass, field
 
 from packaging.specifiers import SpecifierSet
 
+from ..model import names
 from ..text import natural
 from .builds import KnownBuilds, WheelBuild, conda_name
 from .commands import Commands
@@ -49,7 +50,7 @@ class Cures:
         project = package.name.partition("_")[0]
         allowed = self._allowed(having, project)
         if not allowed:
-            return self._blocked(project, having, package.is_conda)
+            return self._blocked(project, having, package)
         newer = [each for each in allowed if natural(each.version) > natural(package.version)]
         version = (newer[0] if newer else allowed[-1]).version
         requirement = f"{project}=={version}"
@@ -58,7 +59,7 @@ class Cures:
             bounds = f">={version},<{major + 1}" if newer else f">={major},<={version}"
             requirement = project + bounds
         remark = f"{project} {version} has all that is needed."
-        return Cure([remark], self.commands.install([requirement], package.is_conda))
+        return Cure([remark], self.commands.install([requirement], package))
 
     def newer_package(self, package: InstalledPackage) -> Cure:
         """Return the cure for a package whose private copy lacks symbols."""
@@ -67,20 +68,25 @@ class Cures:
     def new_packages(self, failures: Sequence[Failure], major: int | None) -> Cure:
         """Return the cure for libraries that no installed package supplies."""
         cure = Cure()
-        with_conda = all(each.binary.package.is_conda for each in failures)
+        # conda can serve only its own packages, so a wheel among them decides.
+        owners = [
+            self._inventory.owner(each.binary.path) or each.binary.package for each in failures
+        ]
+        beside = min(owners, key=lambda each: each.is_conda)
+        with_conda = beside.is_conda
         chosen: dict[str, WheelBuild] = {}
         folders = []
         for name in dict.fromkeys(each.name for each in failures):
             users = [each.binary for each in failures if each.name == name]
-            build = self._wheel_for(name, users, major, with_conda, cure)
+            build = self._wheel_for(name, users, major, beside, cure)
             if build:
                 chosen.setdefault(build.project, build)
-                folder = os.path.join(self._site(), *self._builds.folder_of(build).split("/"))
+                folder = os.path.join(beside.base, *self._builds.folder_of(build).split("/"))
                 if not (with_conda or all(self._would_find(each, name, folder) for each in users)):
                     folders.append(folder)
         if chosen:
             requirements = [_requirement(build, with_conda) for build in chosen.values()]
-            cure.commands += self.commands.install(requirements, with_conda)
+            cure.commands += self.commands.install(requirements, beside)
         if folders:
             cure.remarks.append("Its folder has to be added as well, or it is not searched.")
             cure.commands.append(self.commands.search_also(folders))
@@ -111,11 +117,16 @@ class Cures:
         version = _release_of(package)
         bounds = _joined(constraints) & SpecifierSet(f"{'>' if is_older else '<'}{version}")
         requirements = [f"{package.name}{bounds}", f"{framework.name}=={framework.version}"]
-        install = self.commands.install(requirements, package.is_conda)
+        install = self.commands.install(requirements, package)
         return Cure([mismatch, f"Take the {package.name} that goes with it."], install)
 
     def _wheel_for(
-        self, name: str, users: list[LoadedFile], major: int | None, with_conda: bool, cure: Cure
+        self,
+        name: str,
+        users: list[LoadedFile],
+        major: int | None,
+        beside: InstalledPackage,
+        cure: Cure,
     ) -> WheelBuild | None:
         """Return the wheel to install for a name, or add to *cure* why there is none."""
         symbols = {symbol for user in users for symbol in self._imports(user, name)}
@@ -128,11 +139,11 @@ class Cures:
             return None
         project = having[-1].project
         having = [each for each in having if each.project == project]
-        if with_conda:
+        if beside.is_conda:
             project = conda_name(project)
         allowed = self._allowed(having, project)
         if not allowed:
-            blocked = self._blocked(project, having, with_conda)
+            blocked = self._blocked(project, having, beside)
             cure.remarks += blocked.remarks
             cure.commands += blocked.commands
             return None
@@ -159,7 +170,7 @@ class Cures:
                 allowed = _meeting(allowed, [constraint]) or allowed
         return allowed
 
-    def _blocked(self, project: str, having: list[WheelBuild], with_conda: bool) -> Cure:
+    def _blocked(self, project: str, having: list[WheelBuild], beside: InstalledPackage) -> Cure:
         """Say whose pin is in the way, unless it only asks for a version that is not on record."""
         constraints = [each for each in self._constraints_on(project) if each.requirement.specifier]
         installed = self._graph.by_name.get(project)
@@ -170,7 +181,7 @@ class Cures:
         if not (is_met or is_on_record) and len(_exact_versions(constraints)) < 2:
             remark = f"{in_the_way[0]}, which is not on record and may well have what is needed."
             requirement = f"{project}{_joined(constraints)}"
-            return Cure([remark], self.commands.install([requirement], with_conda))
+            return Cure([remark], self.commands.install([requirement], beside))
         holders = " and ".join(dict.fromkeys(each.holder.name for each in in_the_way))
         return Cure(
             [
@@ -191,7 +202,7 @@ class Cures:
                 [remark, f"A newer one may do, but a pin is in the way: {pins[0]}.", advice]
             )
         bounds = _joined(constraints) & SpecifierSet(f">{_release_of(package)}")
-        install = self.commands.install([f"{package.name}{bounds}"], package.is_conda)
+        install = self.commands.install([f"{package.name}{bounds}"], package)
         return Cure([remark, "A newer one may do; audit again to see."], install)
 
     def _symbols_in_use(self, package: InstalledPackage) -> dict[str, set[str]]:
@@ -221,12 +232,8 @@ class Cures:
             return True
         if self._inventory.owner(binary.path) in self._inventory.library_packages:
             return True
-        is_preloaded = self._inventory.library(name) in process.preloaded_stems
+        is_preloaded = names.stem(name) in process.named_stems
         return is_preloaded or folder in process.own_folders(binary)
-
-    def _site(self) -> str:
-        environment = self._inventory.environment
-        return str(environment.sites[0] if environment.sites else environment.root)
 
 
 def _requirement(build: WheelBuild, with_conda: bool) -> str:

@@ -113,7 +113,7 @@ class Diagnoses:
                 sentence = self._words.altered_files(files, package)
                 is_harmless = all(file.is_missing for file in files)
                 is_harmless = is_harmless and not files[0].is_library
-                cure = Cure([], self._cures.commands.reinstall([package]))
+                cure = Cure([], self._cures.commands.reinstall(package))
             if is_harmless or (on_disk and not files[0].is_library):
                 self.warnings.append(Diagnosis.of([sentence], cure))
             else:
@@ -159,9 +159,9 @@ class Diagnoses:
                 f"{constraints[0]}, so both stay, and {holder} gets the files of {kept.name}. "
                 "If it fails with them, give it an environment of its own."
             )
-            return Cure([remark], [] if is_on_disk else commands.reinstall([kept]))
+            return Cure([remark], [] if is_on_disk else commands.reinstall(kept))
         remark = f"Remove {other}, which deletes the files of both, and then put back {kept}."
-        return Cure([remark], [*commands.uninstall(other), *commands.reinstall([kept])])
+        return Cure([remark], [*commands.uninstall(other), *commands.reinstall(kept)])
 
     def _wrong_versions(self, failures: list[Failure]) -> Iterator[Diagnosis]:
         inventory = self._inventory
@@ -170,7 +170,7 @@ class Diagnoses:
         for source, group in by_source.items():
             if not isinstance(source, InstalledPackage) or not source.version:
                 cure = self._cures.new_packages(group, self._major_needed(group[0]))
-            elif source in inventory.library_packages:
+            elif inventory.is_library_package(source):
                 cure = self._cures.other_version(source, group)
             else:
                 cure = self._cures.newer_package(source)
@@ -199,7 +199,7 @@ class Diagnoses:
             for package, own in _grouped(group, self._package_of).items():
                 recorded = set(map(name_of, package.files))
                 if all(name_of(each.name) in recorded for each in own):
-                    cure: Cure | None = Cure([], self._cures.commands.reinstall([package]))
+                    cure: Cure | None = Cure([], self._cures.commands.reinstall(package))
                 else:
                     cure = self._cures.matching_build(package, major) if major else None
                 if cure:

@@ -118,7 +118,7 @@ class _Importer:
         is_windows = self._inventory.platform.system is System.WINDOWS
         found = preloads.of(process.package, is_windows)
         process.preloads_every_library |= found.is_every_library
-        process.preloaded_stems = found.stems
+        process.named_stems = {*found.stems, *found.fallbacks}
         paths = filter(None, (self._meant_by(stem, process.package) for stem in found.stems))
         return [path for path in paths if name_of(path) not in process.loaded]
 

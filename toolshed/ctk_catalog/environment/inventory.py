@@ -42,13 +42,15 @@ class Inventory:
     def __init__(self, environment: PythonEnvironment, catalog: Catalog) -> None:
         self.environment = environment
         self.catalog = catalog
-        self.packages = packages.installed_in(environment)
+        installed = packages.installed_in(environment)
+        # A shadowed package is never imported, but a binary's own path may lead to its files.
+        self.packages = [each for each in installed if not each.is_shadowed]
         self.unreadable: dict[str, str] = {}  # the reason, by path
         self._contents: dict[str, Contents | None] = {}
         self._exports: dict[str, Set[str]] = {}
         self._is_nvidias: dict[str, bool] = {}
         self._owners: dict[str, list[InstalledPackage]] = defaultdict(list)
-        for package in self.packages:
+        for package in installed:
             for file in filter(_BINARY.search, package.files):
                 self._owners[package.path_of(file)].append(package)
             for folder in package.editable_folders():
@@ -58,7 +60,8 @@ class Inventory:
         self.binaries: dict[InstalledPackage, list[str]] = defaultdict(list)
         self._by_name: dict[str, list[str]] = defaultdict(list)
         for path, owners in self._owners.items():
-            if "stubs" not in path.split(os.sep)[-2:] and self.contents(path):
+            is_stub = "stubs" in path.split(os.sep)[-2:]
+            if not (is_stub or owners[0].is_shadowed) and self.contents(path):
                 self.binaries[self.owner(path) or owners[0]].append(path)
                 self._by_name[name_of(path)].append(path)
         self.binaries = dict(self.binaries)
@@ -130,23 +133,23 @@ class Inventory:
 
     def shown(self, path: str) -> str:
         """Return a path as the report names it: short if it lies in the environment."""
-        for folder in (*self.environment.sites, self.environment.root):
+        for folder in (*self.environment.own_sites, self.environment.root):
             if path.startswith(f"{folder}{os.sep}"):
                 return path.removeprefix(f"{folder}{os.sep}").replace(os.sep, "/")
         return path
 
+    def is_library_package(self, package: InstalledPackage) -> bool:
+        """Tell whether it is one of NVIDIA's libraries, and no user of them with private copies."""
+        if not package.is_by_nvidia:
+            return False
+        files = [os.path.basename(each) for each in filter(_BINARY.search, package.files)]
+        has_module = any(".cpython-" in each or ".pyd" in each for each in files)
+        libraries = [each for each in files if not each.endswith(".so")]  # no -dev links
+        return any(map(self.library, libraries)) and not has_module
+
     @cached_property
     def library_packages(self) -> list[InstalledPackage]:
-        """NVIDIA's packages of libraries, and not those that use them or have private copies."""
-        found = []
-        for package in self.packages:
-            if package.is_by_nvidia:
-                files = [os.path.basename(each) for each in filter(_BINARY.search, package.files)]
-                has_module = any(".cpython-" in each or ".pyd" in each for each in files)
-                libraries = [each for each in files if not each.endswith(".so")]  # no -dev links
-                if any(map(self.library, libraries)) and not has_module:
-                    found.append(package)
-        return found
+        return list(filter(self.is_library_package, self.packages))
 
     @cached_property
     def platform(self) -> Platform:

@@ -64,7 +64,7 @@ class Process:
         self.loaded: dict[str, LoadedFile] = {}  # by each name that it answers to
         self.preloads_every_library = False  # for the packages that build on it as well
         self._uses_a_finder = any(each.name in _FINDERS for each in package.requirements)
-        self.preloaded_stems: tuple[str, ...] = ()
+        self.named_stems: set[str] = set()  # which its source loads by path, if need be
         self._inventory = inventory
         self._paths = paths
         self._is_windows = inventory.platform.system is System.WINDOWS
@@ -150,7 +150,8 @@ class Process:
                 if via is Via.SYSTEM and installed and is_doubtful:
                     break
                 return LoadedFile(path, via, self.package, binary, entry)
-        return LoadedFile(installed, Via.ASSUMED, self.package, binary) if installed else None
+        via = Via.FULL_PATH if names.stem(name) in self.named_stems else Via.ASSUMED
+        return LoadedFile(installed, via, self.package, binary) if installed else None
 
     def _fits(self, path: str) -> bool:
         """Tell whether the search ends at a path. It passes over another processor's file."""

@@ -45,6 +45,7 @@ class InstalledPackage:
     requirement_lines: tuple[str, ...] = ()
     author: str = ""
     channel: str = ""
+    is_shadowed: bool = False  # an earlier folder on sys.path has a package of its name
 
     @property
     def is_conda(self) -> bool:
@@ -99,14 +100,16 @@ def as_recorded(digest: bytes) -> str:
 
 
 def installed_in(environment: PythonEnvironment) -> list[InstalledPackage]:
-    """Return the environment's packages. One that an earlier folder also has is left out."""
+    """Return the environment's packages, in the order in which Python would find them."""
     packages: list[InstalledPackage] = []
     if environment.prefix and environment.is_conda:
         packages += map(_conda_package, sorted(environment.prefix.glob("conda-meta/*.json")))
-    shadowed: set[str] = set()
+    earlier: set[str] = set()
     for site in environment.sites:
-        wheels = [each for each in _wheels_in(site) if each.name not in shadowed]
-        shadowed.update(each.name for each in wheels)
+        wheels = list(_wheels_in(site))
+        for each in wheels:
+            each.is_shadowed = each.name in earlier
+        earlier.update(each.name for each in wheels)
         packages += [each for each in wheels if not (each.is_conda and environment.is_conda)]
     return packages
 

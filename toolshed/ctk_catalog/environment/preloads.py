@@ -8,6 +8,7 @@ from contextlib import suppress
 from importlib.util import resolve_name
 from pathlib import Path
 from typing import NamedTuple
+from warnings import catch_warnings
 
 from .packages import InstalledPackage
 
@@ -23,6 +24,7 @@ class Preloads(NamedTuple):
     """The libraries that a package loads from NVIDIA's wheels by their paths."""
 
     stems: tuple[str, ...] = ()  # in the order of its source, which decides what each one gets
+    fallbacks: tuple[str, ...] = ()  # those that it loads only after the system's search failed
     is_every_library: bool = False  # it names none, or on Windows it adds their folders
 
 
@@ -32,10 +34,15 @@ def of(package: InstalledPackage, is_windows: bool) -> Preloads:
     if is_windows:
         return Preloads(is_every_library=bool(sources))
     sources = list(filter(_NVIDIAS_FOLDER.search, sources))
-    stems = []
-    for text in sources:
-        stems += [stem.decode() for stem in _QUOTED_LIBRARY.findall(_COMMENT.sub(b"", text))]
-    return Preloads(tuple(dict.fromkeys(stems)), is_every_library=bool(sources) and not stems)
+    stems: list[str] = []
+    fallbacks: list[str] = []
+    for text in filter(_QUOTED_LIBRARY.search, sources):
+        in_handlers = _lines_of_except_clauses(text)
+        for number, line in enumerate(_COMMENT.sub(b"", text).splitlines(), start=1):
+            named = [stem.decode() for stem in _QUOTED_LIBRARY.findall(line)]
+            (fallbacks if number in in_handlers else stems).extend(named)
+    names_none = bool(sources) and not (stems or fallbacks)
+    return Preloads(tuple(dict.fromkeys(stems)), tuple(fallbacks), is_every_library=names_none)
 
 
 def is_loaded_on_import(path: str, sites: tuple[Path, ...]) -> bool:
@@ -66,9 +73,23 @@ def _sources(package: InstalledPackage) -> Iterator[bytes]:
 
 def _statements(source: Path) -> list[ast.stmt]:
     try:
-        return ast.parse(source.read_bytes()).body if source.is_file() else []
-    except (OSError, SyntaxError, ValueError, RecursionError):
+        return _parsed(source.read_bytes()).body if source.is_file() else []
+    except OSError:
         return []
+
+
+def _parsed(text: bytes) -> ast.Module:
+    with suppress(SyntaxError, ValueError, RecursionError), catch_warnings(action="ignore"):
+        return ast.parse(text)
+    return ast.Module([], [])
+
+
+def _lines_of_except_clauses(text: bytes) -> set[int]:
+    lines: set[int] = set()
+    for node in ast.walk(_parsed(text)):
+        if isinstance(node, ast.ExceptHandler):
+            lines.update(range(node.lineno, (node.end_lineno or node.lineno) + 1))
+    return lines
 
 
 def _imported(statement: ast.stmt, package: str) -> list[str]:

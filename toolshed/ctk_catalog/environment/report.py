@@ -10,6 +10,7 @@ from ..audit.devices import Extent
 from ..audit.question import Question
 from ..audit.report import AuditReport, binary_tables
 from ..audit.verdict import AuditAnswer, Verdict
+from ..extract.binaries.gpu_code import CudaVersion
 from ..text import natural
 from ..workspace import Workspace
 from .builds import KnownBuilds
@@ -151,25 +152,10 @@ class EnvironmentReport:
         if optional := self._loading.optional:
             users = listed(each.binary.package.name for each in optional)
             yield "Optional", [f"parts of {users} need {listed(each.name for each in optional)}"]
-        yield from self._gpus_and_driver()
-
-    def _gpus_and_driver(self) -> Iterator[tuple[str, list[str]]]:
-        """Yield the GPUs of the packages with most GPU code, and the driver that all need."""
         verdicts = sorted(self._verdicts.with_gpu_code(), key=_code_size, reverse=True)
-        by_gpus = defaultdict(list)
-        for verdict in verdicts:
-            by_gpus[_gpus(verdict)].append(verdict.distribution.name)
-        for index, (gpus, packages) in enumerate(list(by_gpus.items())[:_MOST_GPU_LINES]):
-            yield "" if index else "GPUs", [f"{listed(packages, most=1)}: {gpus}"]
-        if rest := [name for each in list(by_gpus.values())[_MOST_GPU_LINES:] for name in each]:
-            yield "", [f"--json has those of {listed(rest, most=2)}"]
-        drivers = {each.lowest_driver: each.distribution for each in verdicts}
-        driver = max(filter(None, drivers), default=None)
-        major = max(self._majors(), default=0)
-        if driver and driver > (major, 0):
-            yield "Driver", [f"one for CUDA {driver} or later, for {drivers[driver].name}"]
-        elif major:
-            yield "Driver", [f"one for CUDA {major}.0 or later"]
+        yield from _gpu_rows(verdicts)
+        if driver := _driver(verdicts, max(self._majors(), default=0)):
+            yield "Driver", [driver]
 
     def _majors(self) -> list[int]:
         """Return the majors of NVIDIA's packages, or else of the copies that binaries would get."""
@@ -218,6 +204,34 @@ def _folded(problems: Iterable[str]) -> Iterator[str]:
 def _code_size(verdict: Verdict) -> int:
     codes = [each.contents.gpu_code for each in verdict.distribution.binaries]
     return sum(code.size for code in codes if code)
+
+
+def _driver(verdicts: Sequence[Verdict], major: int) -> str | None:
+    """Say which driver every package needs, and for which GPUs some PTX needs a newer one."""
+    lowest, clause = CudaVersion(major), ""
+    for verdict in verdicts:
+        own = min(filter(None, (each.driver for each in verdict.gpus.values())), default=None)
+        if own and own > lowest:
+            lowest, clause = own, f", for {verdict.distribution.name}"
+    if not lowest.major:
+        return None
+    text = f"one for CUDA {lowest} or later{clause}"
+    neediest = max(verdicts, key=lambda each: each.lowest_driver or lowest, default=None)
+    if neediest and (highest := neediest.lowest_driver) and highest > lowest:
+        gpus = [gpu for gpu, each in neediest.gpus.items() if (each.driver or lowest) > lowest]
+        text += f"; {highest} for {neediest.distribution.name} on {gpu_list(gpus)}"
+    return text
+
+
+def _gpu_rows(verdicts: Sequence[Verdict]) -> Iterator[tuple[str, list[str]]]:
+    """Yield a row for each of the first few lists of GPUs."""
+    by_gpus = defaultdict(list)
+    for verdict in verdicts:
+        by_gpus[_gpus(verdict)].append(verdict.distribution.name)
+    for index, (gpus, packages) in enumerate(list(by_gpus.items())[:_MOST_GPU_LINES]):
+        yield "" if index else "GPUs", [f"{listed(packages, most=1)}: {gpus}"]
+    if rest := [name for each in list(by_gpus.values())[_MOST_GPU_LINES:] for name in each]:
+        yield "", [f"--json has those of {listed(rest, most=2)}"]
 
 
 def _gpus(verdict: Verdict) -> str:

@@ -125,9 +125,10 @@ class Wording:
             return "its folder is on LD_LIBRARY_PATH, which comes before a binary's RUNPATH"
         if copy.entry:
             return f"its folder is the first on {copy.entry.variable} that has one"
-        if copy.via is Via.FULL_PATH:
+        if copy.via is Via.FULL_PATH and copy.package not in self._inventory.library_packages:
             return f"{copy.package.name} loads it by its path"
         return {
+            Via.FULL_PATH: "it is the one that is installed",
             Via.RPATH: "RPATH leads to it",
             Via.RUNPATH: "RUNPATH leads to it",
             Via.SAME_FOLDER: "it lies beside the binary",
