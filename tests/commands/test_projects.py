@@ -109,6 +109,13 @@ def test_bounds_go_only_as_far_as_the_readings_prove(wheels):
     } == expected
 
 
+def test_wheel_that_was_read_from_disk_learns_its_place_from_the_index(wheels):
+    run("update", wheels["8.9"])
+    assert in_cuda_12("always")["not_read"]
+    run("update", "--reread", "--pypi", f"{PROJECT}==8.9")
+    assert in_cuda_12("always")["not_read"] == []
+
+
 def test_later_version_whose_symbols_were_not_read_is_no_proof(wheels):
     run("update", wheels["9.0"])
     listed = binary("libcudnn.so.9", source=wheels["9.1"].name, needed=None)

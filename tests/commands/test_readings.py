@@ -68,6 +68,36 @@ def test_same_input_and_same_package_change_nothing_under_any_name(catalog, tmp_
     assert snapshot(catalog.parents[1]) == before
 
 
+def test_folder_that_has_lost_a_library_is_read_anew(catalog, tmp_path):
+    folder = tree(tmp_path / "13.1.1", "libcublas.so.13", "libcudart.so.13")
+    run("update", folder)
+    (folder / "libcudart.so.13").unlink()
+    run("update", folder)
+    assert sorted(len(each.libraries) for each in readings()) == [1, 2]
+
+
+def test_forgotten_input_leaves_no_symbol_in_the_files_of_its_run(catalog, tmp_path):
+    run("update", exporting(tmp_path / "13.1.1", "stays"), exporting(tmp_path / "13.2.0", "goes"))
+    run("forget", "13.2.0")
+    (stored,) = snapshot(Path("catalog/symbols")).values()
+    assert (b"stays" in stored, b"goes" in stored) == (True, False)
+
+
+def test_symbols_that_end_within_their_last_set_are_damaged(catalog, tmp_path):
+    run("update", exporting(tmp_path / "13.1.1", "first", "second"))
+    (file,) = Path("catalog/symbols").iterdir()
+    file.write_bytes(file.read_bytes().removesuffix(b" second\n"))
+    assert file.name in run("check", code=1).output
+
+
+def test_symbols_that_a_killed_run_left_go_with_the_next_run(catalog, tmp_path):
+    run("update", exporting(tmp_path / "13.1.1", "abandoned"))
+    (readings_file,) = Path("catalog/releases").iterdir()
+    readings_file.unlink()
+    run("update", exporting(tmp_path / "13.2.0", "kept"))
+    assert [each.name[:6] for each in Path("catalog/symbols").iterdir()] == ["13.2.0"]
+
+
 def test_wheels_of_the_shipped_evidence_change_nothing(real_workspace):
     for release, pins in SMALL_WHEELS.items():
         run("update", "--check", "--release", release, *map(wheel, pins.values()))
