@@ -64,6 +64,12 @@ def test_version_that_cannot_be_read_is_named_and_which_says_so(wheels):
     assert late["not_read"] == ["any version between 8.9 and 9.1 on linux-x86_64"]
 
 
+def test_version_with_only_a_source_archive_is_no_gap(wheels):
+    (wheels["9.0"].parent / "nvidia_cudnn_cu12-9.0.5.tar.gz").write_bytes(b"a placeholder")
+    assert "Not read" not in run("update", "--pypi", PROJECT).stdout
+    assert in_cuda_12("late")["not_read"] == []
+
+
 def test_interrupted_run_keeps_what_it_has_read(wheels, monkeypatch):
     download = pip.downloaded
 

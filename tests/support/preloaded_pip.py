@@ -14,7 +14,6 @@ def serve(address):
     import tempfile
 
     import pip._internal.commands.download
-    import pip._internal.commands.index
     import pip._internal.resolution.resolvelib.resolver  # noqa: F401
     from pip._internal.cli.main import main
 

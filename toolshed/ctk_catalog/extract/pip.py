@@ -14,7 +14,7 @@ from .scratch import scratch_folder
 
 _PIP = (sys.executable, "-P", "-m", "pip")
 _FLAGS = ("--only-binary=:all:", "--no-cache-dir", "--no-input", "--disable-pip-version-check")
-_VERSIONS = re.compile(r"^Available versions: (.*)", re.MULTILINE)
+_VERSIONS = re.compile(r"\(from versions: ([0-9][^)]*)\)")
 
 
 class Unobtainable(Exception):
@@ -28,46 +28,50 @@ def downloaded(
     """Give the path of the wheel, and delete it afterwards."""
     with scratch_folder("pip") as scratch:
         arguments = ["download", "--quiet", "--no-deps", "--dest", scratch, requirement]
-        _run(arguments, platform, advance, TMPDIR=scratch)
+        complaints = _run(arguments, platform, advance, TMPDIR=scratch)
         wheels = list(Path(scratch).glob("*.whl"))
         if not wheels:
-            raise Unobtainable("pip saved no wheel")
+            raise Unobtainable(_last_line(complaints) or "pip saved no wheel")
         yield wheels[0]
 
 
 def versions(project: str, platform: Platform, advance: Advance = unwatched) -> list[str]:
     """Return the versions of a project that have a wheel for *platform*, pre-releases included."""
-    # Only pip 25.1 and later can print this as JSON. The variables outrank a quiet pip.conf.
-    arguments = ["index", "versions", "--pre", project]
-    listed = _VERSIONS.search(_run(arguments, platform, advance, PIP_QUIET="0"))
+    # `pip index versions` counts source archives too, and NVIDIA publishes those as placeholders.
+    # So pip is asked for a version that cannot exist, and answers with those that do.
+    arguments = ["download", "--pre", "--no-deps", f"{project}==0,!=0"]
+    complaints = _run(arguments, platform, advance, PIP_QUIET="0")  # whatever pip.conf says
+    listed = _VERSIONS.search(complaints)
     if listed is None:
-        raise Unobtainable("pip listed no version")
-    return listed[1].strip().split(", ")
+        raise Unobtainable(_last_line(complaints))
+    return listed[1].split(", ")
 
 
 def _run(arguments: list[str], platform: Platform, advance: Advance, **variables: str) -> str:
-    """Return what pip printed, or raise Unobtainable with its last complaint."""
+    """Run pip, and return its complaints if it failed."""
     tags = [f"--platform={tag}" for tag in platform.wheel_tags]
     with subprocess.Popen(
         [*_PIP, *arguments, *_FLAGS, *tags],
-        stdout=subprocess.PIPE,
+        stdout=subprocess.DEVNULL,
         stderr=subprocess.PIPE,
         env={**os.environ, **variables},
         errors="replace",
     ) as pip:
-        printed, complaints = _wait(pip, advance)
-    if pip.returncode:
-        raise Unobtainable(complaints.strip().rpartition("\n")[2].removeprefix("ERROR: "))
-    return printed
+        complaints = _wait(pip, advance)
+    return complaints if pip.returncode else ""
 
 
-def _wait(pip: "subprocess.Popen[str]", advance: Advance) -> tuple[str, str]:
-    """Return pip's stdout and stderr. It is killed if the job is cancelled meanwhile."""
+def _last_line(complaints: str) -> str:
+    return complaints.strip().rpartition("\n")[2].removeprefix("ERROR: ")
+
+
+def _wait(pip: "subprocess.Popen[str]", advance: Advance) -> str:
+    """Return pip's stderr. It is killed if the job is cancelled meanwhile."""
     try:
         while True:
             advance(0)
             with suppress(subprocess.TimeoutExpired):
-                return pip.communicate(timeout=0.1)
+                return pip.communicate(timeout=0.1)[1]
     finally:
         pip.kill()
         pip.wait()
