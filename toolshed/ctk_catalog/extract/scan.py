@@ -18,7 +18,7 @@ from ..model.symbols import Symbols
 from ..text import decode
 from . import binaries, containers, decoys, layout
 from .binaries.exports import LibraryHeader
-from .containers import piped, refusals
+from .containers import refusals
 from .containers.member import Bundle, Member
 from .faults import Skip, Unreadable, naming
 from .jobs import Advance, unwatched
@@ -57,6 +57,8 @@ def scans_of(
 
 def piped_scans(pipe: Path | None) -> list[Scan]:
     """Return the scans of the listing in a named pipe, or else on standard input."""
+    from .containers import piped
+
     return [_scan(bundle, "", symbols=False) for bundle in piped.bundles(pipe)]
 
 

@@ -4,7 +4,7 @@ An output is one template over the view, and one name in a table below.
 """
 
 import keyword
-from importlib import resources
+from pathlib import Path
 
 from ..errors import Error
 from ..model.catalog import Catalog
@@ -80,7 +80,7 @@ def _with_banner(path: str, text: str) -> str:
 
 def _runtime() -> dict[str, str]:
     sources = {}
-    for file in resources.files("ctk_catalog").joinpath("runtime").iterdir():
+    for file in (Path(__file__).parents[1] / "runtime").iterdir():
         if file.name.startswith("_") and file.name.endswith(".py"):
             sources[file.name] = file.read_text("utf-8")
     return sources

@@ -5,7 +5,7 @@ from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass, field, replace
 from fnmatch import fnmatchcase
 from functools import cached_property
-from typing import Any, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 from . import names
 from .artifact import KINDS, Artifact, ArtifactFile, name_in
@@ -15,7 +15,9 @@ from .dialect import OWN, Dialect
 from .entry import WHEEL_FOLDER_FIELDS, Entry
 from .platform import Arch, Platform, System
 from .release import Release
-from .side_table import SideTable
+
+if TYPE_CHECKING:
+    from .side_table import SideTable
 
 NAME_FIELDS = {System.LINUX: "linux_sonames", System.WINDOWS: "windows_dlls"}
 
@@ -85,7 +87,7 @@ class Catalog:
     defaults: Descriptor = Descriptor("", "")
     artifacts: tuple[Artifact, ...] = ()
     artifact_keywords: tuple[str, ...] = ()  # of ArtifactSpec; empty if the file has no such class
-    side_tables: Mapping[str, SideTable] = field(default_factory=dict)  # by kind
+    side_tables: Mapping[str, "SideTable"] = field(default_factory=dict)  # by kind
     oldest_release: Release | None = None  # what only older ones show is not merged
 
     @property

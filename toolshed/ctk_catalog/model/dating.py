@@ -2,7 +2,7 @@
 
 import re
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from functools import cached_property
 from typing import NamedTuple
 
@@ -49,6 +49,7 @@ class Dating:
 
     def __init__(self, readings: Sequence[Reading]) -> None:
         self._readings = readings
+        self._files: dict[tuple[str, int], set[tuple[type, str]]] = {}
 
     def releases_of(self, rows: Sequence[Row], package: Package | None) -> set[Release]:
         """Return the releases known to have shipped all of an input's files, as they are."""
@@ -121,20 +122,23 @@ class Dating:
     def is_part_of(self, row: Row, pin: Pin, major: int) -> bool:
         """Tell whether a file is one of those that the pin's component is known by."""
         name = component(pin.project)
-        if known := self._files.get((name, major)):
+        if known := self._files_of(name, major):
             return (type(row), _stem(row)) in known
         return _stem(row).startswith(name)
 
-    def _packages(self) -> Iterator[tuple[Package, Release, Reading]]:
-        for reading in self._readings:
-            if reading.origin.package and isinstance(reading.label, Release):
-                yield reading.origin.package, reading.label, reading
+    @cached_property
+    def _packages(self) -> list[tuple[Package, Release, Reading]]:
+        return [
+            (reading.origin.package, reading.label, reading)
+            for reading in self._readings
+            if reading.origin.package and isinstance(reading.label, Release)
+        ]
 
     @cached_property
     def _versions(self) -> dict[str, dict[str, set[Release]]]:
         """The releases of each version, by stem. What a person overruled proves nothing."""
         versions: dict[str, dict[str, set[Release]]] = defaultdict(lambda: defaultdict(set))
-        for package, release, reading in self._packages():
+        for package, release, reading in self._packages:
             for row in reading.rows:
                 if not row.trusted:
                     versions[_stem(row)][package.version].add(release)
@@ -149,15 +153,15 @@ class Dating:
                     pins[pin.project].append((pin, reading.label))
         return pins
 
-    @cached_property
-    def _files(self) -> dict[tuple[str, int], set[tuple[type, str]]]:
-        """Each component's libraries in a major, or its artifacts if it has no library."""
-        files: dict[tuple[str, int], set[tuple[type, str]]] = defaultdict(set)
-        for package, release, reading in self._packages():
-            own = files[component(package.project), release.major]
-            for row in reading.libraries or reading.artifacts:
-                own.add((type(row), _stem(row)))
-        return files
+    def _files_of(self, name: str, major: int) -> set[tuple[type, str]]:
+        """Return a component's libraries in a major, or its artifacts if it has no library."""
+        if (name, major) not in self._files:
+            files = self._files[name, major] = set()
+            for package, release, reading in self._packages:
+                if release.major == major and component(package.project) == name:
+                    rows = reading.libraries or reading.artifacts
+                    files.update((type(row), _stem(row)) for row in rows)
+        return self._files[name, major]
 
 
 def _stem(row: Row) -> str:

@@ -66,7 +66,7 @@ class Record:
         rows = (row for each in self.readings for row in each.companions)
         return tuple(sorted(rows, key=_row_order))
 
-    @property
+    @cached_property
     def rows(self) -> tuple[Row, ...]:
         return (*self.binaries, *self.artifacts)
 
@@ -160,6 +160,19 @@ class Evidence:
         """Yield every file, oldest first, and last those that nothing dates."""
         for record in self:
             yield from record.sightings()
+        yield from self._undated()
+
+    def newest_sightings(self) -> list[Sighting]:
+        """Return what `sightings` yields, with each file that releases repeat only at its last."""
+        newest = {}
+        for record in self:
+            for reading in record.readings:
+                for row in reading.rows:
+                    newest[row.identity] = record.label, row
+        dated = sorted(newest.values(), key=lambda each: each[0].sort_key)
+        return [*map(Sighting._make, dated), *self._undated()]
+
+    def _undated(self) -> Iterator[Sighting]:
         undated: list[Row] = []
         for reading in self.readings:
             if reading.label is None and not self.labels_of(reading):

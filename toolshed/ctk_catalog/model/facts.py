@@ -2,7 +2,6 @@
 
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
-from dataclasses import dataclass, replace
 from typing import NamedTuple
 
 from . import names
@@ -27,8 +26,7 @@ class Key(NamedTuple):
         return cls(library, field, folded(field, value))
 
 
-@dataclass(frozen=True)
-class Fact:
+class Fact(NamedTuple):
     """One value of one field of a descriptor: a name, a wheel folder or a dependency."""
 
     library: str
@@ -53,9 +51,10 @@ def gather(catalog: Catalog, sightings: Iterable[Sighting]) -> dict[Key, Fact]:
         first = labels[0] if labels else None
         last = labels[-1] if labels else None
         for fact in _shown_by(catalog, row, first, last):
-            known = facts.setdefault(fact.key, fact)
+            key = fact.key
+            known = facts.setdefault(key, fact)
             if last and known.last and known.last < last:
-                facts[fact.key] = replace(known, last=last)
+                facts[key] = known._replace(last=last)
     return facts
 
 

@@ -1,17 +1,16 @@
 """Runs of releases that had something. A release that was not read for it ends no run."""
 
 from collections.abc import Collection, Container, Sequence
-from dataclasses import dataclass
 from functools import cache
 from itertools import groupby
+from typing import NamedTuple
 
 from .evidence import Record
 from .package import Package, PackageFormat, component
 from .release import Label, Release
 
 
-@dataclass(frozen=True)
-class ReadComponents:
+class ReadComponents(NamedTuple):
     """What was read of one release on one platform."""
 
     read: frozenset[str]
@@ -48,8 +47,7 @@ def _components_of(packages: frozenset[Package]) -> tuple[set[str], bool]:
     return {component(package.project) for package in packages}, has_wheel
 
 
-@dataclass(frozen=True)
-class Span:
+class Span(NamedTuple):
     """A run of releases of one major."""
 
     first: Release

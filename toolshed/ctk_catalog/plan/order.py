@@ -2,9 +2,9 @@
 
 import re
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
 from functools import cache
 from itertools import pairwise
+from typing import NamedTuple
 
 from ..model import claim
 from ..model.catalog import NAME_FIELDS, Catalog
@@ -17,8 +17,7 @@ _NUMBER = re.compile(r"[0-9]+")
 _VERSION = re.compile(r"[0-9]+(?:\.[0-9]+)+")
 
 
-@dataclass(frozen=True, order=True)
-class Age:
+class Age(NamedTuple):
     """How new a fact is. Ages sort oldest first, and each field decides ties in those above it."""
 
     is_undated: bool  # what came with no release counts as the newest, if no number tells

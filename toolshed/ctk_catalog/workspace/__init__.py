@@ -5,7 +5,6 @@ from functools import cached_property
 from pathlib import Path
 
 from ..catalog.read import read, source_of
-from ..catalog.settings import settings_for
 from ..errors import Error
 from ..model.binary import Binary
 from ..model.builds import Build, Builds
@@ -37,8 +36,11 @@ class Workspace:
         source = source_of(path)
         catalog = read(source, str(path))
         path = _absolute(path)
-        evidence_folder = path.parent if catalog.is_own else settings_for(path).evidence_folder
-        return cls(path, source, catalog, evidence_folder)
+        if catalog.is_own:
+            return cls(path, source, catalog, path.parent)
+        from ..catalog.settings import settings_for
+
+        return cls(path, source, catalog, settings_for(path).evidence_folder)
 
     @classmethod
     def shipped(cls) -> "Workspace":

@@ -5,6 +5,7 @@ finds two removals side by side, which it would take for a conflict.
 """
 
 import json
+import re
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from functools import cache
@@ -25,6 +26,7 @@ SYMBOLS_HEADING = "format 2"
 
 Entries = Mapping[str, Reading | None]  # by id
 
+_SET_HEADING = re.compile(rb"\[(\w+)\]\s*")
 _LAYOUTS = {layout.value: layout for layout in Layout}
 _PLATFORMS = {platform.value: platform for platform in Platform}
 _pin = cache(Pin.parse)
@@ -168,10 +170,28 @@ def dump_symbols(sets: SymbolLines) -> bytes:
     return "\n".join([*lines, ""]).encode()
 
 
-def parse_symbols(data: bytes) -> dict[str, str]:
-    """Return the sets in a file of symbols. Whether one is whole is for its digest to tell."""
-    sets = {}
-    for block in data.decode(errors="replace").split("\n[")[1:]:
-        set_digest, _, names = block.partition("]")
-        sets[set_digest] = names.strip()
-    return sets
+class SymbolsFile(SymbolLines):
+    """The sets in a file of symbols. Whether one is whole is for its digest to tell.
+
+    A run needs few of them, so each is decoded only when it is asked for.
+    """
+
+    def __init__(self, data: bytes) -> None:
+        self._data = data
+        self._starts: dict[str, int] = {}  # of the line after each digest
+        position = 0
+        while position := data.find(b"\n", position) + 1:
+            if heading := _SET_HEADING.match(data, position):
+                self._starts[heading[1].decode()] = heading.end()
+
+    def __getitem__(self, set_digest: str) -> str:
+        start = self._starts[set_digest]
+        end = self._data.find(b"\n", start)
+        line = self._data[start : end if end >= 0 else None].decode(errors="replace").strip()
+        return "" if line.startswith("[") else line  # an empty set has no line
+
+    def __iter__(self) -> Iterator[str]:
+        return iter(self._starts)
+
+    def __len__(self) -> int:
+        return len(self._starts)

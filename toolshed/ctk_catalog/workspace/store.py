@@ -153,7 +153,7 @@ class Store(SymbolLines):
             return self._stored.migrated[name]
         if name not in self._lines:
             data = disk.content(self._symbols_path(name))
-            self._lines[name] = reading_files.parse_symbols(data or b"")
+            self._lines[name] = reading_files.SymbolsFile(data or b"")
         return self._lines[name]
 
     def _damage(self, name: str) -> str:

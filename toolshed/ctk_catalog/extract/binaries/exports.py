@@ -38,7 +38,7 @@ def c_symbols(strings: bytes, offsets: Callable[[], Iterable[int]], table: bytes
 
 
 def _fingerprint(table: bytes, strings: bytes) -> str:
-    digest = hashlib.blake2b(len(table).to_bytes(8), digest_size=16)
+    digest = hashlib.sha256(len(table).to_bytes(8))
     digest.update(table)
     digest.update(strings)
     return digest.hexdigest()
