@@ -1,15 +1,15 @@
 import gc
-import marshal
 import os
 import shutil
 import subprocess
 import sys
 import tempfile
+from functools import cache
 
 import pytest
 
 from ctk_catalog.extract import pip
-from ctk_catalog.workspace import reading_files
+from ctk_catalog.workspace import Workspace, reading_files
 from support import preloaded_pip
 from support.workspaces import catalog_source, run
 
@@ -53,20 +53,17 @@ def real_workspace(shipped_copy, tmp_path, monkeypatch):
 
 
 @pytest.fixture(scope="session", autouse=True)
-def large_evidence_is_parsed_once():
-    """Hundreds of commands read the same shipped evidence, and readings never change."""
-    parse, parsed = reading_files.parse_readings, {}
-
-    def parse_once(document):
-        key = marshal.dumps(document, 2)  # later versions also encode which objects are shared
-        if len(key) < 100_000:
-            return parse(document)
-        if key not in parsed:
-            parsed[key] = parse(document)
-        return dict(parsed[key])
-
+def shortcuts():
+    """Hundreds of commands read the shipped evidence, which never changes, and sync their files."""
+    parse, parse_once = reading_files.parse_readings, cache(reading_files.parse_readings)
     with pytest.MonkeyPatch.context() as patch:
-        patch.setattr(reading_files, "parse_readings", parse_once)
+        patch.setattr(Workspace, "shipped", staticmethod(cache(Workspace.shipped)))
+        patch.setattr(
+            reading_files,
+            "parse_readings",
+            lambda data: parse_once(data) if len(data) > 100_000 else parse(data),
+        )
+        patch.setattr(os, "fsync", lambda descriptor: None)  # only a power cut could tell
         yield
 
 

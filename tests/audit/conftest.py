@@ -12,10 +12,9 @@ def shipped():
 
 
 @pytest.fixture(autouse=True)
-def outside_any_workspace(tmp_path, monkeypatch, shipped):
+def outside_any_workspace(tmp_path, monkeypatch):
     """The evidence is then the shipped one, and files are named by short paths."""
     monkeypatch.chdir(tmp_path)
-    monkeypatch.setattr(Workspace, "shipped", staticmethod(lambda: shipped))
 
 
 @pytest.fixture

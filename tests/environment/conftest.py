@@ -1,6 +1,5 @@
 import pytest
 
-from ctk_catalog.workspace import Workspace
 from support.environments import Venv
 
 
@@ -11,14 +10,9 @@ def no_search_paths(monkeypatch, tmp_path):
     monkeypatch.setenv("PYTHONUSERBASE", str(tmp_path / "user"))
 
 
-@pytest.fixture(scope="session")
-def shipped_workspace():
-    return Workspace.shipped()
-
-
 @pytest.fixture(autouse=True)
-def evidence_is_read_once(monkeypatch, shipped_workspace):
-    monkeypatch.setattr(Workspace, "for_lookup", lambda _: shipped_workspace)
+def outside_any_workspace(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
 
 
 @pytest.fixture

@@ -6,10 +6,11 @@ import struct
 import subprocess
 import tempfile
 import zipfile
-from functools import cache
+from functools import cache, partial
 from pathlib import Path
 
 from .binaries import put
+from .downloads import remembered
 from .installers import program
 from .workspaces import run
 
@@ -19,6 +20,14 @@ OLD, NEW = "cudaMalloc", "cudaStreamGetDevice"
 
 
 def compiled(source, *flags, compiler=CC):
+    """What a C compiler makes of the source. It is kept, unless it names a temporary file."""
+    inputs = [(each.name, each.read_bytes()) if isinstance(each, Path) else each for each in flags]
+    if any(tempfile.gettempdir() in each for each in (source, *inputs) if isinstance(each, str)):
+        return _compile(source, flags, compiler)
+    return remembered((compiler, source, inputs), lambda: _compile(source, flags, compiler))
+
+
+def _compile(source, flags, compiler):
     with tempfile.TemporaryDirectory() as scratch:
         output = Path(scratch, "output.bin")
         command = [compiler, "-fPIC", "-xc", "-", "-xnone", *flags, "-o", output]
@@ -70,12 +79,18 @@ def dll_importer(imports, *flags):
         links = []
         for name, own in imports.items():
             text = "\n".join([f'LIBRARY "{name}"', "EXPORTS", *own, ""])
-            definition = put(Path(scratch, f"{name}.def"), text.encode())
-            links.append(definition.with_suffix(".a"))
-            dlltool = program("x86_64-w64-mingw32-dlltool")
-            subprocess.run([dlltool, "-d", definition, "-l", links[-1]], check=True, cwd=scratch)
+            archive = remembered(text, partial(_import_library, name, text))
+            links.append(put(Path(scratch, f"{name}.a"), archive))
             symbols += [each.split()[0] for each in own]
         return mingw(calling(symbols), *(flags or ["-shared"]), *links)
+
+
+def _import_library(name, definition):
+    dlltool = program("x86_64-w64-mingw32-dlltool")
+    with tempfile.TemporaryDirectory() as scratch:
+        put(Path(scratch, "exports.def"), definition.encode())
+        subprocess.run([dlltool, "-d", "exports.def", "-l", f"{name}.a"], check=True, cwd=scratch)
+        return Path(scratch, f"{name}.a").read_bytes()
 
 
 def embedding(sections, build=compiled, flags=("-shared",), links=None):

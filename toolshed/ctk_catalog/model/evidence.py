@@ -162,15 +162,20 @@ class Evidence:
             yield from record.sightings()
         yield from self._undated()
 
-    def newest_sightings(self) -> list[Sighting]:
-        """Return what `sightings` yields, with each file that releases repeat only at its last."""
-        newest = {}
-        for record in self:
-            for reading in record.readings:
-                for row in reading.rows:
-                    newest[row.identity] = record.label, row
-        dated = sorted(newest.values(), key=lambda each: each[0].sort_key)
-        return [*map(Sighting._make, dated), *self._undated()]
+    def first_and_last_sightings(self) -> list[Sighting]:
+        """Return what `sightings` yields, less the repeats between a file's ends in each major.
+
+        That is a quarter of them, and still tells what was shipped and how old it is.
+        """
+        first: dict[object, int] = {}
+        last: dict[object, int] = {}
+        dated = [(record.label, row) for record in self for row in record.rows]
+        for index, (label, row) in enumerate(dated):
+            key = label.major, row.identity
+            first.setdefault(key, index)
+            last[key] = index
+        ends = sorted({*first.values(), *last.values()})
+        return [*(Sighting(*dated[index]) for index in ends), *self._undated()]
 
     def _undated(self) -> Iterator[Sighting]:
         undated: list[Row] = []

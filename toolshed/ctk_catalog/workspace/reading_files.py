@@ -19,6 +19,7 @@ from ..model.package import Package, PackageFormat, Pin
 from ..model.platform import Platform
 from ..model.reading import Authored, Origin, Reading, SymbolLines
 from ..model.release import Label
+from ..text import decode
 
 FORMAT = 3
 RESTORE = "Restore it from version control."
@@ -96,8 +97,14 @@ def _artifact_fields(row: ArtifactFile) -> dict[str, object]:
     return {"kind": row.kind, "name": row.name, "folder": row.folder, "layout": row.layout}
 
 
-def parse_readings(document: dict[str, Any]) -> Entries:
-    """Return the entries of a file of readings. Damage raises KeyError, TypeError or ValueError."""
+def parse_readings(data: bytes) -> Entries | None:
+    """Return the entries of a file of readings, or None if it is of another format.
+
+    Damage raises one of the errors that `parsing` takes.
+    """
+    document = json.loads(decode(data))
+    if document["format"] != FORMAT:
+        return None
     entries = {}
     for reading_id, fields in document["readings"].items():
         if not reading_id.isalnum():

@@ -10,7 +10,7 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import replace
 from functools import cached_property
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 from ..errors import Error
 from ..model.binary import Binary
@@ -120,11 +120,11 @@ class Store(SymbolLines):
         old_records = {}
         for path in (each for folder in self.folders for each in _listed(folder, ".json")):
             with parsing(path):
-                document: Any = json.loads(decode(path.read_bytes()))
-                if document["format"] == reading_files.FORMAT:
-                    pairs[path.stem] = reading_files.parse_readings(document)
+                data = path.read_bytes()
+                if (entries := reading_files.parse_readings(data)) is not None:
+                    pairs[path.stem] = entries
                 else:
-                    old_records[path] = document
+                    old_records[path] = json.loads(decode(data))
         if not old_records:
             return _Stored(pairs, {}, [])
         from .migrate import migrate
