@@ -56,6 +56,27 @@ def test_requirement_narrows_and_the_project_reads_the_rest_once(wheels):
     assert "Nothing to change" in run("update", "--pypi", PROJECT).stdout
 
 
+def test_fetched_versions_share_one_line(wheels):
+    assert "\n3 wheels: release cu12 (" in run("update", "--pypi", PROJECT).stdout
+
+
+def test_toolkit_library_in_a_separate_librarys_package_is_its_own_copy(real_workspace, tmp_path):
+    libraries = {"libcufftMp.so.12": "cufftMpMakePlan2d", "libcufftw.so.99": "fftw_execute"}
+    wheel = built_wheel(tmp_path, "nvidia-cufftmp-cu13==12.9", libraries)
+    told = json.loads(run("update", wheel, "--json").stdout)
+    assert [each["releases"] for each in told["inputs"]] == [["cu13"]]
+    assert [each["path"] for each in told["skipped"]] == ["nvidia/cudnn/lib/libcufftw.so.99"]
+    assert {each["library"] for each in told["added"]} == {"cufftMp"}
+
+
+def test_loader_names_the_project_of_the_newest_version(catalog, tmp_path):
+    old = built_wheel(tmp_path, "nvidia-cudnn-cu12==8.9", {"libcudnn.so.8": "always"})
+    new = built_wheel(tmp_path, "nvidia-libcudnn-cu12==10.0", {"libcudnn.so.9": "always"})
+    run("update", old, new)
+    data = (catalog.parents[1] / "generated/ctk_loader/_data.py").read_text()
+    assert 'projects={12: "nvidia-libcudnn-cu12"}' in data
+
+
 def test_version_that_cannot_be_read_is_named_and_which_says_so(wheels):
     wheels["9.0"].write_bytes(b"damaged")
     assert f"`--pypi {PROJECT}==9.0` tries again" in run("update", "--pypi", PROJECT).stdout

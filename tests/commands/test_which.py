@@ -9,6 +9,7 @@ from pathlib import Path
 
 import pytest
 from click.testing import CliRunner
+from packaging.version import Version
 
 from ctk_catalog.cli import main
 from ctk_catalog.extract import pip
@@ -211,7 +212,7 @@ def test_version_that_is_named_has_the_symbol_and_the_one_before_has_not(
     ]
     later = set().union(*(build.symbols for build in builds)) - builds[0].symbols
     published = pip.versions(builds[0].package.project, Platform.LINUX_X86_64)
-    final = [version for version in published if "dev" not in version]  # newest first
+    final = sorted((each for each in published if "dev" not in each), key=Version, reverse=True)
     exports = {}
     for symbol in random.Random(22).sample(sorted(later), count):
         answers = [each for each in find(symbol).answers if each.library == library]

@@ -81,6 +81,7 @@ def test_arm_library_is_told_by_its_header(tmp_path):
         ("bin/nvcudart_hybrid64.dll", "driver"),
         ("bin/nvrtc64_190_0.alt.dll", "companion"),
         ("PhysX/Common/cudart64_65.dll", "bundled"),
+        ("nvidia_nvcomp_cu12.libs/libnvcomp-56c120b7.so.5", "a wheel's private"),
         ("GFExperience.NvStreamSrv/cudart64_101.dll", "bundled"),
     ],
 )

@@ -68,18 +68,33 @@ def _worth_reading(pinned: PinnedRelease | None, catalog: Catalog) -> PinnedRele
 
 
 def without_private_copies(scan: Scan, catalog: Catalog) -> Scan:
-    """Skip the toolkit's files in a separately packaged library. cuFFTMp has its own cufft.h."""
-    if catalog.packagings(scan.binaries) != {"other"}:
+    """Skip the toolkit's files in a separately packaged library.
+
+    cuFFTMp has a cufft.h and a libcufftw of its own.
+    """
+    if not _is_a_separate_library(scan, catalog):
         return scan
-    kept = []
-    skipped = set(scan.skipped)
-    for row in scan.artifacts:
+    copies = set()
+    for row in scan.rows:
         entry = catalog.entry_of(row)
         if entry and entry.in_toolkit:
-            skipped.add(Skipped(row.path, "a separately packaged library's own copy"))
-        else:
-            kept.append(row)
-    return replace(scan, artifacts=tuple(kept), skipped=tuple(sorted(skipped)))
+            copies.add(row)
+    skipped = [Skipped(row.path, "a separately packaged library's own copy") for row in copies]
+    return replace(
+        scan,
+        binaries=tuple(row for row in scan.binaries if row not in copies),
+        artifacts=tuple(row for row in scan.artifacts if row not in copies),
+        skipped=tuple(sorted({*scan.skipped, *skipped})),
+    )
+
+
+def _is_a_separate_library(scan: Scan, catalog: Catalog) -> bool:
+    """Tell whether an input has only such libraries, or is a package that is named for one."""
+    named_for = component(scan.package.project) if scan.package else None
+    for entry in map(catalog.entry_of, scan.binaries):
+        if entry and entry.is_separate and entry.name.lower() == named_for:
+            return True
+    return catalog.packagings(scan.binaries) == {"other"}
 
 
 def _rows(

@@ -35,6 +35,8 @@ _FOLDERS = _rules(
             r"|(imex|libnvsdm|nvlsm|mft|collectx)([_-].*)?"
             r"|libxnvctrl.*|nvidia[_-]settings|xserver[_-].*nvidia.*"
         ),
+        # auditwheel and delvewheel put them there, with a hash in each name.
+        "a wheel's private copies": r".+\.libs",
         "bundled software with an old runtime": r"physx.*|gfexperience.*|nvapp.*",
         "a developer tool's private copies": (
             r"compute-sanitizer|debugger|(visual_studio_)?integration"

@@ -1,6 +1,7 @@
 """The neutral view: the catalog joined with its evidence, as plain data for the templates."""
 
 from collections import defaultdict
+from functools import cache
 from typing import NamedTuple
 
 from ..model import names
@@ -213,10 +214,17 @@ def _repeats(evidence: Evidence) -> dict[tuple[int, Platform, object], _Repeats]
     found: dict[tuple[int, Platform, object], _Repeats] = defaultdict(list)
     for record in reversed(list(evidence)):
         label, platform = record.label, record.platform
-        rows: tuple[Row, ...] = (*record.binaries, *record.companions, *record.artifacts)
+        rows: list[Row] = [*record.binaries, *record.companions, *record.artifacts]
+        if isinstance(label, BuiltFor):  # it has many versions, and nvcomp changed its project
+            rows.sort(key=lambda row: _version_order(row.package), reverse=True)
         for row in rows:
             found[label.major, platform, row.identity].append((label, row))
     return found
+
+
+@cache
+def _version_order(package: Package | None) -> list[int | str]:
+    return natural(package.version if package else "")
 
 
 def _scanned(evidence: Evidence, platform: Platform) -> ScannedPlatform:

@@ -108,7 +108,7 @@ def _grouped(filings: Sequence[Filing]) -> dict[tuple[str, str], list[str]]:
     fetched: dict[tuple[str, str], int] = defaultdict(int)
     for filing in _with_files(filings):
         group = (filed_under(filing), explanation(filing))
-        if filing.scan.fetched_for:
+        if filing.scan.fetched_for or filing.scan.follows is not None:
             fetched[group] += 1
         else:
             named[group].append(filing.scan.source)
