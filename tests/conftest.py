@@ -8,7 +8,9 @@ from functools import cache
 
 import pytest
 
+from ctk_catalog.catalog import edit, read
 from ctk_catalog.extract import pip
+from ctk_catalog.targets.pathfinder import side_read
 from ctk_catalog.workspace import Workspace, reading_files
 from support import preloaded_pip
 from support.workspaces import catalog_source, run
@@ -21,10 +23,6 @@ os.environ.pop("PYTHONDONTWRITEBYTECODE", None)
 sys.dont_write_bytecode = False
 # As in the programs themselves, since a search for cycles after every 700 objects is slow.
 gc.set_threshold(200_000)
-
-
-def pytest_collection_finish():
-    gc.freeze()  # the modules and the tests live to the end
 
 
 @pytest.fixture
@@ -52,18 +50,35 @@ def real_workspace(shipped_copy, tmp_path, monkeypatch):
     return root
 
 
+def once_for_each_text(parse, least=0):
+    """Return a parser that keeps its results. A path serves only in errors, which are not kept."""
+    parsed = {}
+
+    def parse_once(data, *path):
+        if len(data) < least:
+            return parse(data, *path)
+        if data not in parsed:
+            parsed[data] = parse(data, *path)
+        return parsed[data]
+
+    return parse_once
+
+
 @pytest.fixture(scope="session", autouse=True)
 def shortcuts():
-    """Hundreds of commands read the shipped evidence, which never changes, and sync their files."""
-    parse, parse_once = reading_files.parse_readings, cache(reading_files.parse_readings)
+    """Hundreds of commands parse the same catalogs and evidence, and sync their files."""
     with pytest.MonkeyPatch.context() as patch:
         patch.setattr(Workspace, "shipped", staticmethod(cache(Workspace.shipped)))
-        patch.setattr(
-            reading_files,
-            "parse_readings",
-            lambda data: parse_once(data) if len(data) > 100_000 else parse(data),
-        )
+        for module, name, least in (
+            (reading_files, "parse_readings", 100_000),
+            (read, "parse", 0),
+            (side_read, "parse", 0),
+            (edit, "_parse", 0),
+        ):
+            patch.setattr(module, name, once_for_each_text(getattr(module, name), least))
         patch.setattr(os, "fsync", lambda descriptor: None)  # only a power cut could tell
+        assert Workspace.shipped().evidence
+        gc.freeze()  # all this lives to the end, and pefile collects after each bad file
         yield
 
 

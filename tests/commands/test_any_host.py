@@ -5,20 +5,23 @@ import shutil
 import pytest
 
 from loader.inputs import PINS, PLATFORM, installed
-from support.downloads import unpacked, wheel
+from support.downloads import cached, unpacked, wheel
 from support.workspaces import entry, recorded, run, symbols_of
 
 
+def archived(folder, name, form):
+    def pack(cache):
+        shutil.make_archive(cache / name, form, folder / "nvidia")
+
+    return next(cached(f"archived/{folder.name}-{form}", pack).iterdir())
+
+
 @pytest.mark.parametrize("form", ["wheel", "folder", "zip", "gztar"])
-def test_libraries_of_both_systems_are_merged(catalog, tmp_path, form):
+def test_libraries_of_both_systems_are_merged(catalog, form):
     for platform in ("linux-x86_64", "windows-x86_64"):
         folder, path = unpacked(PINS["cudart", 13], platform), wheel(PINS["cudart", 13], platform)
         if form != "wheel":
-            path = (
-                folder
-                if form == "folder"
-                else shutil.make_archive(tmp_path / platform, form, folder / "nvidia")
-            )
+            path = folder if form == "folder" else archived(folder, platform, form)
         run("update", "--release", "13.1.1", path)
     assert entry("cudart").linux_sonames == ("libcudart.so.13", "libcudart.so.12")
     assert entry("cudart").windows_dlls == ("cudart64_13.dll", "cudart64_12.dll")

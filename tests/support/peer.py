@@ -9,7 +9,7 @@ from collections import defaultdict
 from pathlib import Path
 
 from .binaries import real_dll
-from .downloads import unpacked
+from .downloads import remembered, unpacked
 
 PACKAGE = "cuda_pathfinder/cuda/pathfinder"
 
@@ -24,7 +24,8 @@ def imported(folder):
     """Return the values by kind, name and field, of the package that *folder* holds."""
     script = Path(__file__).with_name("peer_values.py")
     command = [sys.executable, "-B", "-P", script]
-    lines = subprocess.run(command, cwd=folder, check=True, stdout=subprocess.PIPE).stdout
+    sources = [path.read_bytes() for path in (script, *sorted(Path(folder).rglob("*.py")))]
+    lines = remembered(sources, lambda: subprocess.check_output(command, cwd=folder))
     values = defaultdict(list)
     for kind, name, field, more in map(json.loads, lines.splitlines()):
         values[kind, name, field] += more

@@ -162,8 +162,9 @@ class Evidence:
             yield from record.sightings()
         yield from self._undated()
 
-    def first_and_last_sightings(self) -> list[Sighting]:
-        """Return what `sightings` yields, less the repeats between a file's ends in each major.
+    @cached_property
+    def first_and_last_sightings(self) -> Sequence[Sighting]:
+        """What `sightings` yields, less the repeats between a file's ends in each major.
 
         That is a quarter of them, and still tells what was shipped and how old it is.
         """

@@ -33,7 +33,7 @@ def with_notes(catalog: Catalog, earlier: Evidence, new: Iterable[Reading]) -> l
 
 def _of_catalog(catalog: Catalog, evidence: Evidence) -> set[Key]:
     """Return every value that a person wrote, and every field that a person left empty."""
-    keys = declared(catalog) - gather(catalog, evidence.first_and_last_sightings()).keys()
+    keys = declared(catalog) - gather(catalog, evidence.first_and_last_sightings).keys()
     for entry in catalog.entries:
         for field in entry.MERGED_FIELDS:
             if field in entry.written and not entry.values(field):

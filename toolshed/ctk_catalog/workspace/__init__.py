@@ -86,11 +86,16 @@ class Workspace:
         if self.catalog.is_own:
             return evidence
         # The releases that our own catalog keeps out are not for another's either.
-        reaches, shipped = self._shipped.catalog.reaches, self._shipped.evidence
-        too_old = [
-            each for each in shipped.readings if each.label and not reaches(each.label.numbers)
-        ]
-        return shipped.without(too_old).joined(evidence)
+        shipped = self._shipped._evidence_within_limit
+        return shipped.joined(evidence) if evidence.readings else shipped
+
+    @cached_property
+    def _evidence_within_limit(self) -> Evidence:
+        too_old = []
+        for reading in self.evidence.readings:
+            if reading.label and not self.catalog.reaches(reading.label.numbers):
+                too_old.append(reading)
+        return self.evidence.without(too_old)
 
     def builds(self, library: str) -> list[Build]:
         """Return each file of a library or stem that was read, oldest first.

@@ -56,7 +56,7 @@ class Own(Target):
         shown = list(evidence.sightings())
         # Where there is no evidence yet, the tool's own still tells which names are the newer.
         hints = Evidence() if self.workspace.evidence else Workspace.shipped().evidence
-        return merge(catalog, evidence, shown, hints.first_and_last_sightings())
+        return merge(catalog, evidence, shown, hints.first_and_last_sightings)
 
     def other_changes(self, plan: Plan) -> list[Change]:
         folder = self.workspace.generated_folder
@@ -71,7 +71,7 @@ class Own(Target):
         return check.faults(catalog)
 
     def gaps(self, catalog: Catalog, evidence: Evidence) -> Iterator[Fault]:
-        for fact in lacking(catalog, gather(catalog, evidence.first_and_last_sightings())):
+        for fact in lacking(catalog, gather(catalog, evidence.first_and_last_sightings)):
             shown_by = f"the evidence of {fact.first or fact.proof.source}"
             yield Fault(
                 catalog.by_key[fact.library],

@@ -75,7 +75,7 @@ class Pathfinder(Target):
     ) -> Plan:
         # cuda-pathfinder supports the releases that our loader does, and the evidence knows more.
         shown = oldest_first([*within_limit(self._ours, asked_for), *seen])
-        hints = self.workspace.reference.first_and_last_sightings()
+        hints = self.workspace.reference.first_and_last_sightings
         plan = merge(catalog, evidence, shown, hints, adds_dependencies=False)
         plan = replace(plan, catalog=rules.with_anchors_for_processors(self.catalog, plan.catalog))
         return side_merge.merged(plan, self.to_look_for(catalog), hints)
