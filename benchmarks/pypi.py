@@ -1,14 +1,16 @@
-"""`--pypi --check` for a release that is on record, beside downloading its wheels again."""
+"""`--pypi` for a release that is on record, beside downloading its wheels again."""
 
-from measure import UPDATE, cost
+import tempfile
 
-from support.downloads import REPO
+from measure import TOOL, UPDATE, cost
 
-COMMAND = [UPDATE, "--pypi", "13.4.3", "--check"]
+COMMAND = [UPDATE, "--pypi", "13.4.3"]
 
-again = cost([*COMMAND, "--reread"], REPO)
-known = cost(COMMAND, REPO)
+with tempfile.TemporaryDirectory() as workspace:
+    cost([TOOL, "init"], workspace)
+    known = cost(COMMAND, workspace)
+    again = cost([*COMMAND, "--reread"], workspace)
 print(
-    f"--pypi 13.4.3 --check: {known.seconds:.1f} s against {again.seconds:.1f} s with --reread,"
+    f"--pypi 13.4.3: {known.seconds:.1f} s against {again.seconds:.1f} s with --reread,"
     f" {again.seconds / known.seconds:.0f} times faster"
 )

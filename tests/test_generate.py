@@ -59,11 +59,11 @@ def linux_libraries(files):
     (table,) = (
         node
         for node in ast.parse(files["ctk_loader/_data.py"]).body
-        if "LINUX:" in ast.unparse(node)
+        if "def on_linux" in ast.unparse(node)
     )
     calls = [
         {word.arg: ast.literal_eval(word.value) for word in call.keywords}
-        for call in table.value.elts
+        for call in table.body[0].value.elts
     ]
     return {call["name"]: call for call in calls}
 

@@ -49,7 +49,7 @@ def test_no_major_is_ruled_out_without_evidence(name, recorded):
 def test_generated_loader_goes_by_the_same_rule_and_by_the_evidence_of_cuda_11():
     program = """
 from ctk_loader import _data, _majors, _types
-catalog = _types.LoaderCatalog(*_data.LINUX)
+catalog = _types.LoaderCatalog(*_data.on_linux())
 print(*(_majors.majors_of_name(catalog, f"lib{each}.so.11")[:2] for each in ("cufft", "cusolver")))
 """
     command = [sys.executable, "-B", "-c", program]

@@ -101,11 +101,18 @@ def _is_too_deep(statement: ast.stmt) -> bool:
         node, depth = pending.pop()
         if depth > MAX_DEPTH:
             return True
-        if not isinstance(node, ast.Constant):
+        if not _is_short(node, MAX_DEPTH - depth):
             # `a or b or c` is flat here, but nested for libcst.
             depth += len(node.values) if isinstance(node, ast.BoolOp) else 1
             pending += [(child, depth) for child in ast.iter_child_nodes(node)]
     return False
+
+
+def _is_short(node: ast.AST, levels_left: int) -> bool:
+    """Tell whether a node is too short to have that many levels, as nearly all of a catalog is."""
+    if not isinstance(node, ast.expr | ast.keyword) or node.lineno != node.end_lineno:
+        return False
+    return (node.end_col_offset or 0) - node.col_offset < levels_left
 
 
 def _field_types(table: Table) -> dict[str, type]:
