@@ -17,7 +17,6 @@ from ._layout import (
     toolkit_root,
     wheels_of_file,
 )
-from ._majors import majors_of_copy
 from ._places import INFERRED, PATH_VARIABLE, THE_PROCESS, THE_SYSTEM, SearchPlace, native, places
 from ._types import (
     HEADER,
@@ -60,6 +59,8 @@ class Candidate:
         self.header = read_header(file) if self.folder else BinaryHeader()
         self.majors = entry.names[name]
         if not entry.name_tells_major(name):
+            from ._majors import majors_of_copy
+
             linked = self.header.needed if entry.is_library else []
             self.majors = majors_of_copy(catalog, entry, name, linked, self.locations(), place)
         self.major = self.majors[0] if len(self.majors) == 1 else None
