@@ -145,6 +145,7 @@ def test_container_outside_the_data_sections_does_not_count_in_a_wheel_either(tm
 
 @pytest.mark.parametrize("is_huge", [False, True])
 def test_container_is_found_across_the_edge_of_a_block(audit, monkeypatch, is_huge):
+    monkeypatch.setattr(embedded, "_PLAIN_BLOCK", BLOCK)
     if is_huge:
         monkeypatch.setattr(embedded, "_LARGEST_SEARCHED_IN_FULL", 0)
     marker = b"start of the data"

@@ -3,7 +3,6 @@
 import json
 import re
 from collections.abc import Iterable, Sequence
-from difflib import get_close_matches
 
 
 def decode(data: bytes) -> str:
@@ -54,6 +53,8 @@ def natural(text: str) -> list[int | str]:
 
 def nearest(typed: str, known: Iterable[str], most: int = 1) -> list[str]:
     """Return the *known* names that are most like *typed*, best first, whatever the letter case."""
+    from difflib import get_close_matches  # only an error needs it
+
     by_lower_case = {name.lower(): name for name in sorted(known)}
     return [by_lower_case[name] for name in get_close_matches(typed.lower(), by_lower_case, most)]
 

@@ -3,7 +3,7 @@
 from collections import Counter
 from collections.abc import Iterable
 from enum import IntEnum
-from functools import cached_property
+from functools import cache, cached_property
 from typing import NamedTuple
 
 from ..arch.coverage import Coverage
@@ -191,5 +191,6 @@ def _runnable(images: Iterable[Image]) -> frozenset[Image]:
     return frozenset(each for each in images if each.kind in _RUNNABLE)
 
 
+@cache
 def _code(image: Image) -> Code:
     return Code(GpuTarget.parse(image.target), is_ptx=image.kind is ImageKind.PTX)

@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from ..catalog.read import read, source_of
 from ..errors import Error
@@ -10,7 +11,9 @@ from ..model.binary import Binary
 from ..model.builds import Build, Builds
 from ..model.catalog import Catalog
 from ..model.evidence import Evidence
-from .store import Store
+
+if TYPE_CHECKING:
+    from .store import Store
 
 CATALOG = Path("catalog/descriptor_catalog.py")
 _PATHFINDERS = Path("cuda/pathfinder/_dynamic_libs/descriptor_catalog.py")
@@ -67,7 +70,9 @@ class Workspace:
         return self.root / "generated"
 
     @cached_property
-    def store(self) -> Store | None:
+    def store(self) -> "Store | None":
+        from .store import Store  # an audit of GPU code alone reads no evidence
+
         if self.evidence_folder is None:
             return None
         return Store(self.evidence_folder, self.catalog, self._shipped_symbols)

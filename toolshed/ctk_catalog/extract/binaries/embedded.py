@@ -7,7 +7,7 @@ from collections.abc import Sequence
 from typing import IO, NamedTuple
 
 from .. import limits
-from ..containers.forward import BLOCK
+from ..containers.forward import BLOCK, Remembering
 from ..faults import Unreadable
 from .fatbin import USUAL_START, FatbinContainer, FatbinReader
 from .gpu_code import GpuCode
@@ -18,6 +18,7 @@ _WIDE_NAME_END = re.compile(rb"\.\0(?:d\0l\0l|D\0L\0L)\0\0\0")  # in UTF-16, for
 _STEM = re.compile(r"[\w+-]*\Z", re.ASCII)
 _LONGEST_NAME = 128
 _OVERLAP = 2 * _LONGEST_NAME
+_PLAIN_BLOCK = 2**20
 _SHORT_LOOK = 512  # after a container, since the next often follows closely
 
 # Searching every byte of a huge library would take longer than all the rest of its audit. So there
@@ -41,6 +42,8 @@ class EmbeddedSearch:
 
     def __init__(self, file: IO[bytes], size: int, *, names: bool, is_pe: bool = False) -> None:
         self._file = file
+        # A compressed member comes in blocks, and a plain file is read faster in larger ones.
+        self._block = BLOCK if isinstance(file, Remembering) else _PLAIN_BLOCK
         self._is_huge = size > _LARGEST_SEARCHED_IN_FULL
         self._wants_names = names
         self._is_pe = is_pe
@@ -74,15 +77,15 @@ class EmbeddedSearch:
 
     def _search(self, place: range) -> None:
         position = place.start
-        size = BLOCK
+        size = self._block
         while position < place.stop:
             if self._read(position, len(USUAL_START)) == USUAL_START:
                 position = self._past_container(position, place.stop)
                 size = _SHORT_LOOK
             else:
-                end = min(position + size, _next_edge(position), place.stop)
+                end = min(position + size, _next_edge(position, self._block), place.stop)
                 position = self._search_block(range(position, end), place.stop)
-                size = min(8 * size, BLOCK)
+                size = min(8 * size, self._block)
 
     def _past_container(self, start: int, stop: int) -> int:
         """Keep the container at *start* if it is whole and sound, and return where to go on."""
@@ -143,13 +146,13 @@ def _gpu_code(
     )
 
 
-def _next_edge(position: int) -> int:
+def _next_edge(position: int, block: int) -> int:
     """Return where a search must pause to read one whole block, or only the seam between two.
 
     A read that spans two blocks of a compressed member would copy both.
     """
-    seam = (position + _OVERLAP) // BLOCK * BLOCK
-    return seam + _OVERLAP if position < seam + _OVERLAP else seam + BLOCK - _OVERLAP
+    seam = (position + _OVERLAP) // block * block
+    return seam + _OVERLAP if position < seam + _OVERLAP else seam + block - _OVERLAP
 
 
 def _start(place: range) -> int:
