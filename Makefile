@@ -2,16 +2,13 @@ PYTHON ?= python3
 BIN := .venv/bin
 READY := .venv/ready
 
-.PHONY: demo test coverage test-full test-packaging test-windows lint bench
+.PHONY: demo test test-full test-packaging test-windows lint bench
 
 demo: $(READY)  ## a real bump in build/demo
 	PYTHONPATH=tests $(BIN)/python docs/demo.py build/demo
 
 test: $(READY)
-	$(BIN)/pytest -n auto --dist worksteal -m "not full"
-
-coverage: $(READY)  ## the same tests, and the lines and branches that they miss
-	$(BIN)/pytest -n auto --dist worksteal -m "not full" --cov
+	$(BIN)/pytest -n auto --dist worksteal -m "not full" $(FLAGS)
 
 test-full: $(READY)  ## the slow rest, on the full wheels of two releases
 	$(BIN)/pytest -m full

@@ -23,7 +23,7 @@ jobs:
           path: .cache
           key: test-inputs-${{ hashFiles('tests/**') }}
           restore-keys: test-inputs-
-      - run: make lint coverage demo test-packaging
+      - run: make lint test demo test-packaging FLAGS=--cov
 
   windows:
     runs-on: windows-latest

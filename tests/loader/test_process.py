@@ -97,4 +97,4 @@ print(*(name for name in new if not name.startswith("ctk_loader")))
 print(len(new), events)
 """
     # Each module costs a tenth of a millisecond, which is most of what a load costs.
-    assert machine.python("-c", program).stdout.splitlines() == ["__future__", "12 []"]
+    assert machine.python("-c", program).stdout.splitlines() == ["__future__", "11 []"]
