@@ -177,8 +177,9 @@ def test_folder_that_the_evidence_shows_may_not_be_deleted(workspace, catalog):
     assert "ptxas (program): site_packages_linux lacks" in run("check", code=1).stdout
 
 
-def test_separately_packaged_librarys_copy_of_a_toolkit_header_is_a_decoy(workspace, tmp_path):
-    root = tree(tmp_path / "cudnn-linux-x86_64-9.1.0_cuda12-archive", "lib/libcudnn.so.9")
+@pytest.mark.parametrize("name", ["cudnn-linux-x86_64-9.1.0_cuda12-archive", "unpacked"])
+def test_separate_librarys_copy_of_a_toolkit_header_is_a_decoy(workspace, tmp_path, name):
+    root = tree(tmp_path / name, "lib/libcudnn.so.9")
     assert found(files(root, "include/cuda_runtime.h")) == set()
     assert "skipped include/cuda_runtime.h: a separately" in run("scan", root).stdout
 

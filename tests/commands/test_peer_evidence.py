@@ -4,6 +4,7 @@ import json
 
 import pytest
 
+from ctk_catalog.workspace import Workspace
 from support.binaries import tree
 from support.peer import PACKAGE, built_wheel, checkout
 from support.workspaces import entry, run, snapshot
@@ -43,6 +44,12 @@ def test_forget_restores_every_byte_of_the_package(opted_in, tmp_path, version):
     run("forget", made)
     assert snapshot(package) == before
     assert not snapshot(tmp_path / "checkout/cuda_pathfinder/ctk_evidence")
+
+
+def test_checkout_is_not_judged_by_releases_that_our_own_catalog_keeps_out(opted_in):
+    reference = Workspace.open(opted_in("1.10.2")).reference
+    assert str(Workspace.shipped().evidence.releases()[0]) == "11.8.0"
+    assert str(reference.releases()[0]) == "12.0.0"
 
 
 def test_retire_removes_what_only_the_candidate_had_and_no_persons_dependency(opted_in, tmp_path):
