@@ -1,6 +1,7 @@
 import gc
 import os
 import shutil
+import signal
 import subprocess
 import sys
 import tempfile
@@ -21,6 +22,8 @@ os.environ["CTK_CATALOG_PYTORCH_URL"] = "not set by this test"
 # Hundreds of tests start Python, and each would compile the tool anew.
 os.environ.pop("PYTHONDONTWRITEBYTECODE", None)
 sys.dont_write_bytecode = False
+# A shell's background job ignores Ctrl-C, and the tests that press it would wait for ever.
+signal.signal(signal.SIGINT, signal.default_int_handler)
 # As in the programs themselves, since a search for cycles after every 700 objects is slow.
 gc.set_threshold(200_000)
 

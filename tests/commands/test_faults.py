@@ -102,7 +102,6 @@ def test_ctrl_c_ends_the_run_and_its_workers(catalog, tmp_path):
         [*COMMAND, "update", tmp_path / "a.tar.gz", tmp_path / "b.tar.gz"],
         stderr=subprocess.PIPE,
         text=True,
-        preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL),
     ) as process:
         while psutil.Process(process.pid).num_threads() < 2:
             time.sleep(0.01)

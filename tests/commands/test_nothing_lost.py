@@ -3,7 +3,6 @@
 import json
 import os
 import shutil
-import signal
 import subprocess
 import sys
 from pathlib import Path
@@ -155,7 +154,6 @@ def test_ctrl_c_during_the_first_imports_shows_no_traceback(tmp_path):
     done = subprocess.run(
         [UPDATE, "--help"],
         env={**os.environ, "PYTHONPATH": str(tmp_path)},
-        preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL),
         capture_output=True,
     )
     assert (done.returncode, done.stderr) == (130, b"")
