@@ -169,6 +169,54 @@ def test_a_symbol_without_a_tag_is_put_down_to_its_library_unless_another_define
     assert venv.loads(EXTENSION)
 
 
+def test_a_symbol_that_no_version_on_record_has_needs_a_newer_one_unless_it_is_pinned(venv, index):
+    venv.install("nvidia-nccl-cu12==2.18.1", nccl("ncclGetVersion"), installer="uv")
+    extension = elf({NCCL: ["ncclOfNextYear"]}, rpath="$ORIGIN/../nvidia/nccl/lib", tagged=False)
+    venv.install("demo==1.0", {EXTENSION: extension}, installer="uv")
+    publish(index, "nvidia-nccl-cu12==2.99.0", nccl("ncclOfNextYear"))
+    cure = venv.audit().cure
+    pinned = Venv.create(venv.root.with_name("pinned"))
+    pinned.install("nvidia-nccl-cu12==2.18.1", nccl("ncclGetVersion"))
+    pinned.install("demo==1.0", {EXTENSION: extension}, requires=["nvidia-nccl-cu12==2.18.1"])
+    assert "a pin is in the way: demo 1.0 requires" in pinned.audit().cause
+    assert pinned.audit().cure == []
+    assert_is_cured(venv, cure)
+
+
+def test_a_name_that_no_wheel_has_gets_no_command(venv):
+    venv.install("demo==1.0", {EXTENSION: elf({"libcudart.so.99": [OLD]})})
+    audit = venv.audit()
+    assert "No recorded wheel has libcudart.so.99, so take another build of demo." in audit.cause
+    assert audit.cure == []
+
+
+def test_a_version_that_would_take_away_a_name_in_use_is_not_offered(venv):
+    rpath = "$ORIGIN/../nvidia/cudnn/lib"
+    nine = {"nvidia/cudnn/lib/libcudnn.so.9": elf(soname="libcudnn.so.9", exports=["cudnnCreate"])}
+    venv.install("nvidia-cudnn-cu12==9.1.0.70", nine)
+    for name, version in (("frame", 9), ("demo", 8)):
+        extension = elf({f"libcudnn.so.{version}": ["cudnnCreate"]}, rpath=rpath)
+        venv.install(f"{name}==1.0", {f"{name}/ext.{MODULE}": extension})
+    audit = venv.audit()
+    assert "Take a build of demo that links that." in audit.cause
+    assert audit.cure == []
+
+
+def test_of_two_installations_that_would_be_mixed_the_one_that_nothing_requires_goes(venv):
+    lt = "libcublasLt.so.12"
+    front = elf({lt: []}, soname="libcublas.so.12", runpath="$ORIGIN/../../other/lib:$ORIGIN")
+    own = {"nvidia/cublas/lib/libcublas.so.12": front, f"nvidia/cublas/lib/{lt}": elf(soname=lt)}
+    venv.install("nvidia-cublas-cu12==12.4.5.8", own, installer="uv")
+    other = {f"nvidia/other/lib/{lt}": elf(soname=lt, exports=["cublasLtCreate"])}
+    venv.install("nvidia-cublas==12.9.1.4", other, installer="uv")
+    extension = elf({"libcublas.so.12": []}, runpath="$ORIGIN/../nvidia/cublas/lib")
+    venv.install("demo==1.0", {EXTENSION: extension}, ["nvidia-cublas-cu12"], installer="uv")
+    audit = venv.audit()
+    assert "No package requires nvidia-cublas 12.9.1.4." in audit.cause
+    result = shell(audit.cure, sys.executable, "-m", "ctk_catalog", "audit", venv.root)
+    assert result.returncode == 0, result.stdout + result.stderr
+
+
 @pytest.mark.parametrize("damage", ["missing", "cut", "same size", "large and same size"])
 def test_a_library_that_is_not_as_recorded_is_put_back(venv, damage):
     ((file, data),) = cudart(OLD).items()

@@ -1,6 +1,5 @@
 """Which versions of which wheel have a file or some symbols, as far as the readings prove it."""
 
-import re
 from collections import defaultdict
 from collections.abc import Collection, Iterable, Mapping
 from dataclasses import dataclass
@@ -8,7 +7,6 @@ from typing import NamedTuple
 
 from packaging.version import Version
 
-from . import names
 from .builds import Build
 from .package import Package, PackageFormat
 from .platform import Platform
@@ -16,8 +14,6 @@ from .reading import Reading
 
 # Whether each build is what is sought. None: that cannot be told, since only its name was read.
 Findings = Mapping[Build, bool | None]
-
-_MAJOR_OF_PROJECT = re.compile(r".*-cu([1-9][0-9])")
 
 
 class Gap(NamedTuple):
@@ -38,12 +34,6 @@ class WheelVersions:
     gaps: Mapping[Platform, list[Gap]]  # those next to a version that has it
     begins_project: bool  # no version was published before the first that has it
 
-    def has(self, version: str) -> bool | None:
-        """Tell whether a version has it, or None if that version was not read."""
-        if Version(version) in map(Version, self.having):
-            return True
-        return False if Version(version) in map(Version, self.lacking) else None
-
     @property
     def came_later(self) -> bool:
         """Whether a version before the first that has it was seen to lack it."""
@@ -61,25 +51,6 @@ class WheelVersions:
         bounds = [] if self.begins_project else [f">={first}"]
         bounds += [f"<={last}"] if has_ended else []
         return self.project + ",".join([*bounds, *(f"!={each}" for each in holes)])
-
-
-def versions_with(
-    builds: Iterable[Build],
-    readings: Iterable[Reading],
-    platforms: Collection[Platform],
-    name: str = "",
-    symbols: Collection[str] = (),
-) -> list[WheelVersions]:
-    """Return the wheels that have one of *builds*, under that name if any, with all *symbols*."""
-    findings: dict[Build, bool | None] = {}
-    for build in builds:
-        if name and names.canonical(build.name) != names.canonical(name):
-            findings[build] = False
-        elif symbols and not build.digest:
-            findings[build] = None
-        else:
-            findings[build] = all(map(build.has, symbols))
-    return wheel_versions(findings, readings, platforms)
 
 
 def wheel_versions(
@@ -113,8 +84,7 @@ def major_of(build: Build) -> int | None:
     """Return the CUDA major of a build's release, or else that in its project's name."""
     if build.labels:
         return build.labels[-1].major
-    match = _MAJOR_OF_PROJECT.fullmatch(build.package.project) if build.package else None
-    return int(match[1]) if match else None
+    return build.package.cuda_major if build.package else None
 
 
 def _is_wheel(package: Package | None) -> bool:
