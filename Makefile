@@ -13,8 +13,8 @@ test: $(READY)
 test-full: $(READY)  ## the slow rest, on the full wheels of two releases
 	$(BIN)/pytest -m full
 
-test-packaging: $(READY)  ## the part of test-full that installs both packages
-	$(BIN)/pytest -n auto tests/test_packaging.py
+test-packaging: $(READY)  ## the part of test-full that installs both packages, and freezes one
+	$(BIN)/pytest -n auto -m full tests/test_packaging.py tests/loader/test_hosts.py
 
 test-windows: $(READY)  ## the loader and the tool under Wine
 	.ci/windows

@@ -1,5 +1,4 @@
 import re
-import subprocess
 import tarfile
 import zipfile
 from pathlib import Path
@@ -8,6 +7,7 @@ import pytest
 
 from ctk_catalog.arch import nvrtc
 from support import downloads
+from support.audits import compiled
 from support.binaries import put, tree
 from support.model import binary, record, store
 from support.packages import Mirror, built_conda, conda_environment, conda_package, deb
@@ -38,11 +38,7 @@ STAND_IN_TARGETS = ("90", "90a", "140")
 
 
 def build(folder, fault=""):
-    folder.mkdir(parents=True)
-    library = folder / "libnvrtc.so.14"
-    command = ["cc", "-shared", "-fPIC", f"-DFAULT={fault}", "-xc", "-", "-o", library]
-    subprocess.run(command, input=STAND_IN, text=True, check=True)
-    return library
+    return put(folder / "libnvrtc.so.14", compiled(STAND_IN, "-shared", f"-DFAULT={fault}"))
 
 
 @pytest.fixture

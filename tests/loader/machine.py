@@ -1,5 +1,6 @@
 """A machine with libraries installed here and there, on which a program runs in a fresh process."""
 
+import ast
 import json
 import os
 import shutil
@@ -24,7 +25,7 @@ SEARCH_PATH = "PATH" if WINDOWS else "LD_LIBRARY_PATH"
 _STEERING = ("CUDA", "CONDA", "CTK_LOADER", "LD_", "PYTHON")
 
 _PRELUDE = """
-import ctypes, json, os, sys, warnings
+import ctypes, os, sys, warnings
 import {package} as loader
 from {package} import load_nvidia_dynamic_lib as load
 
@@ -34,7 +35,7 @@ def opened(loaded):
     return ctypes.CDLL(loaded.abs_path, handle=loaded._handle_uint)
 
 def show(value):
-    print(json.dumps(value))
+    print(ascii(value))  # importing json would take a third of the program's time
 
 def attempt(name, **keywords):
     with warnings.catch_warnings(record=True) as caught:
@@ -156,7 +157,8 @@ class Machine:
         program.write_text("\n".join(parts), "utf-8")
         done = self.python(program)
         assert done.returncode == 0, done.stderr
-        return json.loads(done.stdout.splitlines()[-1])
+        shown = ast.literal_eval(done.stdout.splitlines()[-1])
+        return json.loads(json.dumps(shown))  # so that tuples are lists
 
     def attempt(self, name, before="", **keywords):
         return SimpleNamespace(**self.run(before, f"attempt({name!r}, **{keywords!r})"))

@@ -10,6 +10,9 @@ import pytest
 from loader.machine import SEARCH_PATH, WINDOWS, linux_only
 from loader.made_up import BUILDS
 
+# Freezing takes seconds, so on Linux it is left to `make test-packaging`.
+with_the_packaging_tests = (lambda test: test) if WINDOWS else pytest.mark.full
+
 APPLICATION = """
 import json, sys
 from ctk_loader import find_static_lib, load_nvidia_dynamic_lib
@@ -47,6 +50,7 @@ os._exit(0)
 """
 
 
+@with_the_packaging_tests
 def test_application_frozen_by_pyinstaller_searches_the_system(machine):
     script = machine.root / "application.py"
     script.write_text(APPLICATION)
