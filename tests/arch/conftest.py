@@ -5,13 +5,13 @@ import shutil
 import pytest
 from click.testing import CliRunner
 
+from ctk_catalog.arch import nvrtc
 from ctk_catalog.arch.toolkits import Toolkits
 from ctk_catalog.cli.arch import arch
 from ctk_catalog.model.release import Release
 from ctk_catalog.workspace import Workspace
 from support import downloads
 from support.model import binary, record, store
-from support.targets import real_targets
 
 CUDART = binary("libcudart.so")
 NVRTC = {"12.9.1": "nvidia-cuda-nvrtc-cu12==12.9.86", "13.1.1": "nvidia-cuda-nvrtc==13.1.115"}
@@ -42,7 +42,7 @@ def shared_catalog(tmp_path_factory):
     """A workspace whose targets come from the real nvrtc. Tests share it, so do not write to it."""
     targets = {}
     for release, pin in NVRTC.items():
-        targets[release] = real_targets(pin, Release.parse(release))
+        targets[release] = nvrtc.targets(downloads.unpacked(pin), Release.parse(release))
     for release, (lender, later) in BORROWED.items():
         targets[release] = tuple(each for each in targets[lender] if not re.fullmatch(later, each))
     records = [record(release, targets=names) for release, names in targets.items()]

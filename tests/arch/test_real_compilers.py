@@ -9,12 +9,11 @@ from itertools import product
 
 import pytest
 
-from ctk_catalog.arch import build, lists
+from ctk_catalog.arch import build, lists, nvrtc
 from ctk_catalog.arch.targets import Code, GpuTarget, assembles
 from ctk_catalog.errors import Error
 from ctk_catalog.model.release import Release
 from support import downloads, gpu_code
-from support.targets import real_targets
 
 # The wheel with ptxas, the wheel with nvrtc, and the PTX version of each release.
 RELEASES = {
@@ -35,7 +34,9 @@ class Tools:
         self.bin = next(downloads.unpacked(compilers).glob("nvidia/*/bin"))
         self.pin = compilers
         self.folder = folder
-        self.targets = [GpuTarget.parse(name) for name in real_targets(nvrtc_pin, release)]
+        self.targets = [
+            GpuTarget.parse(name) for name in nvrtc.targets(downloads.unpacked(nvrtc_pin), release)
+        ]
         # A GPU takes whatever its `a` target takes.
         self.gpus = list(
             {target.gpu: target for target in self.targets if target.suffix != "f"}.values()

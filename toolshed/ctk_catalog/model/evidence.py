@@ -166,7 +166,7 @@ class Evidence:
     def first_and_last_sightings(self) -> Sequence[Sighting]:
         """What `sightings` yields, less the repeats between a file's ends in each major.
 
-        That is a quarter of them, and still tells what was shipped and how old it is.
+        That is far fewer, and still tells what was shipped and how old it is.
         """
         first: dict[object, int] = {}
         last: dict[object, int] = {}
