@@ -50,7 +50,7 @@ def releases(folder, factor):
         later = []
         for reading in SHIPPED.evidence.readings:
             label = replace(reading.label, major=reading.label.major + 3 * copy)
-            later.append(replace(reading, label=label, id=""))
+            later.append(reading._replace(label=label, id=""))
         store(later, folder / "pristine/catalog/descriptor_catalog.py")
     return []
 

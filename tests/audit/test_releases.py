@@ -3,7 +3,6 @@
 import shutil
 import subprocess
 import sysconfig
-from dataclasses import replace
 
 import pefile
 import pytest
@@ -155,7 +154,7 @@ def test_symbol_that_came_and_went_is_bounded_on_both_sides(real_workspace):
             names |= {NEW}
         line = " ".join(sorted(names))
         sets[digest(line)] = line
-        new.append(replace(reading, libraries=(row._replace(symbols=digest(line)),), id=""))
+        new.append(reading._replace(libraries=(row._replace(symbols=digest(line)),), id=""))
     store(new, dropped=old, symbols=sets)
     path = put(real_workspace / "ext.so", importer({CUDART: [NEW]}))
     result = Audited(path)
@@ -286,7 +285,7 @@ def test_workspace_without_symbols_borrows_the_tools_for_its_own_releases(real_w
     old = [each for each in readings() if CUDART in [row.name for row in each.libraries]]
     bare = [(each.libraries[0]._replace(symbols=""),) for each in old]
     store(
-        [replace(each, libraries=rows, id="") for each, rows in zip(old, bare, strict=True)],
+        [each._replace(libraries=rows, id="") for each, rows in zip(old, bare, strict=True)],
         dropped=old,
     )
     path = put(real_workspace / "ext.so", importer({CUDART: [NEW]}))

@@ -1,8 +1,8 @@
 """What each GPU would run from a set of codes, whether a list names them or a binary holds them."""
 
 from collections.abc import Iterable
-from dataclasses import dataclass
 from enum import StrEnum
+from typing import NamedTuple
 
 from .gpus import TEGRA
 from .targets import Code
@@ -18,8 +18,7 @@ class Fit(StrEnum):
     NOTHING = "nothing"
 
 
-@dataclass(frozen=True)
-class Coverage:
+class Coverage(NamedTuple):
     toolkit: Toolkit
     codes: frozenset[Code]
     chosen: dict[int, Code | None]  # what the driver would pick on each GPU

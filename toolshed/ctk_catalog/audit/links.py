@@ -6,6 +6,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass, field
 from enum import Enum, auto
 from functools import cached_property
+from typing import NamedTuple
 
 from ..model import names
 from ..model.builds import Build
@@ -26,8 +27,7 @@ class Use(Enum):
     IMPORTED = auto()  # without a link: the binary counts on something else to load it
 
 
-@dataclass(frozen=True)
-class Lack:
+class Lack(NamedTuple):
     """What a file or a release does not have of one link."""
 
     name: bool = False

@@ -1,9 +1,8 @@
 """What a wheel requires of NVIDIA's wheels, for each way in which it can be installed."""
 
 import re
-from dataclasses import dataclass
 from functools import cached_property
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, NamedTuple
 
 from ..errors import Error
 from ..extract import wheels
@@ -27,8 +26,7 @@ _SYSTEMS = {
 }
 
 
-@dataclass(frozen=True)
-class Install:
+class Install(NamedTuple):
     """The requirements that hold together, on one platform and for one Python."""
 
     extra: str

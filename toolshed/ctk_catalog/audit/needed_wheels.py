@@ -2,7 +2,6 @@
 
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import replace
 from typing import NamedTuple
 
 from ..model.builds import Build
@@ -72,7 +71,7 @@ def _for_each_library(
 
 def bounded(versions: WheelVersions) -> str:
     """Return the requirement on those versions, with a lower bound even at the project's first."""
-    return replace(versions, begins_project=False).requirement
+    return versions._replace(begins_project=False).requirement
 
 
 def _one_for_each_project(
@@ -86,7 +85,7 @@ def _one_for_each_project(
         if versions and earlier_versions:
             having = tuple(each for each in versions.having if each in earlier_versions.having)
             lacking = sorted({*versions.lacking, *earlier_versions.lacking}, key=natural)
-            versions = replace(versions, having=having or versions.having, lacking=tuple(lacking))
+            versions = versions._replace(having=having or versions.having, lacking=tuple(lacking))
             is_opened = wheel.is_opened and earlier.is_opened
             wheel = wheel._replace(name=bounded(versions), is_opened=is_opened)
         joined[key] = versions, wheel

@@ -2,7 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Iterator
-from dataclasses import dataclass
+from typing import NamedTuple
 
 from ..arch.coverage import Coverage
 from ..arch.gpus import dotted, gpu_list
@@ -28,8 +28,7 @@ _EXTENTS = {
 Rows = list[tuple[str, str]]
 
 
-@dataclass(frozen=True)
-class AuditReport:
+class AuditReport(NamedTuple):
     question: Question
     verdicts: list[Verdict]
     remarks: list[str]  # on the run as a whole

@@ -2,9 +2,9 @@
 
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
-from dataclasses import dataclass
 from enum import StrEnum
 from functools import cache, partial
+from typing import NamedTuple
 
 from ..arch.gpus import gpu_list
 from ..extract import decoys
@@ -38,8 +38,7 @@ class AuditAnswer(StrEnum):
         return cls.CANNOT_TELL if doubts else cls.YES
 
 
-@dataclass(frozen=True)
-class Verdict:
+class Verdict(NamedTuple):
     distribution: Distribution
     assessments: list[Assessment]
     majors: list[int]  # of CUDA; none if it uses no toolkit library

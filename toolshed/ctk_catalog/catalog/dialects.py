@@ -2,7 +2,6 @@
 
 import ast
 from collections.abc import Collection
-from dataclasses import replace
 
 from ..model.dialect import OWN, Dialect
 from ..model.platform import Arch
@@ -17,8 +16,7 @@ PATHFINDER_FLAT = Dialect(
 )
 
 # From 1.6.1 to 1.9.1. The direction of its tuples changed in 1.8.0, and not in all of them at once.
-PATHFINDER_BY_PROCESSOR = replace(
-    PATHFINDER_FLAT,
+PATHFINDER_BY_PROCESSOR = PATHFINDER_FLAT._replace(
     windows_arches={Arch.X86_64: "x64", Arch.AARCH64: "arm64"},
     nested_keywords={
         "windows_arches": ("supported_windows_arch",),
@@ -34,8 +32,7 @@ PATHFINDER_BY_PROCESSOR = replace(
 )
 
 # From 1.10.1 on.
-PATHFINDER_NESTED = replace(
-    PATHFINDER_BY_PROCESSOR,
+PATHFINDER_NESTED = PATHFINDER_BY_PROCESSOR._replace(
     nested_keywords={
         "linux_sonames": ("linux", "sonames"),
         "site_packages_linux": ("linux", "site_packages"),

@@ -2,7 +2,6 @@
 
 import re
 from collections.abc import Iterable, Iterator
-from dataclasses import replace
 
 from ..model.artifact import Artifact, ArtifactFile
 from ..model.catalog import Catalog
@@ -45,15 +44,14 @@ def identified(scan: Scan, catalog: Catalog) -> Scan:
                 skipped.add(Skipped(path, decoys.OTHER_ARCH))
             else:
                 found.update(_rows(scan, artifact, path, name, systems))
-    scan = replace(
-        scan,
+    scan = scan._replace(
         artifacts=tuple(sorted(found)),
         skipped=tuple(sorted(skipped)),
         other_files=OtherFiles(),
         pinned=_worth_reading(scan.pinned or scan.toolkit, catalog),
     )
     if scan.package and not scan.rows and len(platforms := _named(scan.source)) == 1:
-        scan = replace(scan, empty_on=platforms.pop())
+        scan = scan._replace(empty_on=platforms.pop())
     return without_private_copies(scan, catalog)
 
 
@@ -64,7 +62,7 @@ def _worth_reading(pinned: PinnedRelease | None, catalog: Catalog) -> PinnedRele
     pins = {}
     for platform, own in pinned.pins.items():
         pins[platform] = [pin for pin in own if may_hold_something(pin, catalog)]
-    return replace(pinned, pins=pins)
+    return pinned._replace(pins=pins)
 
 
 def without_private_copies(scan: Scan, catalog: Catalog) -> Scan:
@@ -80,8 +78,7 @@ def without_private_copies(scan: Scan, catalog: Catalog) -> Scan:
         if entry and entry.in_toolkit:
             copies.add(row)
     skipped = [Skipped(row.path, "a separately packaged library's own copy") for row in copies]
-    return replace(
-        scan,
+    return scan._replace(
         binaries=tuple(row for row in scan.binaries if row not in copies),
         artifacts=tuple(row for row in scan.artifacts if row not in copies),
         skipped=tuple(sorted({*scan.skipped, *skipped})),

@@ -4,7 +4,6 @@ import logging
 import os
 import re
 from collections.abc import Callable, Sequence
-from dataclasses import replace
 from functools import partial
 from pathlib import Path
 
@@ -79,11 +78,11 @@ def extract(
         argument, within = storable(given_as[path]), _below(given_as[path], path)
         for scan in contents[path]:
             if scan.rows or scan.skipped or scan.toolkit or scan.empty_on:
-                scans.append(replace(scan, given_as=argument, within=within))
+                scans.append(scan._replace(given_as=argument, within=within))
     if parts_of and not any(scan.rows for scan in scans):
         raise _no_library(next(iter(parts_of)), scans)
     if stated:
-        return [replace(scan, claims=(stated, *scan.claims)) for scan in scans]
+        return [scan._replace(claims=(stated, *scan.claims)) for scan in scans]
     return scans
 
 
@@ -141,7 +140,7 @@ def _read(
         log.info("Reading %s as a manifest.", part.path)
         scan = artifacts.identified(part.manifest.scan(), catalog)
         wanted = [each for each in scan.missing if artifacts.may_hold_something(each.pin, catalog)]
-        return [replace(scan, missing=tuple(wanted))]
+        return [scan._replace(missing=tuple(wanted))]
     with naming(part.path):
         mirror.check_sha256(part.path, part.listings, advance)
         try:
@@ -161,11 +160,11 @@ def _read(
         return [*scans, _not_read(part, "it holds no toolkit library")] if not reasons else scans
     if part.listings:
         listed_by = tuple(each.claims for each in part.listings)
-        scans = [replace(scan, listed_by=listed_by) for scan in scans]
+        scans = [scan._replace(listed_by=listed_by) for scan in scans]
     if part.left:
         scans = scans or [Scan(part.path.name, path=str(part.path))]
         by_path = {each.path: each for each in (*scans[0].skipped, *part.left)}
-        scans[0] = replace(scans[0], skipped=tuple(sorted(by_path.values())))
+        scans[0] = scans[0]._replace(skipped=tuple(sorted(by_path.values())))
     return scans
 
 

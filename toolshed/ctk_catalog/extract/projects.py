@@ -3,7 +3,7 @@
 import logging
 from collections.abc import Iterable, Sequence, Set
 from contextlib import suppress
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from functools import partial
 from itertools import chain
 
@@ -165,7 +165,7 @@ def _fetch_all(wheels: Iterable[PublishedWheel], catalog: Catalog, results: _Res
         try:
             with pip.downloaded(wheel.pin, wheel.platform, advance) as path:
                 scan = artifacts.identified(read(path, advance)[0], catalog)
-            results[wheel] = replace(scan, path="", follows=wheel.follows)
+            results[wheel] = scan._replace(path="", follows=wheel.follows)
         except (pip.Unobtainable, Error) as error:
             results[wheel] = error.args[0]
 

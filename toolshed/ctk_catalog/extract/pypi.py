@@ -2,7 +2,6 @@
 
 from collections import defaultdict
 from collections.abc import Sequence
-from dataclasses import replace
 from functools import partial
 from typing import NamedTuple
 
@@ -54,7 +53,7 @@ def extract(
     for wheel, result in zip(releases_of, jobs.run(fetches, "Fetching wheels"), strict=True):
         releases = tuple(releases_of[wheel])
         if isinstance(result, Scan):
-            scans.append(replace(result, fetched_for=releases, path=""))
+            scans.append(result._replace(fetched_for=releases, path=""))
         elif artifacts.may_hold_something(wheel.pin, catalog):
             missing += [Missing(each, wheel.platform, wheel.pin, result) for each in releases]
     for each in toolkits:

@@ -5,7 +5,6 @@ import os
 import re
 from collections.abc import Container, Iterable, Sequence
 from contextlib import suppress
-from dataclasses import replace
 from pathlib import Path
 
 from ..model import claim, names
@@ -50,7 +49,7 @@ def scans_of(
         for bundle in containers.bundles(path, advance, leave_out):
             # Where one file lists several releases, its own name can speak for none of them.
             if not bundle.is_listing or bundle.source == path.name:
-                bundle = replace(bundle, claims=(*named, *bundle.claims))
+                bundle = bundle._replace(claims=(*named, *bundle.claims))
             scans.append(_scan(bundle, str(path), symbols))
     return scans
 
@@ -131,12 +130,12 @@ def _with_package(bundle: Bundle, paths: list[str], is_folder: bool) -> Bundle:
     package = redist_named(top) if top.endswith("-archive") else None
     if package is None:
         named = package_named(bundle.archive_name) or package_named(bundle.source)
-        return replace(bundle, package=named)
+        return bundle._replace(package=named)
     is_named_so = re.fullmatch(rf"{re.escape(top)}\.(zip|tar(\.\w+)?)", bundle.source)
     if is_named_so or is_folder or bundle.is_listing:
-        return replace(bundle, package=package)
+        return bundle._replace(package=package)
     suffix = ".zip" if "-windows-" in top else ".tar.xz"
-    return replace(bundle, package=package, source=top + suffix)
+    return bundle._replace(package=package, source=top + suffix)
 
 
 def _read_companion(member: Member) -> LibraryHeader | None:

@@ -2,8 +2,8 @@
 
 import re
 from collections.abc import Iterable, Iterator
-from dataclasses import dataclass
 from enum import IntEnum
+from typing import NamedTuple
 
 from . import names
 from .binary import Layout
@@ -63,8 +63,7 @@ class ClaimKind(IntEnum):
     HINT = 5  # any other number in a name
 
 
-@dataclass(frozen=True)
-class Claim:
+class Claim(NamedTuple):
     prefix: Prefix  # a major, a series or a release
     kind: ClaimKind
     by: str  # who says so, as a message calls it

@@ -1,15 +1,15 @@
 """The ways in which catalog files differ. catalog/dialects.py has cuda-pathfinder's."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass, field
+from types import MappingProxyType
+from typing import NamedTuple
 
 from .platform import Arch
 
 KeywordPath = tuple[str, ...]
 
 
-@dataclass(frozen=True)
-class Dialect:
+class Dialect(NamedTuple):
     """How one kind of catalog file is read and edited. The defaults are our own."""
 
     owner: str
@@ -17,7 +17,7 @@ class Dialect:
     # Reading
     # The keywords that lead to each field that is not an argument of DescriptorSpec itself, in the
     # order to write them.
-    nested_keywords: Mapping[str, KeywordPath] = field(default_factory=dict)
+    nested_keywords: Mapping[str, KeywordPath] = MappingProxyType({})
     # A field may be a helper call or a constant, which is read if it can be, and never edited.
     allows_expressions: bool = False
     # Without `file_stems`, only its own names say that nvcuda.dll is `cuda`.
@@ -26,11 +26,11 @@ class Dialect:
     allows_numbered_stems: bool = False
     # What it calls each processor, if a library says which ones it has on Windows, and has its
     # folders apart for each.
-    windows_arches: Mapping[Arch, str] = field(default_factory=dict)
+    windows_arches: Mapping[Arch, str] = MappingProxyType({})
 
     # Editing
     # The class to call where a keyword on the way to a nested field is missing.
-    constructors: Mapping[KeywordPath, str] = field(default_factory=dict)
+    constructors: Mapping[KeywordPath, str] = MappingProxyType({})
     # Otherwise each tuple keeps the direction that it has.
     is_always_newest_first: bool = True
 

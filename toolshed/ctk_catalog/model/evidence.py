@@ -97,7 +97,7 @@ class Evidence:
 
     def __init__(self, readings: Iterable[Reading] = (), *symbols: SymbolLines) -> None:
         """Hold *readings*. *symbols* are the places that have the sets which they name."""
-        by_id = {reading.id: reading for reading in readings}
+        by_id = {reading.id: reading for reading in map(Reading.with_id, readings)}
         self.readings = tuple(by_id[each] for each in sorted(by_id))
         self.dating = Dating(self.readings)
         self._symbol_lines = symbols

@@ -3,7 +3,6 @@
 import hashlib
 import json
 from collections.abc import Iterable, Mapping
-from dataclasses import dataclass, field
 from typing import NamedTuple
 
 from .artifact import ArtifactFile
@@ -48,8 +47,7 @@ class Authored(NamedTuple):
     value: str
 
 
-@dataclass(frozen=True)
-class Reading:
+class Reading(NamedTuple):
     origin: Origin
     label: Label | None  # None where nothing stated one; other readings may still date it
     platform: Platform
@@ -61,12 +59,14 @@ class Reading:
     authored: tuple[Authored, ...] = ()
     # The version that the index listed before this wheel, or "" for its first. None: not asked.
     follows: str | None = None
-    id: str = field(default="", compare=False)  # its name in the store
+    id: str = ""  # its name in the store, which a new one gets as it joins some evidence
 
-    def __post_init__(self) -> None:
-        if not self.id:
-            contents = [self.origin, self.label, self.platform, *self._shown()]
-            object.__setattr__(self, "id", digest(json.dumps(contents, default=str))[:12])
+    def with_id(self) -> "Reading":
+        """Return it as it is if it has an id, and otherwise with the digest of what it showed."""
+        if self.id:
+            return self
+        contents = [self.origin, self.label, self.platform, *self._shown()]
+        return self._replace(id=digest(json.dumps(contents, default=str))[:12])
 
     @property
     def rows(self) -> tuple[Row, ...]:

@@ -1,7 +1,7 @@
 """What reading one input gave."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass, field
+from types import MappingProxyType
 from typing import TYPE_CHECKING, NamedTuple
 
 from .artifact import ArtifactFile
@@ -45,8 +45,7 @@ class OtherFiles(NamedTuple):
     archive_name: str = ""
 
 
-@dataclass(frozen=True)
-class Scan:
+class Scan(NamedTuple):
     # The input's name, without its folder. A package has the name that its metadata gives it.
     source: str
     binaries: tuple[Binary, ...] = ()
@@ -74,9 +73,9 @@ class Scan:
     artifacts: tuple[ArtifactFile, ...] = ()
     # Files that a library opens itself, such as libnvrtc-builtins. They are never its names.
     companions: tuple[Binary, ...] = ()
-    other_files: OtherFiles = field(default_factory=OtherFiles)
+    other_files: OtherFiles = OtherFiles()
     # The exports of each library that was read. One that was only listed has no entry.
-    symbols: Mapping[Binary, Symbols] = field(default_factory=dict, compare=False, repr=False)
+    symbols: Mapping[Binary, Symbols] = MappingProxyType({})
 
     @property
     def rows(self) -> tuple[Binary | ArtifactFile, ...]:

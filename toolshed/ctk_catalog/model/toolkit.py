@@ -1,6 +1,6 @@
 """What the cuda-toolkit distribution says of one release."""
 
-from dataclasses import dataclass
+from typing import NamedTuple
 
 from ..text import natural
 from .package import Package, Pin
@@ -8,8 +8,7 @@ from .platform import Platform
 from .release import Release
 
 
-@dataclass(frozen=True)
-class PinnedRelease:
+class PinnedRelease(NamedTuple):
     """The packages of one release, as the cuda-toolkit distribution or a manifest pins them."""
 
     release: Release

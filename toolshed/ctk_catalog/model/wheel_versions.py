@@ -2,7 +2,6 @@
 
 from collections import defaultdict
 from collections.abc import Collection, Iterable, Mapping
-from dataclasses import dataclass
 from typing import NamedTuple
 
 from packaging.version import Version
@@ -23,8 +22,7 @@ class Gap(NamedTuple):
     before: str  # empty after the newest
 
 
-@dataclass(frozen=True)
-class WheelVersions:
+class WheelVersions(NamedTuple):
     """The versions of one project that were read, for one CUDA major, oldest first."""
 
     project: str

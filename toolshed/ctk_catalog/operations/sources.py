@@ -1,8 +1,8 @@
 """The inputs of a run, as the command line names them."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
 from pathlib import Path
+from typing import NamedTuple
 
 from ..extract import inputs, wildcards
 from ..model.catalog import Catalog
@@ -15,8 +15,7 @@ from ..workspace import Workspace
 SEPARATE = "separate"  # for --pypi: every project of the catalog's separately packaged libraries
 
 
-@dataclass(frozen=True)
-class Sources:
+class Sources(NamedTuple):
     paths: Sequence[str] = ()
     pypi: Sequence[str] = ()
     release: str | None = None

@@ -2,8 +2,8 @@
 
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass
 from pathlib import Path
+from typing import NamedTuple
 
 from ..generate import PACKAGE
 from ..report.sections import Section, as_json
@@ -14,8 +14,7 @@ from ..workspace.lock import locked
 from . import soundness
 
 
-@dataclass(frozen=True)
-class Outcome:
+class Outcome(NamedTuple):
     """What a command changed, or with --check would change, and what there is to tell."""
 
     root: Path

@@ -4,7 +4,6 @@ A value is a person's while no reading shows it. Each reading that comes to show
 """
 
 from collections.abc import Iterable
-from dataclasses import replace
 
 from ..model.catalog import Catalog
 from ..model.evidence import Evidence, Sighting
@@ -27,7 +26,7 @@ def with_notes(catalog: Catalog, earlier: Evidence, new: Iterable[Reading]) -> l
             for value in (fact.value, ""):
                 if Key.of(fact.library, fact.field, value) in authored:
                     notes.add(Authored(fact.library, fact.field, value))
-        readings.append(replace(reading, authored=tuple(sorted(notes))))
+        readings.append(reading._replace(authored=tuple(sorted(notes))))
     return readings
 
 

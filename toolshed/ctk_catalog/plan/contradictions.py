@@ -1,7 +1,6 @@
 """Find where the claims about an input, or the evidence that was made of it, disagree."""
 
 from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import replace
 from itertools import combinations
 from typing import NamedTuple
 
@@ -58,7 +57,7 @@ def without_dates(claims: Sequence[Claim], dating: Dating) -> list[Claim]:
         if major in proven or major <= dating.newest_major + _MOST_MAJORS_AHEAD:
             kept.append(each)
         elif each.prefix.release:
-            kept.append(replace(each, kind=ClaimKind.HINT))
+            kept.append(each._replace(kind=ClaimKind.HINT))
     return kept
 
 

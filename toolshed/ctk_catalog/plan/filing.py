@@ -2,7 +2,7 @@
 
 import logging
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, replace
+from typing import NamedTuple
 
 from ..errors import Error
 from ..model import claim
@@ -19,8 +19,7 @@ from .contradictions import first_contradiction, of_versions, stated_release, wi
 log = logging.getLogger(__name__)
 
 
-@dataclass(frozen=True)
-class Filing:
+class Filing(NamedTuple):
     """Where one input goes in the evidence, and why."""
 
     scan: Scan
@@ -86,8 +85,7 @@ def _refusal(scan: Scan, contradiction: str) -> Error:
     )
 
 
-@dataclass(frozen=True)
-class _FilingRules:
+class _FilingRules(NamedTuple):
     """What the inputs of one run are judged by."""
 
     catalog: Catalog
@@ -99,7 +97,7 @@ class _FilingRules:
         """Return an input's filing. Releases share archives, so each manifest counts by itself."""
         if not scan.listed_by:
             return self._file(scan)
-        filings = [self._file(replace(scan, claims=scan.claims + each)) for each in scan.listed_by]
+        filings = [self._file(scan._replace(claims=scan.claims + each)) for each in scan.listed_by]
         return Filing(
             filings[0].scan,
             labels=tuple(sorted({label for each in filings for label in each.labels})),
@@ -123,7 +121,7 @@ class _FilingRules:
         claims = without_dates([*scan.claims, *proofs], self.dating)
         for each in dict.fromkeys(claims):
             log.info("%s: %s%s.", scan.place, each, ", as a hint" * (each.kind is ClaimKind.HINT))
-        scan = replace(scan, claims=tuple(claims))
+        scan = scan._replace(claims=tuple(claims))
         stated = stated_release(claims)
         contradiction = first_contradiction(claims, rows, scan.package, self.dating)
         if contradiction and not self._may_be_left_out(scan, stated):
@@ -132,11 +130,11 @@ class _FilingRules:
             return _as_trusted(scan, stated, contradiction)
         if stated is None:
             filing = self._by_contents(scan, claims, rows)
-            return replace(filing, left_out=self._pinned_otherwise(scan, filing.releases))
+            return filing._replace(left_out=self._pinned_otherwise(scan, filing.releases))
         objection = contradiction or self._pinned_otherwise(scan, [_release_of(stated)])
         if objection:
             own_claims = [each for each in claims if each.is_from_contents]
-            return replace(self._by_contents(scan, own_claims, rows), left_out=objection)
+            return self._by_contents(scan, own_claims, rows)._replace(left_out=objection)
         return _as_stated(scan, stated, claims)
 
     def _may_be_left_out(self, scan: Scan, stated: Claim | None) -> bool:
@@ -183,7 +181,7 @@ class _FilingRules:
             if contradiction and not self.trust:
                 raise _refusal(scan, contradiction)
             if contradiction:
-                return replace(_as_trusted(scan, pin, contradiction), labels=scan.fetched_for)
+                return _as_trusted(scan, pin, contradiction)._replace(labels=scan.fetched_for)
         return Filing(scan, scan.fetched_for, "pinned by cuda-toolkit")
 
     def _by_contents(self, scan: Scan, claims: list[Claim], rows: list[Row]) -> Filing:
@@ -222,7 +220,7 @@ class _FilingRules:
 
     def _bear_out(self, scan: Scan, hint: Claim, firm: list[Claim], rows: list[Row]) -> bool:
         """Tell whether the contents agree with a hint. Having nothing to say is no agreement."""
-        as_a_name = replace(hint, kind=ClaimKind.NAME)
+        as_a_name = hint._replace(kind=ClaimKind.NAME)
         if first_contradiction([as_a_name, *firm], rows, scan.package, self.dating):
             return False
         if any(each.is_from_contents for each in firm):

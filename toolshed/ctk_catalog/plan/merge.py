@@ -2,8 +2,8 @@
 
 from collections import defaultdict
 from collections.abc import Container, Iterable, Mapping, Sequence
-from dataclasses import dataclass, field
 from operator import itemgetter
+from types import MappingProxyType
 from typing import Any, NamedTuple
 
 from ..model import names
@@ -24,8 +24,7 @@ class Unplaced(NamedTuple):
     place: Place
 
 
-@dataclass(frozen=True)
-class Plan:
+class Plan(NamedTuple):
     """What the catalog and the evidence are to become."""
 
     catalog: Catalog
@@ -34,7 +33,7 @@ class Plan:
     unplaced: Sequence[Unplaced] = ()
     undecided: Sequence[Unplaced] = ()  # dependencies that a load would fail without
     # The artifacts that were seen, and that the tables beside the catalog have no entry for.
-    unlisted: Mapping[Artifact, Sequence[ArtifactFile]] = field(default_factory=dict)
+    unlisted: Mapping[Artifact, Sequence[ArtifactFile]] = MappingProxyType({})
     shown: Sequence[Sighting] = ()  # all that was merged
     is_removal: bool = False
     is_undo: bool = False  # a removal that puts the files back as they were

@@ -4,7 +4,6 @@ import logging
 import re
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import replace
 
 from ..errors import Error
 from ..model.binary import Binary
@@ -89,7 +88,7 @@ def _is_said_by(known: Reading, new: Reading, catalog: Catalog) -> bool:
     if new.repeats(known):
         return True
     rows = [row if catalog.owner(row.name) else row._replace(symbols="") for row in new.libraries]
-    return replace(new, libraries=tuple(rows)).repeats(known)
+    return new._replace(libraries=tuple(rows)).repeats(known)
 
 
 class _SymbolSets:

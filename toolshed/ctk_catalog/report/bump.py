@@ -2,7 +2,7 @@
 
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import cached_property
 
 from ..model.binary import Binary
@@ -95,7 +95,7 @@ class Bump:
             elif section.key == "added":
                 parts += markdown(section, 2)
             else:
-                details += markdown(replace(section, is_folded=True), 2)
+                details += markdown(section._replace(is_folded=True), 2)
         return "\n\n".join([*parts, *details]) + "\n"
 
     def _gains(self) -> str:
@@ -153,8 +153,8 @@ class Bump:
                 note = "The catalog keeps them until `ctk-catalog retire`."
                 if not self.advice.keeps_evidence:
                     note = "The catalog keeps them until you remove them."
-                yield replace(difference.absent, is_decision=True)
-                yield replace(difference.lost, note=note)
+                yield difference.absent._replace(is_decision=True)
+                yield difference.lost._replace(note=note)
                 yield difference.lost_links
                 yield self._symbols(previous, new)
                 if self.plan.catalog.is_own or self.plan.evidence.targets(new):
@@ -166,7 +166,7 @@ class Bump:
             if final and (final in self.releases or release in self.releases):
                 yield pre_release.only_in(self.plan.catalog, self.known, release, self.advice)
                 since = self._symbols(dict.fromkeys(Platform, release), final)
-                yield replace(since, key="pre_release_symbols")
+                yield since._replace(key="pre_release_symbols")
 
     def _scope(self, release: Release) -> Scope:
         entries = set()

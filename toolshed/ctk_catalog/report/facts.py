@@ -1,7 +1,6 @@
 """Facts as rows of a report."""
 
 from collections.abc import Iterable, Sequence
-from dataclasses import replace
 
 from ..model.catalog import Catalog
 from ..model.evidence import Sighting
@@ -56,4 +55,4 @@ def kept_out(catalog: Catalog, seen: Sequence[Sighting], shown: Sequence[Sightin
         too_old = [fact for fact in too_old if fact.key not in within]
     title = f"Kept out of the catalog, which begins at {catalog.oldest_release}"
     note = "The evidence has them. OLDEST_RELEASE in the catalog is the limit."
-    return replace(section("kept_out", title, too_old), note=note)
+    return section("kept_out", title, too_old)._replace(note=note)

@@ -1,7 +1,5 @@
 """What a pre-release had that did not reach the first final release after it."""
 
-from dataclasses import replace
-
 from ..model import names
 from ..model.binary import Binary
 from ..model.catalog import Catalog, Descriptor
@@ -47,7 +45,7 @@ def only_in(catalog: Catalog, evidence: Evidence, pre_release: Release, advice: 
     note = f"`ctk-catalog retire {pre_release}` removes those that no person wrote."
     if not advice.keeps_evidence:
         note = "Remove them by hand, if the catalog has them."
-    return replace(section, note=note, is_decision=True)
+    return section._replace(note=note, is_decision=True)
 
 
 def _facts(catalog: Catalog, sightings: list[Sighting]) -> list[Fact]:

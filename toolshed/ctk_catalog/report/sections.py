@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import dataclass
+from typing import NamedTuple
 
 from ..text import columns, markdown_code
 
@@ -30,8 +30,7 @@ Cell = str | Name | list[str] | int
 Row = tuple[Cell, ...]
 
 
-@dataclass(frozen=True)
-class Section:
+class Section(NamedTuple):
     """One table of a report. It is left out when it has no rows."""
 
     key: str  # what JSON calls it

@@ -169,7 +169,7 @@ def _in_major(
         # A project that is named for a major begins with that major's first release. An artifact
         # keeps its bound, since the readings of earlier formats may not have looked for it.
         is_named_for_it = wheel.project.endswith(f"-cu{major}")
-        wheel = replace(wheel, begins_project=is_named_for_it and not wheel.came_later)
+        wheel = wheel._replace(begins_project=is_named_for_it and not wheel.came_later)
     if runs and runs[0].is_oldest and runs[0].first.numbers != (major, 0, 0):
         not_read.insert(0, f"any release before {runs[0].first}")
     return InMajor(

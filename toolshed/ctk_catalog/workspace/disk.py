@@ -5,8 +5,8 @@ import os
 import shutil
 from collections.abc import Iterable, Mapping, Sequence
 from contextlib import suppress
-from dataclasses import dataclass
 from pathlib import Path
+from typing import NamedTuple
 
 from ..errors import Error
 
@@ -16,8 +16,7 @@ _STAGED = ".ctk-catalog-tmp"
 Files = Mapping[Path, bytes | None]
 
 
-@dataclass(frozen=True)
-class Change:
+class Change(NamedTuple):
     path: Path
     old: bytes | None  # None: there is no such file
     new: bytes | None

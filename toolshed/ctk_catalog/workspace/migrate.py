@@ -74,10 +74,10 @@ def migrate(
                 if isinstance(each.row, Binary) and each.symbols is not None:
                     each.row = each.row._replace(symbols=stored(each.symbols))
             notes = [_note(each) for each in fields.get("authored", [])]
-            for reading in _readings(rows, label, platform):
-                migrated.readings.append(_with_notes(reading, notes, catalog))
+            found = [_with_notes(each, notes, catalog) for each in _readings(rows, label, platform)]
             if label:
-                migrated.readings.extend(_of_the_release(fields, label, platform))
+                found += _of_the_release(fields, label, platform)
+            migrated.readings.extend(map(Reading.with_id, found))
     return migrated
 
 
@@ -173,7 +173,7 @@ def _with_notes(reading: Reading, notes: Sequence[Authored], catalog: Catalog) -
         return reading
     shown = gather(catalog, [Sighting(reading.label, row) for row in reading.rows]).keys()
     fields = {Key(key.library, key.field, "") for key in shown}
-    return replace(reading, authored=tuple(n for n in notes if Key.of(*n) in shown | fields))
+    return reading._replace(authored=tuple(n for n in notes if Key.of(*n) in shown | fields))
 
 
 def _of_the_release(fields: dict[str, Any], label: Label, platform: Platform) -> Iterator[Reading]:

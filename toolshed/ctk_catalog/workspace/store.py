@@ -7,7 +7,6 @@ file of symbols, so nothing that another branch removes can be missed after a me
 import json
 import os
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from dataclasses import replace
 from functools import cached_property
 from pathlib import Path
 from typing import NamedTuple
@@ -102,7 +101,7 @@ class Store(SymbolLines):
         notice = _MIGRATED if self._stored.outdated else ""
         changes = disk.compare(files)
         return [
-            replace(each, is_folded=each.path.suffix == ".txt", notice=notice) for each in changes
+            each._replace(is_folded=each.path.suffix == ".txt", notice=notice) for each in changes
         ]
 
     def _pair(self, name: str, entries: Entries, lines: SymbolLines) -> dict[Path, bytes | None]:

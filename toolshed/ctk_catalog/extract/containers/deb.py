@@ -4,7 +4,6 @@ import re
 import shutil
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
-from dataclasses import replace
 from email.message import Message
 from email.parser import HeaderParser
 from functools import partial
@@ -86,7 +85,7 @@ def _nested(file: InputFile, claims: tuple[Claim, ...]) -> Iterator[Bundle]:
     # The driver and the profilers are expected here, so they are decoys and no unread inputs.
     skipped = tuple(each._replace(may_be_an_input=False) for each in bundle.skipped)
     members = _named_members(file.name, bundle.members)
-    yield replace(bundle, members=members, claims=claims + bundle.claims, skipped=skipped)
+    yield bundle._replace(members=members, claims=claims + bundle.claims, skipped=skipped)
 
 
 def _named_members(name: str, members: Iterable[Member]) -> Iterator[Member]:

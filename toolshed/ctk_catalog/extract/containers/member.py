@@ -2,7 +2,6 @@
 
 from collections.abc import Callable, Iterable
 from contextlib import AbstractContextManager
-from dataclasses import dataclass
 from typing import IO, TYPE_CHECKING, NamedTuple
 
 from ...model.binary import Layout
@@ -34,8 +33,7 @@ class Member(NamedTuple):
         return self.path.rpartition("/")[2]
 
 
-@dataclass(frozen=True)
-class Bundle:
+class Bundle(NamedTuple):
     """Members that were shipped together.
 
     Most inputs are one bundle. A listing has one for each archive in it, and an environment has one

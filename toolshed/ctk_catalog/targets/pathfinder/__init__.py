@@ -77,7 +77,7 @@ class Pathfinder(Target):
         shown = oldest_first([*within_limit(self._ours, asked_for), *seen])
         hints = self.workspace.reference.first_and_last_sightings
         plan = merge(catalog, evidence, shown, hints, adds_dependencies=False)
-        plan = replace(plan, catalog=rules.with_anchors_for_processors(self.catalog, plan.catalog))
+        plan = plan._replace(catalog=rules.with_anchors_for_processors(self.catalog, plan.catalog))
         return side_merge.merged(plan, self.to_look_for(catalog), hints)
 
     def after_removal(self, removal: Removal) -> Removal:
@@ -111,7 +111,7 @@ class Pathfinder(Target):
             return plan
         written = self._catalog_after({each.path: each.new for each in changes if each.new})
         rest = self.merge(written, plan.evidence, plan.shown, ())
-        return replace(plan, catalog=written, unplaced=rest.unplaced, undecided=rest.undecided)
+        return plan._replace(catalog=written, unplaced=rest.unplaced, undecided=rest.undecided)
 
     def verify(self, toolkit: Path) -> "Verification":
         from ...verify import verify_checkout

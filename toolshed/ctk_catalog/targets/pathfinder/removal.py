@@ -46,7 +46,7 @@ def carried_out(
     new = _without(catalog, {fact.key for fact in removed}, removal.plan.catalog)
     tables = {kind: with_values(table, side_values) for kind, table in catalog.side_tables.items()}
     new = replace(rules.with_anchors_for_processors(catalog, new), side_tables=tables)
-    return Removal(replace(removal.plan, catalog=new), removed, authored)
+    return Removal(removal.plan._replace(catalog=new), removed, authored)
 
 
 def _without(catalog: Catalog, going: Container[Key], emptied: Catalog) -> Catalog:

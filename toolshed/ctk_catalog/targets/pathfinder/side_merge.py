@@ -106,8 +106,7 @@ def merged(plan: Plan, sought: Catalog, hints: Sequence[Sighting]) -> Plan:
         else:
             unplaced.setdefault((fact.library, fact.value, lack.place), Unplaced(fact, lack.place))
     new_tables = {kind: with_values(table, new_values) for kind, table in tables.items()}
-    return replace(
-        plan,
+    return plan._replace(
         catalog=replace(plan.catalog, side_tables=new_tables),
         added=[*plan.added, *added.values()],
         unplaced=[*plan.unplaced, *unplaced.values()],
