@@ -26,10 +26,10 @@ def python_string(text: str, quote: str = '"') -> str:
 def markdown_code(text: str) -> str:
     """Return *text* as a code span that it can neither close nor, in a table, leave."""
     text = printable(text).replace("|", "\\|")  # a bar ends the cell even inside a code span
-    longest_run = max(map(len, re.findall("`+", text)), default=0)
-    fence = "`" * (longest_run + 1)
-    padding = " " if longest_run else ""
-    return f"{fence}{padding}{text}{padding}{fence}"
+    if "`" not in text:
+        return f"`{text}`"
+    fence = max(re.findall("`+", text), key=len) + "`"
+    return f"{fence} {text} {fence}"
 
 
 def columns(rows: Iterable[Iterable[str]]) -> list[str]:

@@ -1,6 +1,5 @@
 """What an invariant yields, and the checks that several of them share."""
 
-from pathlib import PureWindowsPath
 from typing import NamedTuple
 
 from ..model.entry import Entry
@@ -15,4 +14,5 @@ def is_relative(path: str) -> bool:
     """Tell whether *path* stays below where it starts, and has forward slashes."""
     if not path or "\\" in path or ".." in path.split("/"):
         return False
-    return not PureWindowsPath(path).anchor
+    has_drive = path[1:2] == ":"
+    return not (has_drive or path.startswith("/"))

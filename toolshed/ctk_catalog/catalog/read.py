@@ -5,7 +5,7 @@ import codecs
 import dataclasses
 import warnings
 from collections.abc import Iterator
-from functools import lru_cache
+from functools import cache, lru_cache
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -115,6 +115,7 @@ def _is_short(node: ast.AST, levels_left: int) -> bool:
     return (node.end_col_offset or 0) - node.col_offset < levels_left
 
 
+@cache
 def _field_types(table: Table) -> dict[str, type]:
     """Return str, bool or tuple for each field of an entry that a file may set."""
     types: dict[str, type] = {}
@@ -134,7 +135,7 @@ def _refuse_tables_built_in_steps(module: ast.Module) -> None:
 def _literal(node: ast.expr | None, kind: type) -> Any:
     """Return the value of *node* if it is a literal of that kind, and otherwise None."""
     if kind is tuple and isinstance(node, ast.Tuple):
-        values = tuple(_literal(element, str) for element in node.elts)
+        values = tuple([_literal(element, str) for element in node.elts])
         return None if None in values else values
     if isinstance(node, ast.Constant) and type(node.value) is kind:
         return node.value

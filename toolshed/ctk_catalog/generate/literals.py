@@ -24,12 +24,13 @@ def literal(value: object, before: str = "", after: str = "", indent: int = 0) -
 def _inline(value: object) -> str:
     if isinstance(value, str):
         return _string(value)
-    if not isinstance(value, tuple | dict):
-        return repr(value)
-    body = ", ".join([key + _inline(element) for key, element in _elements(value)])
+    if isinstance(value, tuple):
+        body = ", ".join(map(_inline, value))
+        return f"({body},)" if len(value) == 1 else f"({body})"
     if isinstance(value, dict):
+        body = ", ".join([f"{_inline(key)}: {_inline(element)}" for key, element in value.items()])
         return f"{{{body}}}"
-    return f"({body},)" if len(value) == 1 else f"({body})"
+    return repr(value)
 
 
 @cache

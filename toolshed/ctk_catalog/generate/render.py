@@ -1,7 +1,7 @@
 """Render the files of templates/ over the view."""
 
 import sys
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
 from functools import cache
 from operator import attrgetter
@@ -10,10 +10,12 @@ from pathlib import Path
 import jinja2
 from jinja2.bccache import Bucket
 
+from ..model.platform import Platform
 from ..model.release import Release
+from ..model.spans import Span
 from ..text import markdown_code
 from .literals import literal
-from .view import Library, View
+from .view import ArtifactView, Library, Majors, ScannedPlatform, View
 
 
 def render(template: str, view: View, **more: object) -> str:
@@ -35,6 +37,27 @@ def _by_name(
 
 def _names(libraries: Iterable[Library]) -> tuple[str, ...]:
     return tuple(library.name for library in libraries)
+
+
+def _cells(
+    entry: Library | ArtifactView, platform: Platform, scanned: ScannedPlatform, majors: Majors
+) -> Iterator[str]:
+    """Yield an entry's cell of SUPPORT.md for each major."""
+    looked_at = scanned.toolkit_majors if entry.packaged_with == "ctk" else scanned.separate_majors
+    for major in majors:
+        if names := entry.history[platform].get(major):
+            yield "<br>".join([_with_releases(name, spans) for name, spans in names.items()])
+        else:
+            yield "not seen" if major in looked_at else "not scanned"
+
+
+def _with_releases(name: str, spans: Sequence[Span]) -> str:
+    words = [markdown_code(name)]
+    if spans:
+        words.append(", ".join(map(str, spans)))
+    if unread := [str(release) for span in spans for release in span.unread]:
+        words.append(f"(not read: {', '.join(unread)})")
+    return " ".join(words)
 
 
 def _version(releases: Sequence[Release]) -> str:
@@ -62,6 +85,11 @@ def _environment() -> jinja2.Environment:
         lstrip_blocks=True,
     )
     environment.filters.update(
-        literal=literal, code=markdown_code, by_name=_by_name, names=_names, version=_version
+        literal=literal,
+        code=markdown_code,
+        by_name=_by_name,
+        names=_names,
+        version=_version,
+        cells=_cells,
     )
     return environment

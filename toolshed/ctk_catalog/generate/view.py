@@ -10,7 +10,7 @@ from ..model.binary import Binary, Layout
 from ..model.catalog import NAME_FIELDS, Catalog, Descriptor
 from ..model.companions import opener_of
 from ..model.entry import ANCHOR_FIELDS, WHEEL_FOLDER_FIELDS, Entry
-from ..model.evidence import Evidence, Row
+from ..model.evidence import Evidence, RecordKey, Row
 from ..model.load_order import dependencies_first
 from ..model.majors import majors_of_name
 from ..model.package import Package
@@ -86,7 +86,7 @@ class ScannedPlatform(NamedTuple):
     """What was looked at on one platform."""
 
     releases: dict[Release, tuple[str, ...]]  # oldest first, each with its unread pins
-    components_read: dict[Release, ReadComponents]
+    components_read: dict[int, dict[Release, ReadComponents]]  # by major, oldest first
     toolkit_majors: frozenset[int]
     separate_majors: frozenset[int]  # those for which separately packaged libraries were read
 
@@ -104,15 +104,17 @@ class View(NamedTuple):
         too_old = evidence.where(lambda record: not catalog.reaches(record.label.numbers))
         evidence = evidence.where(lambda record: catalog.reaches(record.label.numbers))
         seen = _Seen(catalog, evidence, too_old)
+        with_libraries = evidence.scanned()
         with_artifacts = evidence.where(lambda record: record.artifacts)
-        platforms = {each: _scanned(evidence.scanned(), each) for each in Platform}
-        artifact_platforms = {each: _scanned(with_artifacts, each) for each in Platform}
+        read = {each.key: ReadComponents.of(each) for each in evidence}
+        platforms = {each: _scanned(with_libraries, each, read) for each in Platform}
+        artifact_platforms = {each: _scanned(with_artifacts, each, read) for each in Platform}
         return cls(
             libraries=tuple(_library(each, seen, platforms) for each in catalog.descriptors),
             artifacts=tuple(
                 _artifact(each, catalog, seen, artifact_platforms) for each in catalog.artifacts
             ),
-            releases=tuple(reversed(evidence.scanned().releases())),
+            releases=tuple(reversed(with_libraries.releases())),
             majors=_newest_first({record.label.major for record in evidence if record.rows}),
             platforms=platforms,
             artifact_platforms=artifact_platforms,
@@ -202,7 +204,7 @@ class _Seen:
         newest = rows[0]
         shown_as = newest.name if isinstance(newest, Binary) else newest.path
         self.labels[library, platform][major, shown_as] += labels
-        self._packages[library].update(filter(None, [row.package for row in rows]))
+        self._packages[library].update([row.package for row in rows if row.package])
         if newest.layout is Layout.WHEEL:
             self.folder_majors[library, platform.system, newest.folder.lower()].add(major)
             if wheel := next((row for row in rows if row.project), None):
@@ -227,17 +229,19 @@ def _version_order(package: Package | None) -> list[int | str]:
     return natural(package.version if package else "")
 
 
-def _scanned(evidence: Evidence, platform: Platform) -> ScannedPlatform:
+def _scanned(
+    evidence: Evidence, platform: Platform, read: dict[RecordKey, ReadComponents]
+) -> ScannedPlatform:
     releases = {}
-    components_read = {}
+    components_read: dict[int, dict[Release, ReadComponents]] = {}
     separate_majors = set()
     for record in evidence:
         if record.platform is platform and isinstance(record.label, Release):
             releases[record.label] = tuple(map(str, record.unread))
-            components_read[record.label] = ReadComponents.of(record)
+            components_read.setdefault(record.label.major, {})[record.label] = read[record.key]
         elif record.platform is platform and isinstance(record.label, BuiltFor):
             separate_majors.add(record.label.major)
-    toolkit_majors = frozenset(release.major for release in releases)
+    toolkit_majors = frozenset(components_read)
     return ScannedPlatform(releases, components_read, toolkit_majors, frozenset(separate_majors))
 
 
@@ -315,14 +319,14 @@ def _history(
 ) -> dict[int, dict[str, list[Span]]]:
     """Return the runs of releases that had each name of one entry, by major."""
     having = {key: set(seen_in) for key, seen_in in labels.items()}
-    unread = set()
-    for release in set(scanned.components_read).difference(*having.values()):
-        if not scanned.components_read[release].would_show(packages):
-            unread.add(release)
     history: dict[int, dict[str, list[Span]]] = {}
     for (major, name), seen_in in having.items():
-        of_major = [release for release in scanned.releases if release.major == major]
-        history.setdefault(major, {})[name] = spans(seen_in, of_major, unread)
+        read = scanned.components_read.get(major, {})
+        runs = history.setdefault(major, {})[name] = []
+        if any(isinstance(label, Release) for label in seen_in):
+            lacking = set(read).difference(*having.values())
+            unread = {release for release in lacking if not read[release].would_show(packages)}
+            runs += spans(seen_in, list(read), unread)
     return history
 
 

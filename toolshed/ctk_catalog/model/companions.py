@@ -16,6 +16,7 @@ def opener_of(catalog: Catalog, name: str) -> Descriptor | None:
         return None
     soname = f"lib{stem}.so.0" if names.is_dll(name) else name
     for descriptor in catalog.descriptors:
-        if any(fnmatchcase(soname.lower(), each.lower()) for each in descriptor.companions_linux):
-            return descriptor
+        for pattern in descriptor.companions_linux:
+            if fnmatchcase(soname.lower(), pattern.lower()):
+                return descriptor
     return None

@@ -31,7 +31,7 @@ def forget(path: Path | None, source: str, release: str | None, check: bool) -> 
         apply(planned, check)
     sections = removals.sections(removal)
     summary = [*terminal(sections), f"{source} was recorded {removals.where(evidence, readings)}."]
-    return Outcome(workspace.root, planned, sections, summary=summary)
+    return Outcome(workspace.root, planned, lambda: sections, summary=summary)
 
 
 def _readings_named(source: str, release: str | None, evidence: Evidence) -> Sequence[Reading]:

@@ -26,4 +26,4 @@ def retire(path: Path | None, which: str, check: bool) -> Outcome:
     known = workspace.completed(removal.plan.evidence)
     sections = [*removals.sections(removal), removals.unproven(removal, known)]
     summary = [*terminal(sections), *taken_for(which, *retired)]
-    return Outcome(workspace.root, planned, sections, summary=summary)
+    return Outcome(workspace.root, planned, lambda: sections, summary=summary)

@@ -1,6 +1,6 @@
 """The frame around every command that writes: open, lock, read again, and write or only tell."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 from typing import NamedTuple
@@ -19,7 +19,7 @@ class Outcome(NamedTuple):
 
     root: Path
     changes: Sequence[Change]
-    sections: Sequence[Section] = ()
+    sections: Callable[[], Sequence[Section]] = list  # called only for --json
     warnings: Sequence[str] = ()
     summary: Sequence[str] = ()  # the lines for the terminal
 
@@ -34,7 +34,7 @@ class Outcome(NamedTuple):
     def as_json(self, has_written: bool) -> dict[str, object]:
         warnings = [*self.warnings, *(self.notices if has_written else ())]
         facts = {"files": self.files, "written": has_written, "warnings": warnings}
-        return {**facts, **as_json(self.sections)}
+        return {**facts, **as_json(self.sections())}
 
 
 def open_sound(path: Path | None) -> Target:

@@ -75,4 +75,4 @@ def write(target: Target, bump: Bump, check: bool, report: Path | None = None) -
     body = disk.compare({report: bump.body().encode()}) if report else []
     disk.write(body if check else [*body, *planned])
     summary = bump.summary() if planned else bump.brief_summary()
-    return Outcome(target.workspace.root, planned, bump.sections, bump.warnings(), summary)
+    return Outcome(target.workspace.root, planned, lambda: bump.sections, bump.warnings(), summary)

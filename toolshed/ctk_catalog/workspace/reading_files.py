@@ -8,7 +8,7 @@ import json
 import re
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
-from functools import cache
+from functools import cache, partial
 from pathlib import Path
 from typing import Any
 
@@ -30,9 +30,14 @@ Entries = Mapping[str, Reading | None]  # by id
 _SET_HEADING = re.compile(rb"\[(\w+)\]\s*")
 _LAYOUTS = {layout.value: layout for layout in Layout}
 _PLATFORMS = {platform.value: platform for platform in Platform}
+_PACKAGE_FORMATS = {each.value: each for each in PackageFormat}
 _pin = cache(Pin.parse)
 # What each row repeats of its reading: the input's name, its package, and whether it is trusted.
 _Shared = tuple[str, Package | None, bool]
+_Rows = list[dict[str, Any]]
+# These are `_make` without its frame in Python, which counts for 10,000 rows in every run.
+_new_binary = partial(tuple.__new__, Binary)
+_new_artifact = partial(tuple.__new__, ArtifactFile)
 
 
 @contextmanager
@@ -114,51 +119,60 @@ def parse_readings(data: bytes) -> Entries | None:
 
 
 def _reading(reading_id: str, fields: dict[str, Any]) -> Reading:
+    source, path, follows = fields["source"], fields.get("path", ""), fields.get("follows")
+    "".join((source, path, "" if follows is None else follows))  # as in `texts`
     package = _package(*fields["package"]) if "package" in fields else None
-    source, path = texts([fields["source"], fields.get("path", "")])
-    origin = Origin(source, path, package)
     platform = _PLATFORMS[fields["platform"]]
-    shared = (origin.name, package, fields.get("trusted") is True)
-    lists: dict[str, Any] = {}
-    for key in ("libraries", "companions"):
-        if key in fields:
-            lists[key] = tuple([_library(row, platform, shared) for row in fields[key]])
-    if "artifacts" in fields:
-        lists["artifacts"] = tuple(
-            [_artifact(row, platform, shared) for row in fields["artifacts"]]
-        )
-    if "pins" in fields:
-        lists["pins"] = tuple(map(_pin, texts(fields["pins"])))
-    if "targets" in fields:
-        lists["targets"] = texts(fields["targets"])
-    if "authored" in fields:
-        lists["authored"] = tuple(Authored(*texts(note)) for note in fields["authored"])
-    if "follows" in fields:
-        (lists["follows"],) = texts([fields["follows"]])
-    label = Label.from_stored(fields["release"]) if "release" in fields else None
-    return Reading(origin, label, platform, id=reading_id, **lists)
+    shared = (source, package, fields.get("trusted") is True)
+    return Reading(
+        Origin(source, path, package),
+        Label.from_stored(fields["release"]) if "release" in fields else None,
+        platform,
+        _libraries(fields["libraries"], platform, shared) if "libraries" in fields else (),
+        _artifacts(fields["artifacts"], platform, shared) if "artifacts" in fields else (),
+        _libraries(fields["companions"], platform, shared) if "companions" in fields else (),
+        tuple(map(_pin, texts(fields["pins"]))) if "pins" in fields else (),
+        texts(fields["targets"]) if "targets" in fields else (),
+        _notes(fields["authored"]) if "authored" in fields else (),
+        follows,
+        reading_id,
+    )
 
 
-def _library(row: dict[str, Any], platform: Platform, shared: _Shared) -> Binary:
-    name, folder = row["name"], row["folder"]
-    file, symbols = row.get("file", name), row.get("symbols", "")
-    "".join((name, file, folder, symbols))  # as in `texts`, without a call for each of 8,000 rows
-    needed = texts(row["needed"]) if "needed" in row else None
-    layout = _LAYOUTS[row["layout"]]
-    return Binary._make((name, file, folder, layout, platform.arch, needed, *shared, symbols))
+def _libraries(rows: _Rows, platform: Platform, shared: _Shared) -> tuple[Binary, ...]:
+    source, package, trusted = shared
+    arch = platform.arch
+    found = []
+    for row in rows:
+        name, folder, layout = row["name"], row["folder"], _LAYOUTS[row["layout"]]
+        file, symbols = row.get("file", name), row.get("symbols", "")
+        "".join((name, file, folder, symbols))
+        needed = texts(row["needed"]) if "needed" in row else None
+        fields = (name, file, folder, layout, arch, needed, source, package, trusted, symbols)
+        found.append(_new_binary(fields))
+    return tuple(found)
 
 
-def _artifact(row: dict[str, Any], platform: Platform, shared: _Shared) -> ArtifactFile:
-    kind, name, folder = texts([row["kind"], row["name"], row["folder"]])
-    if kind not in KINDS:
-        raise ValueError(f"{kind!r} is no kind of artifact")
-    return ArtifactFile._make((kind, name, folder, _LAYOUTS[row["layout"]], platform, *shared))
+def _artifacts(rows: _Rows, platform: Platform, shared: _Shared) -> tuple[ArtifactFile, ...]:
+    found = []
+    for row in rows:
+        kind, name, folder = row["kind"], row["name"], row["folder"]
+        "".join((kind, name, folder))
+        if kind not in KINDS:
+            raise ValueError(f"{kind!r} is no kind of artifact")
+        layout = _LAYOUTS[row["layout"]]
+        found.append(_new_artifact((kind, name, folder, layout, platform, *shared)))
+    return tuple(found)
+
+
+def _notes(notes: list[object]) -> tuple[Authored, ...]:
+    return tuple(Authored(*texts(note)) for note in notes)
 
 
 @cache
 def _package(package_format: str, project: str, version: str) -> Package:
-    project, version = texts([project, version])
-    return Package(project, version, PackageFormat(package_format))
+    "".join((project, version))
+    return Package(project, version, _PACKAGE_FORMATS[package_format])
 
 
 def texts(value: object) -> tuple[str, ...]:

@@ -38,10 +38,11 @@ def read(file: IO[bytes], wanted: Wanted) -> Contents:
     except elf_sections.DebugOnly:
         return Contents(platform, GpuCode())
     gpu_code, held_names = search.read(sections) if sections and wanted.gpu_code else (None, ())
-    if not any(segment.p_type == "PT_DYNAMIC" for segment in elf.segments):
+    if not elf.segments("PT_DYNAMIC"):
         return Contents(platform, gpu_code)
     count = _symbol_count(elf)
     table = SymbolTable.read(elf, count)
+    table.check()
     return Contents(
         platform,
         gpu_code,
@@ -70,20 +71,25 @@ def _read_on_the_way(elf: ElfFile, search: EmbeddedSearch) -> None:
     That spares a compressed member a second pass: only its end tells where its sections lie.
     """
     with suppress(Skip, Unreadable):  # what matters of it is raised again by the reading proper
-        starts = {segment.p_type: segment.p_offset for segment in elf.segments}
-        for segment in sorted(elf.segments, key=lambda each: each.p_offset):
+        unwinding, dynamic = _start_of(elf, "PT_GNU_EH_FRAME"), _start_of(elf, "PT_DYNAMIC")
+        for segment in sorted(elf.segments("PT_LOAD"), key=lambda each: each.p_offset):
             place = range(segment.p_offset, segment.p_offset + segment.p_filesz)
-            if segment.p_type != "PT_LOAD" or place.start >= elf.header.e_shoff:
+            if place.start >= elf.header.e_shoff:
                 continue
             # Older linkers put the read-only data with the code, and the unwinding tables too.
-            if segment.p_flags & _EXECUTABLE and starts.get("PT_GNU_EH_FRAME", 0) not in place:
+            if segment.p_flags & _EXECUTABLE and max(unwinding, 0) not in place:
                 continue
-            dynamic = starts.get("PT_DYNAMIC", -1)
             if dynamic in place:
                 search.search_ahead(range(place.start, dynamic))
                 elf.values("DT_NEEDED")
                 place = range(dynamic, place.stop)
             search.search_ahead(place)
+
+
+def _start_of(elf: ElfFile, kind: str) -> int:
+    """Return where the segment of that type starts in the file, or -1 if there is none."""
+    segments = elf.segments(kind)
+    return segments[-1].p_offset if segments else -1
 
 
 def _symbol_count(elf: ElfFile) -> int:

@@ -10,7 +10,7 @@ from typing import IO, Any, NamedTuple
 from elftools.common.exceptions import ELFError
 from elftools.common.utils import struct_parse
 from elftools.elf.enums import ENUM_D_TAG_COMMON as TAGS
-from elftools.elf.enums import ENUM_P_TYPE_BASE
+from elftools.elf.enums import ENUM_P_TYPE_BASE as SEGMENT_TYPES
 from elftools.elf.structs import ELFStructs
 
 from ...model.platform import Arch
@@ -20,14 +20,14 @@ from ..faults import Skip, Unreadable
 _ARCHES = {"EM_X86_64": Arch.X86_64, "EM_AARCH64": Arch.AARCH64}
 # The rows of tables are unpacked here, since pyelftools would take half of a scan's time for them.
 _SEGMENT = struct.Struct("<IIQQ8xQ16x")
-_SEGMENT_TYPES = {number: name for name, number in ENUM_P_TYPE_BASE.items()}
 _DYNAMIC_ENTRY = struct.Struct("<qQ")
+_LAST_TAG = TAGS["DT_NULL"]
 _MOST_DYNAMIC_ENTRIES = 4096
 _LONGEST_NAME = 1024
 
 
 class Segment(NamedTuple):
-    p_type: str  # like PT_LOAD, or empty for one that is particular to a processor
+    p_type: int
     p_flags: int
     p_offset: int
     p_vaddr: int
@@ -50,6 +50,11 @@ class ElfFile:
         # for all instances, which would stop every other worker meanwhile.
         self._dynamic: dict[int, list[int]] | None = None
         self._strings: bytes | None = None
+
+    def segments(self, kind: str) -> list[Segment]:
+        """Return each segment of that type, such as PT_LOAD."""
+        number = SEGMENT_TYPES[kind]
+        return [Segment._make(row) for row in self._segment_table if row[0] == number]
 
     def values(self, tag: str) -> list[int]:
         """Return the value of each dynamic entry with that tag, such as DT_NEEDED."""
@@ -89,13 +94,13 @@ class ElfFile:
         return self._file.read(size)
 
     def _file_offset(self, address: int) -> int | None:
-        for segment in self.segments:
-            if segment.p_type == "PT_LOAD" and 0 <= address - segment.p_vaddr < segment.p_filesz:
-                return address - segment.p_vaddr + segment.p_offset
+        for kind, _, offset, start, size in self._segment_table:
+            if 0 <= address - start < size and kind == SEGMENT_TYPES["PT_LOAD"]:
+                return address - start + offset
         return None
 
     def _read_dynamic(self) -> dict[int, list[int]]:
-        segment = next((each for each in self.segments if each.p_type == "PT_DYNAMIC"), None)
+        segment = next(iter(self.segments("PT_DYNAMIC")), None)
         if segment is None:
             raise Unreadable("it has no dynamic segment")
         if not segment.p_filesz:
@@ -104,7 +109,7 @@ class ElfFile:
         self._file.seek(segment.p_offset)
         values: dict[int, list[int]] = {}
         for tag, value in _DYNAMIC_ENTRY.iter_unpack(self._file.read(count * _DYNAMIC_ENTRY.size)):
-            if tag == TAGS["DT_NULL"]:
+            if tag == _LAST_TAG:
                 return values
             values.setdefault(tag, []).append(value)
         raise Unreadable("its dynamic segment has no end")
@@ -125,17 +130,15 @@ class ElfFile:
         return header
 
     @cached_property
-    def segments(self) -> list[Segment]:
+    def _segment_table(self) -> list[tuple[int, ...]]:
+        """The fields of each `Segment`."""
         count, step = self.header.e_phnum, self.header.e_phentsize
         size = (count - 1) * step + _SEGMENT.size if count else 0
         table = self.read("table of segments", self.header.e_phoff, size)
-        segments = []
-        for index in range(count):
-            kind, *place = _SEGMENT.unpack_from(table, index * step)
-            segments.append(Segment(_SEGMENT_TYPES.get(kind, ""), *place))
-        ends = [segment.p_offset + segment.p_filesz for segment in segments if segment.p_filesz]
+        rows = [_SEGMENT.unpack_from(table, index * step) for index in range(count)]
+        ends = [offset + size for _, _, offset, _, size in rows if size]
         self.refuse_if_cut(max(ends, default=0))
-        return segments
+        return rows
 
     def _parse_header(self) -> Any:
         try:

@@ -27,22 +27,24 @@ class SymbolTable(NamedTuple):
 
     @classmethod
     def read(cls, elf: ElfFile, count: int) -> "SymbolTable":
-        """Read the table and check it, so that nothing can fail when its names are decoded."""
         if not count:
             return cls(b"", b"")
         addresses = elf.values("DT_SYMTAB")
         if not addresses:
             raise Unreadable("it has no symbol table")
         rows = elf.table("symbol table", addresses[0], count * _SYMBOL.size)
-        name_offsets = _words(rows)[:: _SYMBOL.size // _WORD]
-        if elf.strings.find(b"\0", max(name_offsets)) < 0:
-            raise Unreadable("a symbol's name lies outside its string table")
         return cls(rows, elf.strings)
+
+    def check(self) -> None:
+        """Refuse a damaged table, so that nothing can fail when its names are decoded."""
+        name_offsets = _words(self.rows)[:: _SYMBOL.size // _WORD]
+        if name_offsets and self.strings.find(b"\0", max(name_offsets)) < 0:
+            raise Unreadable("a symbol's name lies outside its string table")
 
     def exports(self) -> Symbols:
         # Addresses change with every build. Without them, equal exports have equal tables.
         without_addresses = memoryview(self.rows).cast("Q")[:: _SYMBOL.size // 8].tobytes()
-        return c_symbols(self.strings, self._exported, without_addresses)
+        return c_symbols(self.strings, self._exported, without_addresses, self.check)
 
     def public_symbols(self) -> Iterator[tuple[int, int, bool, bool]]:
         """Yield each public symbol's row, where its name starts, if it is defined, and if weak."""

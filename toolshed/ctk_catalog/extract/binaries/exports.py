@@ -4,6 +4,7 @@ import hashlib
 import re
 from collections.abc import Callable, Iterable, Iterator
 from typing import NamedTuple
+from weakref import WeakValueDictionary
 
 from ...model.platform import Arch
 from ...model.symbols import Symbols
@@ -14,6 +15,7 @@ LONGEST_NAME = 4096  # a longer one is cut
 _C_NAME = re.compile(rb"(?!_Z|\?)[^\0]{1,%d}" % LONGEST_NAME)
 # Tables that are larger than any of the toolkit's hold mostly C++ names, and are not worth keeping.
 _LARGEST_KEPT = 2**18
+_in_use: WeakValueDictionary[str, Symbols] = WeakValueDictionary()  # by fingerprint
 
 
 class LibraryHeader(NamedTuple):
@@ -23,18 +25,36 @@ class LibraryHeader(NamedTuple):
     exports: Symbols | None = None  # None where they were not asked for
 
 
-def c_symbols(strings: bytes, offsets: Callable[[], Iterable[int]], table: bytes) -> Symbols:
-    """Return the C names at those offsets, which were taken from *table* alone."""
+def c_symbols(
+    strings: bytes,
+    offsets: Callable[[], Iterable[int]],
+    table: bytes,
+    check: Callable[[], None] = lambda: None,
+) -> Symbols:
+    """Return the C names at those offsets, which were taken from *table* alone.
+
+    Most libraries export the same in the next release. Equal tables are checked and kept only once.
+    """
     fingerprint = _fingerprint(table, strings)
+    symbols = _in_use.get(fingerprint)
+    if symbols is None:
+        check()
+        symbols = _in_use[fingerprint] = Symbols(_decoder(strings, offsets, table), fingerprint)
+    return symbols
+
+
+def _decoder(
+    strings: bytes, offsets: Callable[[], Iterable[int]], table: bytes
+) -> Callable[[], Iterable[str]]:
     if len(table) + len(strings) <= _LARGEST_KEPT:
-        return Symbols(lambda: _c_names(strings, offsets()), fingerprint)
+        return lambda: _c_names(strings, offsets())
     names = []
     total = 0
     for name in _c_names(strings, offsets()):
         names.append(name)
         total += len(name)
         limits.check_table("list of exports", total)  # names may overlap in the table
-    return Symbols(lambda: names, fingerprint)
+    return lambda: names
 
 
 def _fingerprint(table: bytes, strings: bytes) -> str:

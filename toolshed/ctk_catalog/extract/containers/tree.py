@@ -37,7 +37,7 @@ def members(
                     yield Member(f"{path}/")
                 elif links.is_worth_following(entry):
                     pending.append((entry.path, f"{path}/"))
-            elif names.is_library_file(entry.name) and not os.path.isfile(entry):
+            elif names.is_library_file(entry.name) and not _is_file(entry):
                 yield Member(path, _broken_link)
             elif _is_file(entry) and links.is_worth_following(entry):
                 yield Member(path, partial(open_file, entry.path))
