@@ -14,6 +14,7 @@ PACKAGE = REPO / "toolshed/ctk_catalog"
 LAYERS = [
     "runtime",
     "errors",
+    "patterns",
     "text",
     "model",
     "catalog",

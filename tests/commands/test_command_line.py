@@ -27,7 +27,7 @@ def detailed(verbose):
 
 
 def example(*arguments):
-    group = Group(sections={"Commands": [plain, detailed]})
+    group = Group(commands=[plain, detailed], sections={})
     result = CliRunner().invoke(group, arguments, catch_exceptions=False)
     return result.stdout, result.stderr
 

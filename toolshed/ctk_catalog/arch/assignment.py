@@ -3,6 +3,7 @@
 import re
 from typing import NamedTuple
 
+from ..patterns import lazy_compile
 from . import entries
 
 # Letter case is ignored in all of these.
@@ -35,23 +36,23 @@ _ASSIGNMENTS = [
 ]
 
 # One flag of a whole command. Any word after it might be more of the list, with the quotes lost.
-_CMAKE_FLAG = re.compile(
+_CMAKE_FLAG = lazy_compile(
     rf"""-D\s*(?P<name>\w*arch\w*){_TYPE}=(?P<value>"[^"]*"|'[^']*'|[^\s"']++)"""
     r"""(?=["']?\s*(?:[-./&$]|\Z))""",
     re.IGNORECASE,
 )
-_ANY_LIST_ASSIGNED = re.compile(r"arch\w*+(?::\w+)?=|\n", re.IGNORECASE)
+_ANY_LIST_ASSIGNED = lazy_compile(r"arch\w*+(?::\w+)?=|\n", re.IGNORECASE)
 
-_QUOTED_OR_COMMENT = re.compile(r"""("[^"\n]*")|(?:^|\s)#.*""", re.MULTILINE)
-_CONTINUATION = re.compile(r"[\\^`]\r?\n|\s[\\^`]\Z")
-_PROMPT_OR_MARKUP = re.compile(r"\A(?:[\s\ufeff`%!>#]|\$\s)+")
-_CMAKE_OPTIONS = re.compile(r'\s(?:CACHE|PARENT_SCOPE)\b(?:"[^"]*"|[^")])*\)?\Z')
-_NEXT_COMMAND = re.compile(
+_QUOTED_OR_COMMENT = lazy_compile(r"""("[^"\n]*")|(?:^|\s)#.*""", re.MULTILINE)
+_CONTINUATION = lazy_compile(r"[\\^`]\r?\n|\s[\\^`]\Z")
+_PROMPT_OR_MARKUP = lazy_compile(r"\A(?:[\s\ufeff`%!>#]|\$\s)+")
+_CMAKE_OPTIONS = lazy_compile(r'\s(?:CACHE|PARENT_SCOPE)\b(?:"[^"]*"|[^")])*\)?\Z')
+_NEXT_COMMAND = lazy_compile(
     r"[ \t]+(?:&&|\./|(?:pip3?|python[0-9.]*|uv|c?make|ninja|bash|sh)\b).*\Z"
 )
-_SHELL_DEFAULT = re.compile(r"\$\{\w+:?[-=](.*)\}", re.DOTALL)
+_SHELL_DEFAULT = lazy_compile(r"\$\{\w+:?[-=](.*)\}", re.DOTALL)
 _QUOTES = "\"'`\u2018\u2019\u201c\u201d"
-_QUOTED = re.compile(rf"[{_QUOTES}]([^{_QUOTES}]*)[{_QUOTES}]+[\s,;)}}]*")
+_QUOTED = lazy_compile(rf"[{_QUOTES}]([^{_QUOTES}]*)[{_QUOTES}]+[\s,;)}}]*")
 
 
 class Assignment(NamedTuple):

@@ -6,15 +6,16 @@ from enum import Enum
 from typing import NamedTuple
 
 from ..errors import Error
+from ..patterns import lazy_compile
 from .targets import Code, GpuTarget
 from .toolkits import Toolkit
 
 KEYWORDS = ("all", "all-major", "native")  # CMake and nvcc share them
 
 # Anything but separators, and the quotes, brackets and line continuations of shells and Python.
-_WORD = re.compile(r"""[^\s;,=:"'`^()\[\]{}\\\ufeff\u2018\u2019\u201c\u201d]+""")
-_DETACHED_PTX = re.compile(r" ?\+ ?(?=ptx)", re.IGNORECASE)
-_NUMBER = re.compile(r"(sm_?|compute_)?([1-9][0-9]?\.?[0-9][af]?)(\+ptx|-real|-virtual)?")
+_WORD = lazy_compile(r"""[^\s;,=:"'`^()\[\]{}\\\ufeff\u2018\u2019\u201c\u201d]+""")
+_DETACHED_PTX = lazy_compile(r" ?\+ ?(?=ptx)", re.IGNORECASE)
+_NUMBER = lazy_compile(r"(sm_?|compute_)?([1-9][0-9]?\.?[0-9][af]?)(\+ptx|-real|-virtual)?")
 
 # The names of GPU generations, as torch.utils.cpp_extension expands them.
 NAMED = {

@@ -1,9 +1,9 @@
 """Read nvcc's -gencode, -arch and -code flags as nvcc does."""
 
-import re
 from collections.abc import Sequence
 
 from ..errors import Error
+from ..patterns import lazy_compile
 from .entries import KEYWORDS, ArchEntry, Style, for_keyword
 from .targets import Code, GpuTarget, assembles
 from .toolkits import Toolkit
@@ -12,7 +12,7 @@ _GENCODE = ("-gencode", "--generate-code")
 _ARCH = ("-arch", "--gpu-architecture")
 _CODE = ("-code", "--gpu-code")
 _CLAUSE_KEYS = ("arch", "code")
-_IMAGE = re.compile(r"(?P<kind>sm|compute)_(?P<target>[1-9][0-9]{1,2}[af]?)")
+_IMAGE = lazy_compile(r"(?P<kind>sm|compute)_(?P<target>[1-9][0-9]{1,2}[af]?)")
 
 Clause = dict[str, list[str]]  # the values of "arch" and of "code", in the order typed
 

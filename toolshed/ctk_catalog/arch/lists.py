@@ -5,6 +5,7 @@ from collections.abc import Iterable
 from typing import NamedTuple
 
 from ..errors import Error
+from ..patterns import lazy_compile
 from . import assignment, flags
 from .entries import KEYWORDS, NAMED, ArchEntry, Number, Style, for_keyword, spell, split
 from .targets import Code
@@ -18,8 +19,8 @@ _TOOL_THAT_READS = {
     "CUDA_ARCHITECTURES": Style.CMAKE,
     "CUDAARCHS": Style.CMAKE,
 }
-_TORCH_ENTRY = re.compile(r"[0-9]+\.[0-9][af]?(\+PTX)?")
-_CMAKE_ENTRY = re.compile(r"[0-9]+[af]?(-real|-virtual)?")
+_TORCH_ENTRY = lazy_compile(r"[0-9]+\.[0-9][af]?(\+PTX)?")
+_CMAKE_ENTRY = lazy_compile(r"[0-9]+[af]?(-real|-virtual)?")
 
 
 class TypedList(NamedTuple):

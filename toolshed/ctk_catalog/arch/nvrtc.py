@@ -16,12 +16,13 @@ from ..extract.scratch import scratch_folder
 from ..model.package import package_named
 from ..model.platform import Platform, System
 from ..model.release import Prefix, Release
+from ..patterns import lazy_compile
 
 _SECONDS = 120
 _PROBE = Path(__file__).with_name("probe.py")
 _FILES = {
-    System.LINUX: re.compile(r"libnvrtc(-builtins)?\.so[0-9.]*"),
-    System.WINDOWS: re.compile(r"nvrtc(-builtins)?64_[0-9_]+\.dll", re.IGNORECASE),
+    System.LINUX: lazy_compile(r"libnvrtc(-builtins)?\.so[0-9.]*"),
+    System.WINDOWS: lazy_compile(r"nvrtc(-builtins)?64_[0-9_]+\.dll", re.IGNORECASE),
 }
 
 _log = logging.getLogger(__name__)

@@ -1,14 +1,14 @@
 """Compiler targets, and the rules for which GPU runs the code built for one."""
 
-import re
 from functools import cache
 from typing import NamedTuple
 
 from ..errors import Error
 from ..model.release import Prefix, Release
+from ..patterns import lazy_compile
 from .gpus import TEGRA, dotted
 
-_TARGET = re.compile(r"([1-9][0-9]?)\.?([0-9])([af]?)")
+_TARGET = lazy_compile(r"([1-9][0-9]?)\.?([0-9])([af]?)")
 # The first series whose nvlink takes sm_80 code for sm_87.
 _TEGRA_JOINS_ITS_MAJOR = Prefix((13, 2))
 

@@ -1,6 +1,5 @@
 """What the evidence knows of each catalogued library. It is read only for those that are used."""
 
-import re
 from collections import defaultdict
 from functools import cached_property
 
@@ -13,10 +12,11 @@ from ..model.majors import MajorRange, majors_of_name
 from ..model.platform import Platform, System
 from ..model.reading import Reading
 from ..model.release import Label, Release
+from ..patterns import lazy_compile
 from ..workspace import Workspace
 from .distribution import without_hash
 
-_PREFIX = re.compile(r"_*[a-z]+(?=[A-Z])")  # the cuda of cudaMalloc
+_PREFIX = lazy_compile(r"_*[a-z]+(?=[A-Z])")  # the cuda of cudaMalloc
 
 
 class KnownLibrary:

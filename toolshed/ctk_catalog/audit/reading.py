@@ -2,7 +2,6 @@
 
 import logging
 import posixpath
-import re
 import threading
 from collections.abc import Iterator
 from pathlib import Path
@@ -15,6 +14,7 @@ from ..extract.containers.member import Member
 from ..extract.faults import Skip, UnknownFormat, Unreadable, naming
 from ..model.catalog import Catalog
 from ..model.scan import Skipped
+from ..patterns import lazy_compile
 from ..text import decode
 from .distribution import BinaryFile, Distribution, is_named_like_nvidias, without_hash
 from .metadata import WheelMetadata
@@ -22,7 +22,7 @@ from .metadata import WheelMetadata
 log = logging.getLogger(__name__)
 
 _PACKAGE_SUFFIXES = (".whl", ".conda")
-_WHEEL_FILE = re.compile(r"(?P<folder>[^/]+\.dist-info)/(?P<name>METADATA|WHEEL)")
+_WHEEL_FILE = lazy_compile(r"(?P<folder>[^/]+\.dist-info)/(?P<name>METADATA|WHEEL)")
 _NESTED_ARCHIVE = "an archive inside an input, to be passed by itself"
 _NO_METADATA = "its requirements, since it has no single, sound METADATA"
 

@@ -1,6 +1,5 @@
 """Rewrite a catalog's source so that it reads as another Catalog, and keep every other byte."""
 
-import re
 from collections.abc import Sequence
 from dataclasses import fields
 from typing import Any, NamedTuple
@@ -12,6 +11,7 @@ from ..model.artifact import Artifact
 from ..model.catalog import Catalog, Descriptor
 from ..model.dialect import KeywordPath
 from ..model.entry import Entry
+from ..patterns import lazy_compile
 from ..text import python_string
 from .brackets import Bracketed, Brackets
 from .folding import Folded
@@ -19,7 +19,7 @@ from .read import too_deep
 from .tables import ARTIFACTS, LIBRARIES, Table
 
 WIDTH = 120
-_LINE_END = re.compile(r"\r\n|\r|\n")
+_LINE_END = lazy_compile(r"\r\n|\r|\n")
 _WINDOWS_ANCHORS = ("anchor_rel_dirs_windows", "anchor_rel_dirs_windows_arm64")
 _TIGHT_EQUAL = cst.AssignEqual(cst.SimpleWhitespace(""), cst.SimpleWhitespace(""))
 

@@ -4,10 +4,11 @@ import re
 
 from ..model.catalog import Catalog
 from ..model.entry import Entry
+from ..patterns import lazy_compile
 
-_OPENING = re.compile(rb"\w+\(")
+_OPENING = lazy_compile(rb"\w+\(")
 _MARK = b"#\x01folded "
-_MARKED_LINE = re.compile(re.escape(_MARK) + rb"([0-9]+)(?:\r\n|\r|\n)")
+_MARKED_LINE = lazy_compile(re.escape(_MARK) + rb"([0-9]+)(?:\r\n|\r|\n)")
 
 
 class Folded:

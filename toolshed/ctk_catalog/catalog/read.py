@@ -5,13 +5,14 @@ import codecs
 import dataclasses
 import warnings
 from collections.abc import Iterator
-from functools import cache, lru_cache
+from functools import lru_cache
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any
 
 from ..errors import Error
 from ..model.catalog import Catalog, Descriptor
 from ..model.declined import Decline, Declined, Proposal
+from ..model.dialect import KeywordPath
 from ..model.entry import Expression
 from ..model.release import Prefix, Release
 from ..text import has_conflict_markers, nearest
@@ -35,12 +36,6 @@ _DECLINED_SHAPE = (
 class _ReadError(Exception):
     def __init__(self, node: ast.expr | ast.stmt | ast.keyword, cause: str) -> None:
         super().__init__(f"line {node.lineno}: {cause}")
-
-
-class _Argument(NamedTuple):
-    node: ast.expr | None
-    # Where an expression stands in the way to a nested field, `node` is that expression.
-    rest_of_path: tuple[str, ...] = ()
 
 
 def source_of(path: Path) -> bytes:
@@ -115,7 +110,6 @@ def _is_short(node: ast.AST, levels_left: int) -> bool:
     return (node.end_col_offset or 0) - node.col_offset < levels_left
 
 
-@cache
 def _field_types(table: Table) -> dict[str, type]:
     """Return str, bool or tuple for each field of an entry that a file may set."""
     types: dict[str, type] = {}
@@ -153,6 +147,11 @@ def _name_of(call: ast.Call) -> str:
     return call.func.id if isinstance(call.func, ast.Name) else ""
 
 
+def _given(call: ast.Call) -> dict[str, ast.expr]:
+    """Return the value of each keyword in a call."""
+    return {keyword.arg or "": keyword.value for keyword in call.keywords}
+
+
 class _CatalogReader:
     def __init__(self, module: ast.Module) -> None:
         _refuse_tables_built_in_steps(module)
@@ -160,6 +159,7 @@ class _CatalogReader:
         self.constants = self.expressions.constants
         self.class_defaults = self.expressions.class_defaults
         self.dialect = dialects.recognise(module, self._keywords(LIBRARIES))
+        self._fields = {table: self._fields_of(table) for table in (LIBRARIES, ARTIFACTS)}
 
     def catalog(self, path: str) -> Catalog:
         if self.constants.get(LIBRARIES.variable) is None:
@@ -179,6 +179,11 @@ class _CatalogReader:
 
     def _keywords(self, table: Table) -> tuple[str, ...]:
         return tuple(self.class_defaults.get(table.spec) or _field_types(table))
+
+    def _fields_of(self, table: Table) -> list[tuple[str, type, KeywordPath]]:
+        """Return each field that an entry may set, with its type and the keywords on its way."""
+        types = _field_types(table)
+        return [(field, kind, self.dialect.keyword_path(field)) for field, kind in types.items()]
 
     def _entries(self, table: Table) -> tuple[Any, ...]:
         node = self.constants[table.variable]
@@ -237,8 +242,9 @@ class _CatalogReader:
         self._check_keywords(entry, table)
         fields: dict[str, Any] = {}
         expressions = {}
-        for field, kind in _field_types(table).items():
-            node, rest_of_path = self._find(entry, self.dialect.keyword_path(field))
+        given = _given(entry)
+        for field, kind, path in self._fields[table]:
+            node, rest_of_path = self._find(table.spec, given, path)
             if node is None:
                 if field in table.required:
                     raise _ReadError(entry, f"this descriptor has no {field}")
@@ -256,12 +262,11 @@ class _CatalogReader:
                     expressions[field] = Expression(node.lineno, unread=ast.unparse(node))
             else:
                 raise _ReadError(node, f"{field} must be {_EXPECTED[kind]}")
-        written = frozenset(keyword.arg or "" for keyword in entry.keywords)
         return table.entry_type(
             **fields,
             line=entry.lineno,
             last_line=entry.end_lineno or entry.lineno,
-            written=written,
+            written=frozenset(given),
             expressions=expressions,
         )
 
@@ -285,20 +290,20 @@ class _CatalogReader:
                 raise _ReadError(keyword, f"{keyword.arg} is given twice")
             seen.add(keyword.arg)
 
-    def _find(self, call: ast.Call, path: tuple[str, ...]) -> _Argument:
-        """Follow a path of keywords into a call, to the value that is given or else the default."""
-        given = None
-        for keyword in call.keywords:
-            if keyword.arg == path[0]:
-                given = keyword.value
-                break
-        node = given or self.class_defaults.get(_name_of(call), {}).get(path[0])
+    def _find(
+        self, class_name: str, given: dict[str, ast.expr], path: KeywordPath
+    ) -> tuple[ast.expr | None, KeywordPath]:
+        """Follow a path of keywords into a call, to the value that is given or else the default.
+
+        Where an expression stands in the way, return that with the rest of the path.
+        """
+        node = given.get(path[0]) or self.class_defaults.get(class_name, {}).get(path[0])
         if len(path) == 1 or not isinstance(node, ast.Call):
-            return _Argument(node, path[1:])
+            return node, path[1:]
         # An edit can stand in for a default like LinuxLib(), but not for one with arguments.
-        if self._is_plain_constructor(node) and (given or not node.keywords):
-            return self._find(node, path[1:])
-        return _Argument(node, path[1:])
+        if self._is_plain_constructor(node) and (path[0] in given or not node.keywords):
+            return self._find(_name_of(node), _given(node), path[1:])
+        return node, path[1:]
 
     def _is_plain_constructor(self, call: ast.Call) -> bool:
         """Tell whether *call* makes one of the file's own classes, from keywords alone."""

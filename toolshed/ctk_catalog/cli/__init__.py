@@ -3,37 +3,40 @@
 A subcommand parses, calls and prints. It imports its machinery when it runs, so --help is quick.
 """
 
+from collections import UserDict
+from importlib import import_module
+from itertools import chain
+
 import click
 
-from . import (
-    add,
-    arch,
-    audit,
-    check,
-    diff,
-    export,
-    forget,
-    generate,
-    init,
-    retire,
-    scan,
-    update,
-    verify,
-    which,
-)
 from .command import Group
 
-update_catalog = update.update
+_SECTIONS = {
+    "Bump the catalog": ["update", "add", "check", "verify"],
+    "Set up, regenerate and undo": ["init", "generate", "forget", "retire"],
+    "Ask the evidence": ["which", "diff", "scan", "export"],
+    "Build and ship your own binaries": ["arch", "audit"],
+}
+
+
+class _Subcommands(UserDict[str, click.Command]):
+    """Each subcommand is imported from the module of its name, when click asks for it."""
+
+    def __getitem__(self, name: str) -> click.Command:
+        if name not in self:
+            raise KeyError(name)
+        command: click.Command = getattr(import_module(f".{name}", __name__), name)
+        return command
+
+
+def update_catalog() -> None:
+    main.commands["update"]()
 
 
 @click.group(
     cls=Group,
-    sections={
-        "Bump the catalog": [update.update, add.add, check.check, verify.verify],
-        "Set up, regenerate and undo": [init.init, generate.generate, forget.forget, retire.retire],
-        "Ask the evidence": [which.which, diff.diff, scan.scan, export.export],
-        "Build and ship your own binaries": [arch.arch, audit.audit],
-    },
+    commands=_Subcommands.fromkeys(chain(*_SECTIONS.values())),
+    sections=_SECTIONS,
     context_settings={"help_option_names": ["-h", "--help"]},
 )
 @click.version_option(package_name="ctk-catalog")

@@ -138,6 +138,10 @@ def record(
     conclude(record_targets(catalog, releases, source, check), check)
 
 
-@click.group(cls=Group, sections={"Commands": [list_targets, check, matrix, record]})
+@click.group(
+    cls=Group,
+    commands=[list_targets, check, matrix, record],
+    sections={"Commands": ["list", "check", "matrix", "record"]},
+)
 def arch() -> None:
     """Show what each release can build, and which GPUs can run it."""

@@ -9,6 +9,7 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from ..model.platform import System
+from ..patterns import lazy_compile
 from ..text import decode
 from .inventory import Inventory
 from .layout import PythonEnvironment, venv_settings
@@ -16,9 +17,9 @@ from .packages import InstalledPackage
 from .search_paths import SearchPaths
 
 _CONDAS = ("conda", "mamba", "micromamba")
-_CONDA_COMMAND = re.compile(r"^# cmd: .*?\b(micromamba|mamba|conda)(\.exe|-script\.py)? ", re.M)
+_CONDA_COMMAND = lazy_compile(r"^# cmd: .*?\b(micromamba|mamba|conda)(\.exe|-script\.py)? ", re.M)
 _SEEDS = ("pip", "setuptools", "wheel")
-_PLAIN_WORD = re.compile(r"[\w:/\\.=-]+")
+_PLAIN_WORD = lazy_compile(r"[\w:/\\.=-]+")
 
 
 class Shell:

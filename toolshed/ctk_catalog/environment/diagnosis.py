@@ -1,12 +1,12 @@
 """Group what would fail by its cause, and put each cause and its cure into words."""
 
 import os
-import re
 from collections import defaultdict
 from collections.abc import Callable, Hashable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from typing import TypeVar
 
+from ..patterns import lazy_compile
 from . import compiler
 from .builds import KnownBuilds
 from .cures import Cure, Cures
@@ -19,7 +19,7 @@ from .packages import InstalledPackage
 from .search_paths import PathEntry, SearchPaths
 from .wording import Wording, listed
 
-_MAJOR_IN_NAME = re.compile(r"-cu([0-9]+)\Z")
+_MAJOR_IN_NAME = lazy_compile(r"-cu([0-9]+)\Z")
 
 Item = TypeVar("Item")
 Key = TypeVar("Key", bound=Hashable)

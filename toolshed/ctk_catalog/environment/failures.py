@@ -9,11 +9,12 @@ from filecmp import cmp
 
 from ..model import names
 from ..model.companions import opener_of
+from ..patterns import lazy_compile
 from .builds import KnownBuilds
 from .inventory import Inventory, name_of
 from .linker import LoadedFile, Process, Via
 
-_PREFIX = re.compile(r"_*[a-z]{3,}(?=[A-Z_])")  # the nccl of ncclCommResume
+_PREFIX = lazy_compile(r"_*[a-z]{3,}(?=[A-Z_])")  # the nccl of ncclCommResume
 _NOT_READ = ("_Z", "?", "#")  # C++ names, and ordinals
 
 

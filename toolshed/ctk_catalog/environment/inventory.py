@@ -17,6 +17,7 @@ from ..model.catalog import Catalog
 from ..model.companions import opener_of
 from ..model.platform import Platform
 from ..model.scan import EMPTY, LFS_POINTER, NOT_A_BINARY
+from ..patterns import lazy_compile
 from . import packages
 from .layout import PythonEnvironment
 from .packages import InstalledPackage
@@ -24,8 +25,8 @@ from .requirements import RequirementGraph
 
 log = logging.getLogger(__name__)
 
-_BINARY = re.compile(r"\.(so(\.[0-9]+)*|dll|pyd|exe)\Z|(\A|/)bin/[^./]+\Z", re.IGNORECASE)
-_EXTENSION_MODULE = re.compile(r"(?!lib)\w+\.so|\w+\.(cpython-|pypy|abi3).*so|.*\.pyd", re.I)
+_BINARY = lazy_compile(r"\.(so(\.[0-9]+)*|dll|pyd|exe)\Z|(\A|/)bin/[^./]+\Z", re.IGNORECASE)
+_EXTENSION_MODULE = lazy_compile(r"(?!lib)\w+\.so|\w+\.(cpython-|pypy|abi3).*so|.*\.pyd", re.I)
 _NO_LIBRARY = (EMPTY, NOT_A_BINARY, LFS_POINTER)  # the linker stops at these, and looks no further
 
 

@@ -10,14 +10,15 @@ from functools import cached_property
 from pathlib import Path
 
 from ..extract.wildcards import expand
+from ..patterns import lazy_compile
 from ..text import decode
 
 _SITE_NAMES = ("site-packages", "dist-packages")
 _SITE_PATTERNS = ("lib*/*/site-packages", "lib*/*/dist-packages", "Lib/site-packages")
 _INTERPRETERS = ("bin/python", "bin/python3", "Scripts/python.exe", "python.exe")
-_PYTHON_VERSION = re.compile(r"python(3\.[0-9]+)")
-_INTERPRETER_NAME = re.compile(r"python[0-9.]*(\.exe)?", re.IGNORECASE)
-_ADDED_DLL_FOLDER = re.compile(r"""add_dll_directory\((r?(?:'[^']*'|"[^"]*"))\)""")
+_PYTHON_VERSION = lazy_compile(r"python(3\.[0-9]+)")
+_INTERPRETER_NAME = lazy_compile(r"python[0-9.]*(\.exe)?", re.IGNORECASE)
+_ADDED_DLL_FOLDER = lazy_compile(r"""add_dll_directory\((r?(?:'[^']*'|"[^"]*"))\)""")
 
 
 @dataclass(frozen=True)

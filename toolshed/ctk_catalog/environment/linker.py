@@ -1,7 +1,6 @@
 """Work out which file a process would get for each name, by the rules of Linux and of Windows."""
 
 import os
-import re
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 from enum import Enum, auto
@@ -10,11 +9,12 @@ from functools import cache
 from ..extract.binaries.contents import Contents
 from ..model import names
 from ..model.platform import System
+from ..patterns import lazy_compile
 from .inventory import Inventory, name_of
 from .packages import InstalledPackage
 from .search_paths import PathEntry, SearchPaths, system_files
 
-_ORIGIN = re.compile(r"\$ORIGIN\b|\$\{ORIGIN\}")
+_ORIGIN = lazy_compile(r"\$ORIGIN\b|\$\{ORIGIN\}")
 _FINDERS = ("cuda-pathfinder", "ctk-loader")
 
 

@@ -1,12 +1,12 @@
 """Sort what would go wrong in loading by how much it matters."""
 
 import logging
-import re
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 
 from ..audit.distribution import BinaryFile
 from ..audit.variants import Variants
+from ..patterns import lazy_compile
 from . import preloads
 from .builds import KnownBuilds
 from .failures import Failure, MissingLibrary, WrongCopy
@@ -18,7 +18,7 @@ from .search_paths import SearchPaths
 
 log = logging.getLogger(__name__)
 
-_NAMED_FOR_CUDA = re.compile(r"-(gpu|cuda|cu[0-9])")
+_NAMED_FOR_CUDA = lazy_compile(r"-(gpu|cuda|cu[0-9])")
 
 
 @dataclass

@@ -18,13 +18,14 @@ from packaging.requirements import InvalidRequirement, Requirement
 from packaging.utils import canonicalize_name
 
 from ..errors import Error
+from ..patterns import lazy_compile
 from ..text import decode
 from .layout import PythonEnvironment
 
-_NVIDIAS_NAME = re.compile(r"nvidia-|cuda-|cudatoolkit|libcu|libnv|libnpp|cudnn|nccl|cutensor")
-_NVIDIAS_WHEEL = re.compile(r"nvidia[-_]|cuda[-_](toolkit|version|cudart)", re.IGNORECASE)
-_CONDA_VERSION = re.compile(r"[0-9][0-9.]*(\.\*)?")
-_EDITABLE_MAPPING = re.compile(
+_NVIDIAS_NAME = lazy_compile(r"nvidia-|cuda-|cudatoolkit|libcu|libnv|libnpp|cudnn|nccl|cutensor")
+_NVIDIAS_WHEEL = lazy_compile(r"nvidia[-_]|cuda[-_](toolkit|version|cudart)", re.IGNORECASE)
+_CONDA_VERSION = lazy_compile(r"[0-9][0-9.]*(\.\*)?")
+_EDITABLE_MAPPING = lazy_compile(
     r"^MAPPING\b[^=]*= *(\{.*\})", re.MULTILINE
 )  # as setuptools writes it
 

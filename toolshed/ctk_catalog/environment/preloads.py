@@ -10,14 +10,15 @@ from pathlib import Path
 from typing import NamedTuple
 from warnings import catch_warnings
 
+from ..patterns import lazy_compile
 from .packages import InstalledPackage
 
 _LOADING_CALLS = (b"CDLL", b"LoadLibrary", b"WinDLL", b"add_dll_directory")
-_NVIDIAS_FOLDER = re.compile(rb"""["'/]nvidia["'/.]|import nvidia|from nvidia""")
-_QUOTED_LIBRARY = re.compile(rb"""["'/]lib([\w-]+)\.so""")
-_COMMENT = re.compile(rb"^[ \t]*#.*", re.MULTILINE)
+_NVIDIAS_FOLDER = lazy_compile(rb"""["'/]nvidia["'/.]|import nvidia|from nvidia""")
+_QUOTED_LIBRARY = lazy_compile(rb"""["'/]lib([\w-]+)\.so""")
+_COMMENT = lazy_compile(rb"^[ \t]*#.*", re.MULTILINE)
 # Frameworks set their libraries up near the top of their package, and have thousands of files.
-_SHALLOW_SOURCE = re.compile(r"(.*site-packages/)?(?!\.\.)([^/]+/){0,2}[^/]+\.py")
+_SHALLOW_SOURCE = lazy_compile(r"(.*site-packages/)?(?!\.\.)([^/]+/){0,2}[^/]+\.py")
 
 
 class Preloads(NamedTuple):

@@ -11,6 +11,7 @@ from ..model import claim, names
 from ..model.claim import Claim, ClaimKind
 from ..model.package import package_named, split_deb_name
 from ..model.scan import Skipped
+from ..patterns import lazy_compile
 from . import containers, decoys, layout, limits, mirror
 from .containers import folder as folders
 from .containers import site_packages, tree
@@ -18,14 +19,14 @@ from .faults import naming
 from .layout import ARCHIVE_FILE, VERSION_FILES
 
 # What NVIDIA publishes. Wherever it lies, it is read, and damage to it is an error.
-_DOWNLOAD = re.compile(
+_DOWNLOAD = lazy_compile(
     r".*(\.whl|\.conda|\.deb|-archive\.(tar\.xz|zip)|-[0-9.]+-\w+\.tar\.bz2)"
     r"|cuda[-_][0-9].*\.(run|exe)",
     re.IGNORECASE | re.DOTALL,
 )
-_LISTING_NAME = re.compile(r".*\.(txt|lst|list|log)|cuda[-_][0-9].*", re.IGNORECASE | re.DOTALL)
+_LISTING_NAME = lazy_compile(r".*\.(txt|lst|list|log)|cuda[-_][0-9].*", re.IGNORECASE | re.DOTALL)
 # The folders of an installed toolkit. They hold thousands of files, and no input.
-_INSTALLED = re.compile(r"bin|lib|lib64|include|targets", re.IGNORECASE)
+_INSTALLED = lazy_compile(r"bin|lib|lib64|include|targets", re.IGNORECASE)
 
 _NO_INPUT = "it is not a library, an archive or a listing"
 _NOT_OWNED = "no wheel beside it owns it; if it is an input, pass it by itself"

@@ -7,16 +7,16 @@ Its table has one of two forms:
 """
 
 import ast
-import re
 import warnings
 
 from ..arch import entries
 from ..arch.gpus import dotted
 from ..errors import Error
 from ..model.platform import Arch
+from ..patterns import lazy_compile
 
 _TABLE = "TORCH_CUDA_ARCH_LIST_TABLE"
-_CUDA = re.compile(r"([0-9]{2})\.?([0-9]{1,2})")
+_CUDA = lazy_compile(r"([0-9]{2})\.?([0-9]{1,2})")
 _FORM_ERROR = f"its {_TABLE} has a form that this tool does not know"
 
 Lists = dict[str, dict[str, str]]  # by CUDA series, like "13.0", and then by processor

@@ -9,13 +9,14 @@ from packaging.version import Version
 from ..errors import Error
 from ..model.platform import Platform
 from ..model.release import Prefix
+from ..patterns import lazy_compile
 from .tables import TomlTable
 
 DEFAULT_PLATFORM = Platform.LINUX_X86_64
 PLATFORMS = (DEFAULT_PLATFORM, Platform.LINUX_AARCH64, Platform.WINDOWS_X86_64)
 
-_STABLE_CPYTHON = re.compile(r"3\.(?:[6-9]|[1-9][0-9])(?:\.[0-9]{1,2})?")
-_WHEEL_CUDA = re.compile(r"(?:cu)?([0-9]{2})\.?([0-9]{1,2})(?:\.[0-9]{1,2})?", re.IGNORECASE)
+_STABLE_CPYTHON = lazy_compile(r"3\.(?:[6-9]|[1-9][0-9])(?:\.[0-9]{1,2})?")
+_WHEEL_CUDA = lazy_compile(r"(?:cu)?([0-9]{2})\.?([0-9]{1,2})(?:\.[0-9]{1,2})?", re.IGNORECASE)
 
 
 def on_platform(platform: Platform) -> str:

@@ -11,11 +11,12 @@ from pathlib import Path
 from typing import Any, TypeVar
 
 from ..errors import Error
+from ..patterns import lazy_compile
 from ..text import decode, did_you_mean
 
 MAX_BYTES = 256 * 1024
 # tomllib needs memory in the square of a dotted key's length: 400 MB for a key of 20 kB.
-_LONG_KEY = re.compile(r"""(?:\.[ \t]*+(?:[\w-]++|"(?:[^"\\\n]|\\.)*+"|'[^'\n]*+')[ \t]*+){32}""")
+_LONG_KEY = lazy_compile(r"""(?:\.[ \t]*+(?:[\w-]++|"(?:[^"\\\n]|\\.)*+"|'[^'\n]*+')[ \t]*+){32}""")
 
 Value = TypeVar("Value")
 

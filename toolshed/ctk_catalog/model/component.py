@@ -4,9 +4,9 @@ A component whose folder begins with `cuda_` or `lib`, or whose package has NVID
 maintainer, is recognised without a row.
 """
 
-import re
 from typing import NamedTuple
 
+from ..patterns import lazy_compile
 from .package import Package, component
 
 
@@ -72,11 +72,12 @@ BY_NAME = {each.name: each for each in COMPONENTS}
 TOOLKIT_FOLDERS = frozenset(folder for each in COMPONENTS for folder in each.folders)
 
 _LIBRARY_NAMES = tuple(each.name for each in COMPONENTS if each.artifact_word is None)
-# The patterns are for packages alone, so they are compiled only when one is met.
-_TOOLKIT_PACKAGE = r"cuda|cuda-.*|cudatoolkit|nsight.*|lib(cu|nv|np)[a-z]+(-dev)?-[1-9][0-9]-[0-9]+"
+_TOOLKIT_PACKAGE = lazy_compile(
+    r"cuda|cuda-.*|cudatoolkit|nsight.*|lib(cu|nv|np)[a-z]+(-dev)?-[1-9][0-9]-[0-9]+"
+)
 # A licence that only begins with another, such as Apache's, covers code that was bundled.
-_LICENCE = r"(?i)(LicenseRef-)?(NVIDIA|\w+[- ]Software[- ]License[- ]Agreement\Z)"
-_MAINTAINER = r"(?i)nvidia|cudatools"
+_LICENCE = lazy_compile(r"(?i)(LicenseRef-)?(NVIDIA|\w+[- ]Software[- ]License[- ]Agreement\Z)")
+_MAINTAINER = lazy_compile(r"(?i)nvidia|cudatools")
 
 
 def is_named_for_a_library(word: str) -> bool:
@@ -92,6 +93,6 @@ def is_of_the_toolkit(package: Package) -> bool:
 
 def is_nvidias_package(name: str, licence: str = "", maintainer: str = "") -> bool:
     """Tell whether a conda package or a deb is NVIDIA's. Some have an open licence, or none."""
-    if is_named_for_a_library(name) or re.fullmatch(_TOOLKIT_PACKAGE, name):
+    if is_named_for_a_library(name) or _TOOLKIT_PACKAGE.fullmatch(name):
         return True
-    return bool(re.match(_LICENCE, licence) or re.search(_MAINTAINER, maintainer))
+    return bool(_LICENCE.match(licence) or _MAINTAINER.search(maintainer))

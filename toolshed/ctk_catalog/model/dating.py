@@ -1,11 +1,11 @@
 """Which releases had which version of each component, as the readings of packages tell."""
 
-import re
 from collections import defaultdict
 from collections.abc import Sequence
 from functools import cached_property
 from typing import NamedTuple
 
+from ..patterns import lazy_compile
 from ..text import natural
 from . import names
 from .binary import Binary
@@ -14,9 +14,9 @@ from .reading import Reading, Row
 from .release import Release
 
 # A package's version begins with two digits. libnvvm.so.4.0.0 and libcupti.so.2025.2.1 have none.
-_FILE_VERSION = re.compile(r".*\.so\.([1-9][0-9](?:\.[0-9]+){2,})")
+_FILE_VERSION = lazy_compile(r".*\.so\.([1-9][0-9](?:\.[0-9]+){2,})")
 # NVIDIA's installers give a file its full version, or none. Such a name comes from a wheel.
-_BARE_NAME = re.compile(r"(?i).*(\.so\.[0-9]+(\.[0-9]+)?|\.dll)")
+_BARE_NAME = lazy_compile(r"(?i).*(\.so\.[0-9]+(\.[0-9]+)?|\.dll)")
 _NEWEST_MAJOR_KNOWN = 13  # for a workspace that has no evidence yet
 
 

@@ -18,8 +18,10 @@ from .platform import Platform
 from .reading import Reading, SymbolLines
 from .reading import Row as Row
 from .release import Label, Release
+from .tuples import maker
 
 _row_order = attrgetter("name", "layout", "folder", "source", "file")
+_artifact_order = attrgetter("name", "layout", "folder", "source")
 
 
 class Sighting(NamedTuple):
@@ -27,6 +29,9 @@ class Sighting(NamedTuple):
 
     label: Label | None  # None where nothing tells
     row: Row
+
+
+_new_sighting = maker(Sighting)
 
 
 class RecordKey(NamedTuple):
@@ -50,16 +55,16 @@ class Record:
     @cached_property
     def binaries(self) -> tuple[Binary, ...]:
         """The libraries. Where a file was read, a listing of its name adds nothing."""
-        rows = sorted((row for each in self.readings for row in each.libraries), key=_row_order)
-        if all(row.was_read for row in rows):
+        rows = sorted([row for each in self.readings for row in each.libraries], key=_row_order)
+        if None not in [row.needed for row in rows]:  # all were read
             return tuple(rows)
         read = {_place(row) for row in rows if row.was_read}
         return tuple(row for row in rows if row.was_read or _place(row) not in read)
 
     @cached_property
     def artifacts(self) -> tuple[ArtifactFile, ...]:
-        rows = (row for each in self.readings for row in each.artifacts)
-        return tuple(sorted(rows, key=_row_order))
+        rows = [row for each in self.readings for row in each.artifacts]
+        return tuple(sorted(rows, key=_artifact_order))
 
     @property
     def companions(self) -> tuple[Binary, ...]:
@@ -84,7 +89,7 @@ class Record:
         return tuple(sorted((pin for pin in others if not self._has_files_of(pin)), key=str))
 
     def sightings(self) -> list[Sighting]:
-        return list(map(Sighting._make, zip(repeat(self.label), self.rows)))
+        return list(map(_new_sighting, zip(repeat(self.label), self.rows)))
 
     def _has_files_of(self, pin: Pin) -> bool:
         """Tell whether a tree or a listing has the component, which only its files then show."""
@@ -168,15 +173,18 @@ class Evidence:
 
         That is far fewer, and still tells what was shipped and how old it is.
         """
-        first: dict[object, int] = {}
-        last: dict[object, int] = {}
-        dated = [(record.label, row) for record in self for row in record.rows]
-        for index, (label, row) in enumerate(dated):
-            key = label.major, row.identity
-            first.setdefault(key, index)
-            last[key] = index
-        ends = sorted({*first.values(), *last.values()})
-        return [*(Sighting(*dated[index]) for index in ends), *self._undated()]
+        dated: list[Sighting] = []
+        places: dict[int, dict[object, list[int]]] = defaultdict(lambda: defaultdict(list))
+        for record in self:
+            in_major = places[record.label.major]
+            for index, row in enumerate(record.rows, len(dated)):
+                in_major[row.identity].append(index)
+            dated += record.sightings()
+        ends: set[int] = set()
+        for in_major in places.values():
+            for indexes in in_major.values():
+                ends.update((indexes[0], indexes[-1]))
+        return [*(dated[index] for index in sorted(ends)), *self._undated()]
 
     def _undated(self) -> Iterator[Sighting]:
         undated: list[Row] = []

@@ -47,9 +47,7 @@ def gather(catalog: Catalog, sightings: Iterable[Sighting]) -> dict[Key, Fact]:
     Pass the sightings oldest first, and those of no release last.
     """
     facts: dict[Key, Fact] = {}
-    for row, labels in _grouped(within_limit(catalog, sightings)):
-        first = labels[0] if labels else None
-        last = labels[-1] if labels else None
+    for row, first, last in _grouped(within_limit(catalog, sightings)):
         for fact in _shown_by(catalog, row, first, last):
             key = fact.key
             known = facts.setdefault(key, fact)
@@ -71,13 +69,20 @@ def declared(catalog: Catalog) -> set[Key]:
     return keys
 
 
-def _grouped(sightings: Iterable[Sighting]) -> Iterator[tuple[Row, list[Label]]]:
-    """Return each distinct row with its labels. This saves work: most repeat in every release."""
+def _grouped(sightings: Iterable[Sighting]) -> Iterator[tuple[Row, Label | None, Label | None]]:
+    """Yield each distinct row with its first and last label. Most repeat in every release."""
     groups: dict[object, list[Sighting]] = defaultdict(list)
     for sighting in sightings:
         groups[sighting.row.identity].append(sighting)
     for group in groups.values():
-        yield group[0].row, [label for label, _ in group if label]
+        yield group[0].row, _first_label(group), _first_label(reversed(group))
+
+
+def _first_label(sightings: Iterable[Sighting]) -> Label | None:
+    for label, _ in sightings:
+        if label:
+            return label
+    return None
 
 
 def _shown_by(

@@ -5,20 +5,22 @@ from enum import StrEnum
 from functools import cache
 from typing import NamedTuple
 
-_REDIST = re.compile(
+from ..patterns import lazy_compile
+
+_REDIST = lazy_compile(
     r"(?P<project>\w+)-(?:linux|windows)-\w+-(?P<version>[0-9.]+)(?:_cuda[0-9.]+)?-archive.*"
 )
-_CONDA = re.compile(
+_CONDA = lazy_compile(
     r"(?P<project>[\w.-]+?)-(?P<version>[0-9][0-9.]*)-"
     r"(?:\w+\.(?:conda|tar\.bz2|json)|\w*h[0-9a-f]{7}_[0-9]+)"
 )
 # `dpkg-deb --extract` is often given the file's own name, less its suffix, for the folder.
-_DEB = re.compile(r"([a-z][a-z0-9.+-]*)_([0-9][^_]*)_(?:\w+\.deb|(?<=-[0-9]_)(?:amd64|arm64))")
-_DEB_SERIES = re.compile(r"-[0-9]+-[0-9]+\Z")
-_DEB_UPSTREAM = re.compile(r"(?:[0-9]+(?::|%3a))?([0-9.]*)")
-_MAJOR_OF_PROJECT = re.compile(r".*-cu([1-9][0-9])")
-_BUILT_FOR = re.compile(r"[-_]cu(?:da)?([1-9][0-9])(?![0-9])", re.IGNORECASE)
-_WRAPPER_WORDS = re.compile(r"\A(nvidia-)?(cuda-|lib)?|-(cu[0-9]+|linux-\w+|win-\w+)\Z")
+_DEB = lazy_compile(r"([a-z][a-z0-9.+-]*)_([0-9][^_]*)_(?:\w+\.deb|(?<=-[0-9]_)(?:amd64|arm64))")
+_DEB_SERIES = lazy_compile(r"-[0-9]+-[0-9]+\Z")
+_DEB_UPSTREAM = lazy_compile(r"(?:[0-9]+(?::|%3a))?([0-9.]*)")
+_MAJOR_OF_PROJECT = lazy_compile(r".*-cu([1-9][0-9])")
+_BUILT_FOR = lazy_compile(r"[-_]cu(?:da)?([1-9][0-9])(?![0-9])", re.IGNORECASE)
+_WRAPPER_WORDS = lazy_compile(r"\A(nvidia-)?(cuda-|lib)?|-(cu[0-9]+|linux-\w+|win-\w+)\Z")
 
 
 class PackageFormat(StrEnum):

@@ -12,7 +12,7 @@ from .release import Release
 from .symbols import Symbols
 from .toolkit import PinnedRelease
 
-if TYPE_CHECKING:  # its patterns are slow to compile, and an audit needs none
+if TYPE_CHECKING:  # an audit needs no claims
     from .claim import Claim
 
 EMPTY = "an empty file"

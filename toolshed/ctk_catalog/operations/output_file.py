@@ -1,6 +1,5 @@
 """Make sure that a file named by an output option replaces nothing of value."""
 
-import re
 from collections.abc import Iterable
 from pathlib import Path
 
@@ -10,16 +9,17 @@ from ..extract.faults import naming
 from ..extract.layout import ARCHIVE_FILE
 from ..extract.mirror import MANIFEST_NAME
 from ..model import names
+from ..patterns import lazy_compile
 from ..workspace import CATALOG, Workspace
 
 # The names of files in each language. Those of the last group are never a built-in export.
 _LANGUAGES = {
-    "json": re.compile(r".*\.json"),
-    "c": re.compile(r".*\.([ch](pp|xx)?|cc|hh|cuh?)"),
-    "rust": re.compile(r".*\.rs"),
-    "cmake": re.compile(r".*\.cmake"),
-    "markdown": re.compile(r".*\.md"),
-    "other": re.compile(r".*\.(py|toml|ya?ml|sh|rst)|cmakelists\.txt|makefile"),
+    "json": lazy_compile(r".*\.json"),
+    "c": lazy_compile(r".*\.([ch](pp|xx)?|cc|hh|cuh?)"),
+    "rust": lazy_compile(r".*\.rs"),
+    "cmake": lazy_compile(r".*\.cmake"),
+    "markdown": lazy_compile(r".*\.md"),
+    "other": lazy_compile(r".*\.(py|toml|ya?ml|sh|rst)|cmakelists\.txt|makefile"),
 }
 
 

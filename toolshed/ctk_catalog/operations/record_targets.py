@@ -1,6 +1,5 @@
 """`ctk-catalog arch record`: put the targets that a release's nvrtc reports into the evidence."""
 
-import re
 from collections.abc import Mapping, Sequence
 from functools import partial
 from pathlib import Path
@@ -15,10 +14,11 @@ from ..model.evidence import Evidence
 from ..model.platform import Platform
 from ..model.reading import Origin, Reading
 from ..model.release import Prefix, Release, is_latest, matching
+from ..patterns import lazy_compile
 from ..text import columns
 from .transaction import Outcome, apply, exclusive, open_sound
 
-_NVRTC_PROJECT = re.compile(r"nvidia-cuda-nvrtc(-cu[0-9]+)?")
+_NVRTC_PROJECT = lazy_compile(r"nvidia-cuda-nvrtc(-cu[0-9]+)?")
 
 Targets = Mapping[Release, tuple[str, ...]]
 

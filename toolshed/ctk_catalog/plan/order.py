@@ -1,6 +1,5 @@
 """Where a new name or folder goes in its tuple: by the release that shipped it."""
 
-import re
 from collections.abc import Mapping, Sequence
 from functools import cache
 from itertools import pairwise
@@ -11,10 +10,11 @@ from ..model.catalog import NAME_FIELDS, Catalog
 from ..model.entry import WHEEL_FOLDER_FIELDS
 from ..model.facts import Fact, Key
 from ..model.release import BuiltFor, Label, Release
+from ..patterns import lazy_compile
 from ..text import natural
 
-_NUMBER = re.compile(r"[0-9]+")
-_VERSION = re.compile(r"[0-9]+(?:\.[0-9]+)+")
+_NUMBER = lazy_compile(r"[0-9]+")
+_VERSION = lazy_compile(r"[0-9]+(?:\.[0-9]+)+")
 
 
 class Age(NamedTuple):

@@ -1,7 +1,6 @@
 """Turn what the inputs showed into readings, and add those that the evidence lacks."""
 
 import logging
-import re
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 
@@ -14,13 +13,14 @@ from ..model.reading import Origin, Reading, Row, digest
 from ..model.release import Label, Release
 from ..model.scan import Scan
 from ..model.symbols import Symbols
+from ..patterns import lazy_compile
 from . import authorship
 from .filing import Filing
 
 log = logging.getLogger(__name__)
 
 # No compiler makes any other name, and in a file of symbols a space or a [ would end one.
-_PLAIN_NAME = re.compile(r"[!-Z\\-~][!-~]*")
+_PLAIN_NAME = lazy_compile(r"[!-Z\\-~][!-~]*")
 
 
 def refuse_damaged(catalog: Catalog, scans: Iterable[Scan]) -> None:
@@ -102,8 +102,8 @@ class _SymbolSets:
         """Keep a set, and return its digest."""
         if symbols.fingerprint not in self._digests:
             line = " ".join(sorted(filter(_PLAIN_NAME.fullmatch, symbols.decoded())))
-            self._digests[symbols.fingerprint] = digest(line)
-            self.lines[digest(line)] = line
+            self._digests[symbols.fingerprint] = name = digest(line)
+            self.lines[name] = line
         return self._digests[symbols.fingerprint]
 
 

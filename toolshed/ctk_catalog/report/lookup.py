@@ -10,6 +10,7 @@ from ..model.companions import opener_of
 from ..model.entry import Entry
 from ..model.majors import MajorRange, majors_of_name
 from ..model.wheel_versions import Findings
+from ..patterns import lazy_compile
 from ..text import nearest
 from ..workspace import Workspace
 from .name_index import NameIndex
@@ -19,17 +20,17 @@ from .which import Answer, completed
 # No input shows the driver's exports, so its functions are known by their form alone. Those of
 # libcuda have two words after the cu, with few exceptions, which cuDNN and cuSPARSELt have not.
 _DRIVER_FUNCTIONS = {
-    "cuda": re.compile(
+    "cuda": lazy_compile(
         r"cu(Init|Launch|Mem\w+|[A-Z][A-Za-z0-9]*[A-Z][a-z]{2}\w*|[A-Z]\w+[0-9]D\w*)"
     ),
-    "nvml": re.compile(r"nvml[A-Z]\w+"),
+    "nvml": lazy_compile(r"nvml[A-Z]\w+"),
 }
-_FIRST_WORDS = re.compile(r"[a-z]+[A-Z][a-z]+")  # the cuFile of cuFileRead
-_FUNCTION = re.compile(r"_*(?:(?:cu|nv)[A-Z]?[a-z]+|nccl|npp[a-z]*)[A-Z][a-z]\w*")
+_FIRST_WORDS = lazy_compile(r"[a-z]+[A-Z][a-z]+")  # the cuFile of cuFileRead
+_FUNCTION = lazy_compile(r"_*(?:(?:cu|nv)[A-Z]?[a-z]+|nccl|npp[a-z]*)[A-Z][a-z]\w*")
 # Libraries export a few names like `_init` and `add`, which in a message are only words.
-_PLAIN_WORD = re.compile(r"_*(?:[A-Z]?[a-z]*|[A-Z]*)_*")
-_WHEEL_VERSION = re.compile(r"-[0-9].*")
-_LINK_LIBRARY = re.compile(r"(?:lib)?(.+)\.(?:lib|a)", re.IGNORECASE)
+_PLAIN_WORD = lazy_compile(r"_*(?:[A-Z]?[a-z]*|[A-Z]*)_*")
+_WHEEL_VERSION = lazy_compile(r"-[0-9].*")
+_LINK_LIBRARY = lazy_compile(r"(?:lib)?(.+)\.(?:lib|a)", re.IGNORECASE)
 _MOST_NEAREST = 3
 
 

@@ -1,19 +1,20 @@
 """Pick the words that may name something out of any pasted text, whichever program wrote it."""
 
-import re
 from collections.abc import Iterator
 from typing import NamedTuple
 
+from ..patterns import lazy_compile
+
 # A terminal's colours, and the line ends of a log that was saved as JSON.
-_NOISE = re.compile(r"\x1b\[[0-9;]*[A-Za-z]|\\n(?=lib)")
-_WORD = re.compile(r"(?P<word>[A-Za-z0-9_.+-]+)(?P<separator>[/\\]?)")
+_NOISE = lazy_compile(r"\x1b\[[0-9;]*[A-Za-z]|\\n(?=lib)")
+_WORD = lazy_compile(r"(?P<word>[A-Za-z0-9_.+-]+)(?P<separator>[/\\]?)")
 _LONGEST_WORD = 4096
 # How tools respell a name, each with the way back.
 _RESPELLINGS = (
-    (re.compile(r"-l([\w+-]+)"), r"lib\1.so"),  # a link editor's flag
-    (re.compile(r"__imp_(\w+)"), r"\1"),  # an import on Windows
-    (re.compile(r"(lib[\w+-]+)-[0-9a-f]{8}(\.so.*)"), r"\1\2"),  # auditwheel's private copy
-    (re.compile(r"([\w-]+64_[0-9_]+)"), r"\1.dll"),  # LoadLibrary adds the suffix itself
+    (lazy_compile(r"-l([\w+-]+)"), r"lib\1.so"),  # a link editor's flag
+    (lazy_compile(r"__imp_(\w+)"), r"\1"),  # an import on Windows
+    (lazy_compile(r"(lib[\w+-]+)-[0-9a-f]{8}(\.so.*)"), r"\1\2"),  # auditwheel's private copy
+    (lazy_compile(r"([\w-]+64_[0-9_]+)"), r"\1.dll"),  # LoadLibrary adds the suffix itself
 )
 
 

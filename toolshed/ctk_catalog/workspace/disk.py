@@ -1,6 +1,5 @@
 """The only module that writes to a workspace. At any moment each file is its old or new self."""
 
-import difflib
 import os
 import shutil
 from collections.abc import Iterable, Mapping, Sequence
@@ -31,10 +30,12 @@ class Change(NamedTuple):
         """Return the lines of a unified diff, with paths relative to *root*."""
         if self.is_folded:
             return []
+        from difflib import unified_diff  # only --check needs it
+
         name = self.name(root)
         before = "/dev/null" if self.old is None else f"a/{name}"
         after = "/dev/null" if self.new is None else f"b/{name}"
-        lines = difflib.unified_diff(_lines(self.old), _lines(self.new), before, after, lineterm="")
+        lines = unified_diff(_lines(self.old), _lines(self.new), before, after, lineterm="")
         return list(lines)
 
 

@@ -5,10 +5,9 @@ finds two removals side by side, which it would take for a conflict.
 """
 
 import json
-import re
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
-from functools import cache, partial
+from functools import cache
 from pathlib import Path
 from typing import Any
 
@@ -19,6 +18,8 @@ from ..model.package import Package, PackageFormat, Pin
 from ..model.platform import Platform
 from ..model.reading import Authored, Origin, Reading, SymbolLines
 from ..model.release import Label
+from ..model.tuples import maker
+from ..patterns import lazy_compile
 from ..text import decode
 
 FORMAT = 3
@@ -27,17 +28,16 @@ SYMBOLS_HEADING = "format 2"
 
 Entries = Mapping[str, Reading | None]  # by id
 
-_SET_HEADING = re.compile(rb"\[(\w+)\]\s*")
+_SET_HEADING = lazy_compile(rb"\[(\w+)\]\s*")
 _LAYOUTS = {layout.value: layout for layout in Layout}
 _PLATFORMS = {platform.value: platform for platform in Platform}
 _PACKAGE_FORMATS = {each.value: each for each in PackageFormat}
 _pin = cache(Pin.parse)
 # What each row repeats of its reading: the input's name, its package, and whether it is trusted.
 _Shared = tuple[str, Package | None, bool]
-_Rows = list[dict[str, Any]]
-# These are `_make` without its frame in Python, which counts for 10,000 rows in every run.
-_new_binary = partial(tuple.__new__, Binary)
-_new_artifact = partial(tuple.__new__, ArtifactFile)
+_Rows = list[Any]
+_new_binary = maker(Binary)
+_new_artifact = maker(ArtifactFile)
 
 
 @contextmanager

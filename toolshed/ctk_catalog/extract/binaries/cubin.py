@@ -1,16 +1,16 @@
 """What a cubin, which is an ELF file of machine code for a GPU, says of itself."""
 
-import re
 import sys
 from typing import NamedTuple
 
+from ...patterns import lazy_compile
 from .gpu_code import CudaVersion
 
 _LZ4, _ZSTD = 0x2000, 0x8000  # flags of the fatbin entry
 _ABI_VERSION = 8  # the place of that byte
 _LAST_ABI_WITHOUT_NOTES = 7
 _E_VERSION = slice(20, 24)
-_TOOLKIT_NOTE = re.compile(rb"Cuda compilation tools, release ([0-9]{1,2})\.([0-9]{1,2}),")
+_TOOLKIT_NOTE = lazy_compile(rb"Cuda compilation tools, release ([0-9]{1,2})\.([0-9]{1,2}),")
 
 
 class Cubin(NamedTuple):

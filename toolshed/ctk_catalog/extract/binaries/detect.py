@@ -4,12 +4,13 @@ import re
 from typing import IO
 
 from ...model.scan import EMPTY, LFS_POINTER, NOT_A_BINARY
+from ...patterns import lazy_compile
 from ..containers import refusals
 from ..faults import Skip
 from .contents import Contents, Wanted
 
 FOR_MACOS = "built for macOS"
-_NAMED_LIKE_ONE = re.compile(r".*\.(so(\.[0-9]+)*|dll|pyd|exe)", re.IGNORECASE | re.DOTALL)
+_NAMED_LIKE_ONE = lazy_compile(r".*\.(so(\.[0-9]+)*|dll|pyd|exe)", re.IGNORECASE | re.DOTALL)
 _ELF_MAGIC = b"\x7fELF"
 _PLACE_OF_PE_HEADER = slice(0x3C, 0x40)
 _LOOSE_GPU_CODE = rb"\x50\xed\x55\xba|\x7fELF.{14}\xbe\x00"

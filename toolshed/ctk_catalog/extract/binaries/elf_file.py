@@ -2,13 +2,12 @@
 
 import io
 import struct
-from functools import cache, cached_property
-from typing import IO, Any, NamedTuple
+from functools import cached_property, lru_cache
+from typing import IO, NamedTuple
 
 # ELFFile, pyelftools' public class, builds its parsers again for each file, which is most of its
 # 2 ms. So its structures are used directly, and pyproject.toml bounds its version.
-from elftools.common.exceptions import ELFError
-from elftools.common.utils import struct_parse
+from elftools.construct import ConstructError
 from elftools.elf.enums import ENUM_D_TAG_COMMON as TAGS
 from elftools.elf.enums import ENUM_P_TYPE_BASE as SEGMENT_TYPES
 from elftools.elf.structs import ELFStructs
@@ -18,12 +17,24 @@ from .. import decoys, limits
 from ..faults import Skip, Unreadable
 
 _ARCHES = {"EM_X86_64": Arch.X86_64, "EM_AARCH64": Arch.AARCH64}
-# The rows of tables are unpacked here, since pyelftools would take half of a scan's time for them.
+# Plain numbers are unpacked here, since pyelftools would take most of a scan's time for them.
+_HEADER = struct.Struct("<20s12xQQ6xHHHHH")
 _SEGMENT = struct.Struct("<IIQQ8xQ16x")
 _DYNAMIC_ENTRY = struct.Struct("<qQ")
 _LAST_TAG = TAGS["DT_NULL"]
 _MOST_DYNAMIC_ENTRIES = 4096
 _LONGEST_NAME = 1024
+
+
+class FileHeader(NamedTuple):
+    identification: bytes  # up to e_machine
+    e_phoff: int
+    e_shoff: int
+    e_phentsize: int
+    e_phnum: int
+    e_shentsize: int
+    e_shnum: int
+    e_shstrndx: int
 
 
 class Segment(NamedTuple):
@@ -44,8 +55,11 @@ class ElfFile:
     def __init__(self, file: IO[bytes]) -> None:
         self._file = file
         self._size = file.seek(0, io.SEEK_END)
-        self.header = self._file_header()
-        self.arch = _ARCHES[self.header.e_machine]
+        self.header = header = self._read_header()
+        self.arch = _arch(header.identification)
+        end_of_segment_table = header.e_phoff + header.e_phnum * header.e_phentsize
+        end_of_section_table = header.e_shoff + header.e_shnum * header.e_shentsize
+        self.refuse_if_cut(max(end_of_segment_table, end_of_section_table))
         # Reaching these may inflate a whole library. Python 3.11's cached_property has one lock
         # for all instances, which would stop every other worker meanwhile.
         self._dynamic: dict[int, list[int]] | None = None
@@ -114,20 +128,12 @@ class ElfFile:
             values.setdefault(tag, []).append(value)
         raise Unreadable("its dynamic segment has no end")
 
-    def _file_header(self) -> Any:
-        header = self._parse_header()
-        width, byte_order = header.e_ident.EI_CLASS, header.e_ident.EI_DATA
-        is_known_width = width in ("ELFCLASS32", "ELFCLASS64")
-        if not is_known_width or byte_order not in ("ELFDATA2LSB", "ELFDATA2MSB"):
-            raise Unreadable("its ELF header is not valid")
-        if width == "ELFCLASS32":
-            raise Skip(decoys.THIRTY_TWO_BIT)
-        if byte_order == "ELFDATA2MSB" or header.e_machine not in _ARCHES:
-            raise Skip(decoys.OTHER_ARCH)
-        end_of_segment_table = header.e_phoff + header.e_phnum * header.e_phentsize
-        end_of_section_table = header.e_shoff + header.e_shnum * header.e_shentsize
-        self.refuse_if_cut(max(end_of_segment_table, end_of_section_table))
-        return header
+    def _read_header(self) -> FileHeader:
+        self._file.seek(0)
+        data = self._file.read(_HEADER.size)
+        if len(data) < _HEADER.size:
+            raise Unreadable("its headers are cut short")
+        return FileHeader._make(_HEADER.unpack(data))
 
     @cached_property
     def _segment_table(self) -> list[tuple[int, ...]]:
@@ -140,19 +146,26 @@ class ElfFile:
         self.refuse_if_cut(max(ends, default=0))
         return rows
 
-    def _parse_header(self) -> Any:
-        try:
-            return struct_parse(_structs().Elf_Ehdr, self._file, 0)
-        except ELFError as error:
-            raise Unreadable("its headers are cut short") from error
-
     def refuse_if_cut(self, end: int) -> None:
         if end > self._size:
             raise Unreadable(f"it has {self._size:,} bytes of at least {end:,}")
 
 
-@cache
-def _structs() -> ELFStructs:
+@lru_cache(maxsize=64)  # all the libraries of one platform begin alike
+def _arch(identification: bytes) -> Arch:
+    """Return the processor that the first bytes of an ELF file name, or skip or refuse the file."""
     structs = ELFStructs(little_endian=True, elfclass=64)
     structs.create_basic_structs()
-    return structs
+    invalid = Unreadable("its ELF header is not valid")
+    try:
+        header = structs.Elf_Ehdr.parse(identification.ljust(_HEADER.size, b"\0"))
+    except ConstructError as error:
+        raise invalid from error
+    width, byte_order = header.e_ident.EI_CLASS, header.e_ident.EI_DATA
+    if width == "ELFCLASSNONE" or byte_order == "ELFDATANONE":
+        raise invalid
+    if width == "ELFCLASS32":
+        raise Skip(decoys.THIRTY_TWO_BIT)
+    if byte_order == "ELFDATA2MSB" or header.e_machine not in _ARCHES:
+        raise Skip(decoys.OTHER_ARCH)
+    return _ARCHES[header.e_machine]

@@ -52,16 +52,15 @@ class SymbolTable(NamedTuple):
             if info >> 4 in _GLOBAL_OR_WEAK:
                 yield row, name, section != _UNDEFINED, info >> 4 != _GLOBAL
 
-    def _exported(self) -> Iterator[int]:
-        """Yield where the name of each symbol starts that another binary can link to."""
+    def _exported(self) -> list[int]:
+        """Return where the name of each symbol starts that another binary can link to."""
+        offsets = []
         for name, info, other, section, value in _SYMBOL.iter_unpack(self.rows):
-            if section == _UNDEFINED:
-                continue
-            binding, kind, visibility = info >> 4, info & 0xF, other & 0x3
-            is_visible = binding in _GLOBAL_OR_WEAK and visibility in _DEFAULT_OR_PROTECTED
-            is_version_tag = section == _ABSOLUTE and kind == _OBJECT and value == 0
-            if is_visible and not is_version_tag:
-                yield name
+            is_version_tag = section == _ABSOLUTE and info & 0xF == _OBJECT and value == 0
+            is_visible = info >> 4 in _GLOBAL_OR_WEAK and other & 0x3 in _DEFAULT_OR_PROTECTED
+            if is_visible and section != _UNDEFINED and not is_version_tag:
+                offsets.append(name)
+        return offsets
 
 
 def count_by_hash(elf: ElfFile) -> int:

@@ -6,6 +6,7 @@ from collections import Counter
 from collections.abc import Sequence
 from typing import IO, NamedTuple
 
+from ...patterns import lazy_compile
 from .. import limits
 from ..containers.forward import BLOCK, Remembering
 from ..faults import Unreadable
@@ -13,9 +14,9 @@ from .fatbin import USUAL_START, FatbinContainer, FatbinReader
 from .gpu_code import GpuCode
 
 # How a string that names a library ends. One like libnvrtc.so.%d stands for any version.
-_NAME_END = re.compile(rb"\.(?:so((?:\.[0-9]{1,4}){0,4})(?:\.%[a-z]+|\.)?\0|(?:dll|DLL)\0)")
-_WIDE_NAME_END = re.compile(rb"\.\0(?:d\0l\0l|D\0L\0L)\0\0\0")  # in UTF-16, for LoadLibraryW
-_STEM = re.compile(r"[\w+-]*\Z", re.ASCII)
+_NAME_END = lazy_compile(rb"\.(?:so((?:\.[0-9]{1,4}){0,4})(?:\.%[a-z]+|\.)?\0|(?:dll|DLL)\0)")
+_WIDE_NAME_END = lazy_compile(rb"\.\0(?:d\0l\0l|D\0L\0L)\0\0\0")  # in UTF-16, for LoadLibraryW
+_STEM = lazy_compile(r"[\w+-]*\Z", re.ASCII)
 _LONGEST_NAME = 128
 _OVERLAP = 2 * _LONGEST_NAME
 _PLAIN_BLOCK = 2**20
@@ -26,7 +27,7 @@ _SHORT_LOOK = 512  # after a container, since the next often follows closely
 _LARGEST_SEARCHED_IN_FULL = 64 * 2**20
 _EVERY_EIGHTH = slice(3, None, 8)
 # Those bytes are of the magic, of the size, and of the first entry's version.
-_ALIGNED_START = re.compile(rb"\xba(?=.\x01)", re.DOTALL)
+_ALIGNED_START = lazy_compile(rb"\xba(?=.\x01)", re.DOTALL)
 
 
 class SectionPlaces(NamedTuple):

@@ -1,18 +1,19 @@
 """What the ELF and PE readers share: their result, and the C symbols in a table of strings."""
 
 import hashlib
-import re
 from collections.abc import Callable, Iterable, Iterator
+from itertools import repeat
 from typing import NamedTuple
 from weakref import WeakValueDictionary
 
 from ...model.platform import Arch
 from ...model.symbols import Symbols
+from ...patterns import lazy_compile
 from .. import limits
 
 LONGEST_NAME = 4096  # a longer one is cut
 # GCC and Clang begin a C++ name with _Z, and Microsoft's compiler with a question mark.
-_C_NAME = re.compile(rb"(?!_Z|\?)[^\0]{1,%d}" % LONGEST_NAME)
+_C_NAME = lazy_compile(rb"(?!_Z|\?)[^\0]{1,%d}" % LONGEST_NAME)
 # Tables that are larger than any of the toolkit's hold mostly C++ names, and are not worth keeping.
 _LARGEST_KEPT = 2**18
 _in_use: WeakValueDictionary[str, Symbols] = WeakValueDictionary()  # by fingerprint
@@ -71,6 +72,6 @@ def name_at(strings: bytes, offset: int) -> str:
 
 
 def _c_names(strings: bytes, offsets: Iterable[int]) -> Iterator[str]:
-    for offset in offsets:
-        if match := _C_NAME.match(strings, offset):
-            yield match[0].decode(errors="replace")
+    for match in map(_C_NAME.match, repeat(strings), offsets):
+        if match:
+            yield match[0].decode("utf-8", "replace")

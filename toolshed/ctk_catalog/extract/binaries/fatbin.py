@@ -10,6 +10,7 @@ from collections.abc import Iterator
 from functools import cache
 from typing import IO, NamedTuple
 
+from ...model.tuples import maker
 from .. import limits
 from ..faults import UnknownFormat, Unreadable
 from . import cubin
@@ -54,6 +55,9 @@ class _EntryHeader(NamedTuple):
     name_size: int
     flags: int
     full_size: int
+
+
+_new_entry = maker(_EntryHeader)
 
 
 class FatbinContainer(NamedTuple):
@@ -105,7 +109,7 @@ class FatbinReader:
         sample = None
         has_cubin = False
         while position < stop:
-            entry = _EntryHeader._make(self._unpack(_ENTRY, position, stop))
+            entry = _new_entry(self._unpack(_ENTRY, position, stop))
             payload = position + entry.header_size
             end = payload + entry.payload_size
             if entry.header_size < _ENTRY.size or end > stop:
@@ -127,7 +131,7 @@ class FatbinReader:
         position = start + _ENTRY.size + _PAIR.size
         parts = []
         for _ in range(count):
-            part = _EntryHeader._make(self._unpack(_ENTRY, position, stop))
+            part = _new_entry(self._unpack(_ENTRY, position, stop))
             parts.append(part)
             # A part does not state its header's size. Its texts follow, each ended and padded.
             texts = [(part.name_at, part.name_size)] if part.name_at else []
