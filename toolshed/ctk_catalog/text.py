@@ -4,6 +4,10 @@ import json
 import re
 from collections.abc import Iterable, Sequence
 
+from .patterns import lazy_compile
+
+_NUMBER = lazy_compile(r"([0-9]{1,18})")
+
 
 def decode(data: bytes) -> str:
     """Return the text of UTF-8, -16 or -32 bytes, with or without a byte order mark."""
@@ -47,7 +51,7 @@ def listed(items: Sequence[str], most: int = 20) -> str:
 
 def natural(text: str) -> list[int | str]:
     """Return a sort key under which 9 comes before 10."""
-    parts = re.split(r"([0-9]{1,18})", text)  # the numbers land at the odd places
+    parts = _NUMBER.split(text)  # the numbers land at the odd places
     return [int(part) if index % 2 else part for index, part in enumerate(parts)]
 
 

@@ -63,9 +63,13 @@ def _wheel_versions(evidence: Evidence, view: View) -> dict[str, dict[str, dict[
             continue
         by_project = versions[record.platform.system]
         series = str(record.label.series)
-        packages = [each.origin.package for each in record.readings if each.rows]
-        for package in sorted(filter(None, packages)):
-            if package.format is PackageFormat.WHEEL and package.project in by_project:
+        packages = []
+        for reading in record.readings:
+            package = reading.origin.package
+            if package and package.project in by_project and reading.rows:
+                packages.append(package)
+        for package in sorted(packages):
+            if package.format is PackageFormat.WHEEL:
                 by_project[package.project][series] = package.version
     return {
         system: {project: by_series for project, by_series in by_project.items() if by_series}

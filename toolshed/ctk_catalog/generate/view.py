@@ -215,12 +215,12 @@ def _repeats(evidence: Evidence) -> dict[tuple[int, Platform, object], _Repeats]
     """Return the rows that say the same in one major and platform, newest first. Most repeat."""
     found: dict[tuple[int, Platform, object], _Repeats] = defaultdict(list)
     for record in reversed(list(evidence)):
-        label, platform = record.label, record.platform
+        label, major, platform = record.label, record.label.major, record.platform
         rows: list[Row] = [*record.binaries, *record.companions, *record.artifacts]
         if isinstance(label, BuiltFor):  # it has many versions, and nvcomp changed its project
             rows.sort(key=lambda row: _version_order(row.package), reverse=True)
         for row in rows:
-            found[label.major, platform, row.identity].append((label, row))
+            found[major, platform, row.identity].append((label, row))
     return found
 
 

@@ -181,15 +181,13 @@ class Catalog:
 
     def changed(self, fields_by_key: Mapping[str, Mapping[str, Any]]) -> "Catalog":
         """Return the catalog with new values for some fields of some entries."""
-        return replace(
-            self,
-            descriptors=tuple(
-                replace(each, **fields_by_key.get(each.key, {})) for each in self.descriptors
-            ),
-            artifacts=tuple(
-                replace(each, **fields_by_key.get(each.key, {})) for each in self.artifacts
-            ),
-        )
+
+        def updated(entry: Any) -> Any:
+            fields = fields_by_key.get(entry.key)
+            return replace(entry, **fields) if fields else entry
+
+        descriptors, artifacts = map(updated, self.descriptors), map(updated, self.artifacts)
+        return replace(self, descriptors=tuple(descriptors), artifacts=tuple(artifacts))
 
     def reason_left_out(self, name: str) -> str | None:
         """Return why a SONAME or DLL name has no descriptor, if the catalog says why."""

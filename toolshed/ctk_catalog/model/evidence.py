@@ -80,12 +80,19 @@ class Record:
         return tuple(dict.fromkeys(target for each in self.readings for target in each.targets))
 
     @cached_property
+    def components(self) -> frozenset[str]:
+        """The components of which a package was read, in any format."""
+        packages = [each.origin.package for each in self.readings]
+        return frozenset([component(package.project) for package in packages if package])
+
+    @cached_property
+    def pins(self) -> frozenset[Pin]:
+        return frozenset([pin for each in self.readings for pin in each.pins])
+
+    @cached_property
     def unread(self) -> tuple[Pin, ...]:
         """The pins whose component no reading has, so its libraries' absence proves nothing."""
-        packages = {each.origin.package for each in self.readings}
-        read = {component(package.project) for package in packages if package}
-        pins = {pin for each in self.readings for pin in each.pins}
-        others = [pin for pin in pins if component(pin.project) not in read]
+        others = [pin for pin in self.pins if component(pin.project) not in self.components]
         return tuple(sorted((pin for pin in others if not self._has_files_of(pin)), key=str))
 
     def sightings(self) -> list[Sighting]:
@@ -204,12 +211,13 @@ class Evidence:
 
     @cached_property
     def _records(self) -> dict[RecordKey, Record]:
-        readings: dict[RecordKey, list[Reading]] = defaultdict(list)
+        readings: dict[tuple[Label, Platform], list[Reading]] = defaultdict(list)
         for reading in self.readings:
             for label in self.labels_of(reading):
-                readings[RecordKey(label, reading.platform)].append(reading)
+                readings[label, reading.platform].append(reading)
         records = {}
-        for key in sorted(readings, key=lambda key: (key.label.sort_key, key.platform)):
+        keys = map(RecordKey._make, readings)
+        for key in sorted(keys, key=lambda key: (key.label.sort_key, key.platform)):
             # Pins alone show nothing: a platform of which nothing could be had was not scanned.
             if any(each.libraries or each.artifacts or each.targets for each in readings[key]):
                 records[key] = Record(*key, readings[key], self.dating)

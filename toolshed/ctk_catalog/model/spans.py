@@ -20,11 +20,10 @@ class ReadComponents(NamedTuple):
 
     @classmethod
     def of(cls, record: Record) -> "ReadComponents":
-        packages = [each.origin.package for each in record.readings]
-        of_wheels = {pin.is_of_a_wheel for each in record.readings for pin in each.pins}
-        has_toolkit = any(each.origin.package is None and each.rows for each in record.readings)
+        of_wheels = {pin.is_of_a_wheel for pin in record.pins}
+        has_toolkit = any(each.rows for each in record.readings if each.origin.package is None)
         return cls(
-            read=frozenset(component(package.project) for package in packages if package),
+            read=record.components,
             unread=frozenset(component(pin.project) for pin in record.unread),
             is_whole=has_toolkit or False in of_wheels,
             has_all_wheels=True in of_wheels,

@@ -103,7 +103,7 @@ def undecided(found: Iterable[Unplaced]) -> Section:
 def unsearched(catalog: Catalog, seen: Iterable[Sighting]) -> dict[tuple[str, str], set[str]]:
     """Return the entries that lie in a toolkit's folder which they lack, by field and folder."""
     libraries = defaultdict(set)
-    for _, file in seen:
+    for file in {row.identity: row for _, row in seen}.values():
         owner = catalog.entry_of(file)
         if owner is None or not owner.in_toolkit or file.layout is not Layout.TOOLKIT:
             continue

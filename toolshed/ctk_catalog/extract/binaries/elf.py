@@ -1,5 +1,6 @@
 """Read a shared object's SONAME, architecture, link dependencies and exports."""
 
+from itertools import filterfalse
 from typing import IO
 
 from ...patterns import lazy_compile
@@ -17,5 +18,5 @@ def read(file: IO[bytes], symbols: bool) -> LibraryHeader:
     # Linkers put the symbols before the strings.
     exports = SymbolTable.read(elf, count_by_hash(elf)).exports() if symbols else None
     sonames = elf.names("DT_SONAME")
-    needed = tuple(name for name in elf.names("DT_NEEDED") if not _SYSTEM_LIBRARY.fullmatch(name))
+    needed = tuple(filterfalse(_SYSTEM_LIBRARY.fullmatch, elf.names("DT_NEEDED")))
     return LibraryHeader(sonames[0] if sonames else None, elf.arch, needed, exports)
