@@ -143,18 +143,21 @@ def test_container_outside_the_data_sections_does_not_count_in_a_wheel_either(tm
     assert Audited(built_wheel(tmp_path, {"a.so": data})).only["cubin"] == ["75"]
 
 
-@pytest.mark.parametrize("is_huge", [False, True])
-def test_container_is_found_across_the_edge_of_a_block(audit, monkeypatch, is_huge):
+def test_container_is_found_across_the_edge_of_a_block(audit, monkeypatch):
     monkeypatch.setattr(embedded, "_PLAIN_BLOCK", BLOCK)
-    if is_huge:
-        monkeypatch.setattr(embedded, "_LARGEST_SEARCHED_IN_FULL", 0)
     marker = b"start of the data"
     blank = embedding({".rodata": marker + b"\xff" * 2 * BLOCK})
     assert blank.index(marker) < BLOCK - 99
-    for start in (BLOCK - 16, BLOCK - 8, BLOCK) if is_huge else (BLOCK - 3, BLOCK + 1):
+    for start in (BLOCK - 16, BLOCK - 8, BLOCK - 3, BLOCK, BLOCK + 1):
         data = bytearray(blank)
         data[start : start + len(container("sm_80"))] = container("sm_80")
         assert audit(bytes(data)).only["cubin"] == ["80"], start
+
+
+def test_container_is_found_at_any_byte_of_a_huge_file(audit):
+    data = embedding({".rodata": b"odd" + container("sm_80")})
+    assert data.index(CONTAINER) % 8
+    assert audit(data + bytes(65 * 2**20)).only["cubin"] == ["80"]
 
 
 def test_units_with_no_kernel_need_no_gpu(audit):

@@ -1,6 +1,5 @@
 """Read any ELF file, be it a library, a program or an object, for its imports and GPU code."""
 
-import io
 import struct
 from collections.abc import Iterator
 from contextlib import suppress
@@ -29,7 +28,7 @@ _RELOCATION_TAGS = {"DT_RELA": "DT_RELASZ", "DT_JMPREL": "DT_PLTRELSZ"}
 def read(file: IO[bytes], wanted: Wanted) -> Contents:
     elf = ElfFile(file)
     platform = Platform.of(System.LINUX, elf.arch)
-    search = EmbeddedSearch(file, file.seek(0, io.SEEK_END), names=wanted.held_names)
+    search = EmbeddedSearch(file, names=wanted.held_names)
     if wanted.gpu_code and isinstance(file, Remembering):
         with file.passing_through():
             _read_on_the_way(elf, search)

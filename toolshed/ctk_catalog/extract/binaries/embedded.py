@@ -6,6 +6,8 @@ from collections import Counter
 from collections.abc import Sequence
 from typing import IO, NamedTuple
 
+import stringzilla
+
 from ...patterns import lazy_compile
 from .. import limits
 from ..containers.forward import BLOCK, Remembering
@@ -22,13 +24,6 @@ _OVERLAP = 2 * _LONGEST_NAME
 _PLAIN_BLOCK = 2**20
 _SHORT_LOOK = 512  # after a container, since the next often follows closely
 
-# Searching every byte of a huge library would take longer than all the rest of its audit. So there
-# only every eighth is, which finds the containers that are aligned as compilers leave them.
-_LARGEST_SEARCHED_IN_FULL = 64 * 2**20
-_EVERY_EIGHTH = slice(3, None, 8)
-# Those bytes are of the magic, of the size, and of the first entry's version.
-_ALIGNED_START = lazy_compile(rb"\xba(?=.\x01)", re.DOTALL)
-
 
 class SectionPlaces(NamedTuple):
     """Where in the file the sections of each kind lie."""
@@ -41,11 +36,10 @@ class SectionPlaces(NamedTuple):
 class EmbeddedSearch:
     """It goes only forwards and keeps what it finds, so a compressed member needs one pass."""
 
-    def __init__(self, file: IO[bytes], size: int, *, names: bool, is_pe: bool = False) -> None:
+    def __init__(self, file: IO[bytes], *, names: bool, is_pe: bool = False) -> None:
         self._file = file
         # A compressed member comes in blocks, and a plain file is read faster in larger ones.
         self._block = BLOCK if isinstance(file, Remembering) else _PLAIN_BLOCK
-        self._is_huge = size > _LARGEST_SEARCHED_IN_FULL
         self._wants_names = names
         self._is_pe = is_pe
         self._fatbins = FatbinReader(file)
@@ -101,23 +95,14 @@ class EmbeddedSearch:
 
     def _search_block(self, block: range, stop: int) -> int:
         """Search up to the next container or else the block's end, and return that position."""
-        offset = max(0, block.start - _OVERLAP) // 8 * 8
+        offset = max(0, block.start - _OVERLAP)
         data = self._read(offset, min(block.stop + _OVERLAP, stop) - offset)
         start, end = block.start - offset, block.stop - offset
-        end = min(end, self._next_container(data, start + 1))
+        found = stringzilla.find(data, USUAL_START, start + 1)
+        end = min(end, found if found >= 0 else len(data))
         if self._wants_names:
             self._find_names(data, offset, range(start, end))
         return offset + end
-
-    def _next_container(self, data: bytes, start: int) -> int:
-        """Return where the next container seems to start in *data*, or else its end."""
-        if not self._is_huge:
-            found = data.find(USUAL_START, start)
-            return found if found >= 0 else len(data)
-        for match in _ALIGNED_START.finditer(data[_EVERY_EIGHTH], (start + 7) // 8):
-            if data.startswith(USUAL_START, 8 * match.start()):
-                return 8 * match.start()
-        return len(data)
 
     def _find_names(self, data: bytes, offset: int, within: range) -> None:
         patterns = {_NAME_END: "latin-1"} | ({_WIDE_NAME_END: "utf-16-le"} if self._is_pe else {})

@@ -3,7 +3,6 @@
 The imports are walked here, since pefile's own reader stops without a word after 8,192 of them.
 """
 
-import io
 import struct
 from collections.abc import Iterator
 from itertools import count
@@ -32,8 +31,7 @@ _HINT_SIZE = 2
 def read(file: IO[bytes], wanted: Wanted) -> Contents:
     with pe.opened(file) as dll:
         sections = _sections(dll)
-        size = file.seek(0, io.SEEK_END)
-        search = EmbeddedSearch(file, size, names=wanted.held_names, is_pe=True)
+        search = EmbeddedSearch(file, names=wanted.held_names, is_pe=True)
         # In the file's order: linkers end the first data section with the exports and the imports.
         if wanted.gpu_code and sections.data:
             search.search_ahead(sections.data[0])
