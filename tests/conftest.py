@@ -9,6 +9,7 @@ from functools import cache
 
 import pytest
 
+from ctk_catalog import forked
 from ctk_catalog.catalog import edit, read
 from ctk_catalog.extract import pip
 from ctk_catalog.targets.pathfinder import side_read
@@ -80,6 +81,7 @@ def shortcuts():
         ):
             patch.setattr(module, name, once_for_each_text(getattr(module, name), least))
         patch.setattr(os, "fsync", lambda descriptor: None)  # only a power cut could tell
+        patch.setattr(forked, "HAS_SPARE_CORE", False)  # the other core runs tests too
         assert Workspace.shipped().evidence
         gc.freeze()  # all this lives to the end, and pefile collects after each bad file
         yield

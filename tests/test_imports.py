@@ -14,6 +14,7 @@ PACKAGE = REPO / "toolshed/ctk_catalog"
 LAYERS = [
     "runtime",
     "errors",
+    "forked",
     "patterns",
     "text",
     "model",
@@ -76,7 +77,7 @@ def test_runtime_has_no_import_circle_and_calls_no_private_ctypes():
 
 
 def test_help_loads_no_heavy_library():
-    script = "import sys, ctk_catalog.cli; print(*sys.modules)"
+    script = "import sys, ctk_catalog.cli as c; [*c.main.commands.values()]; print(*sys.modules)"
     loaded = subprocess.run(
         [sys.executable, "-c", script], capture_output=True, text=True, check=True
     ).stdout.split()
@@ -84,6 +85,17 @@ def test_help_loads_no_heavy_library():
     assert not {"libcst", "py7zr", "jinja2", "elftools", "pefile", "rich", "isal", "psutil"} & set(
         loaded
     )
+
+
+def test_every_pattern_compiles():
+    """They are compiled on first use, where a slip would show only with a rare input."""
+    script = ["import re, ctk_catalog.patterns", "ctk_catalog.patterns.lazy_compile = re.compile"]
+    for path in PACKAGE.rglob("*.py"):
+        if b"import lazy_compile" in path.read_bytes():
+            parts = path.relative_to(PACKAGE.parent).with_suffix("").parts
+            script.append(f"import {'.'.join(parts).removesuffix('.__init__')}")
+    done = subprocess.run([sys.executable, "-c", "\n".join(script)], capture_output=True)
+    assert (done.returncode, done.stderr) == (0, b"")
 
 
 def test_no_class_name_is_defined_twice():

@@ -175,6 +175,7 @@ def test_libcst_is_spared_the_entries_that_are_left_alone():
     shown = Folded(source, old, old.changed({"cublas": {"dependencies": ()}})).source
     assert b'"libcublas.so.13"' in shown
     assert b'"libcusparse.so.12"' not in shown
+    assert b"    ArtifactSpec(\n" in source and b"    ArtifactSpec(\n" not in shown
 
 
 def test_new_entry_takes_the_quotes_of_an_unchanged_neighbour():

@@ -39,6 +39,11 @@ def test_help_starts_with_the_bump_and_cuts_no_summary_short():
     assert all(f"\n  {name} " in f"\n{commands}" for name in main.commands)
 
 
+@pytest.mark.parametrize("word", ["audti", "options", "os.path"])
+def test_word_that_names_no_command_is_refused_even_if_it_names_a_module(word):
+    assert f"No such command '{word}'" in run(word, code=2).stderr
+
+
 def test_every_command_takes_v():
     paths = [[name] for name in main.commands]
     paths += [["arch", name] for name in main.commands["arch"].commands]

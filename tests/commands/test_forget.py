@@ -134,6 +134,14 @@ def test_mistyped_name_gets_the_nearest(workspace):
     assert "Did you mean 'plain.txt'?" in run("forget", "plain", code=2).stderr
 
 
+def test_name_that_only_an_old_release_showed_does_not_become_a_persons(catalog, tmp_path):
+    later = [tree(tmp_path / f"13.{minor}.0", "libcudart.so.13") for minor in (1, 2, 3)]
+    run("update", tree(tmp_path / "13.0.0", "libcublas.so.13"), *later)
+    run("update", tree(tmp_path / "13.4.0", "libcublas.so.13"))
+    run("retire", "13")
+    assert entry("cublas").linux_sonames == ()
+
+
 def test_retire_keeps_and_lists_a_name_that_a_person_wrote(workspace, tmp_path):
     for release in ("12.8.0", "12.9.1"):
         run("update", tree(tmp_path / release, "libcudart.so.12", "libcublas.so.12"))

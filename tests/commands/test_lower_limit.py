@@ -39,6 +39,14 @@ def test_undated_input_is_too_old_by_a_name_that_only_older_releases_had(limited
     assert entry("cublas").linux_sonames == ("libcublas.so.14",)
 
 
+def test_name_that_spans_the_limit_is_restored_with_its_first_release_within(limited, tmp_path):
+    before = limited.read_text()
+    releases = ("11.8.0", "12.0.0", "12.1.0")
+    run("update", *(tree(tmp_path / each, "lib64/libnvjpeg.so.11") for each in releases))
+    limited.write_text(before)
+    assert "libnvjpeg.so.11  12.0.0" in run("update", "--from-evidence").stdout
+
+
 def test_catalog_that_states_no_limit_takes_every_release(catalog, tmp_path):
     assert "Kept out" not in run("update", tree(tmp_path / "11.8.0", *CUDA_11)).stdout
     assert entry("cudart").linux_sonames == ("libcudart.so.12", "libcudart.so.11.0")

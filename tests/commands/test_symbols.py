@@ -74,6 +74,14 @@ def test_file_of_symbols_that_is_cut_or_missing_is_named_where_it_is_needed(
     run("check")
 
 
+def test_bump_that_cannot_compare_symbols_writes_nothing(catalog, tmp_path):
+    run("update", exporting(tmp_path / "13.1.0", "one"))
+    symbols_file().unlink()
+    before = snapshot(Path.cwd())
+    assert "is missing" in run("update", exporting(tmp_path / "13.2.0", "two"), code=2).stderr
+    assert snapshot(Path.cwd()) == before
+
+
 def test_symbols_of_evidence_that_was_deleted_by_hand_do_not_come_back(catalog, tmp_path):
     run("update", exporting(tmp_path / "13.1.0", "wrong"))
     next(Path("catalog/releases").iterdir()).unlink()

@@ -159,3 +159,11 @@ def test_glob_that_the_shell_left_alone_is_expanded(tmp_path):
 def test_windows_flag_refuses_a_linux_input(tmp_path):
     with pytest.raises(Error, match="holds Linux libraries, but --windows"):
         scan(tree(tmp_path, "libcudart.so.13"), windows=True)
+
+
+@pytest.mark.parametrize(("place", "value"), [(4, 0), (4, 9), (5, 0), (5, 9)])
+def test_elf_file_of_no_known_width_or_byte_order_is_corrupt(tmp_path, place, value):
+    data = bytearray(shared_object("libcublas.so.13"))
+    data[place] = value
+    with pytest.raises(Error, match="its ELF header is not valid"):
+        scan(put(tmp_path / "libcublas.so.13", data))

@@ -1,6 +1,7 @@
 """Hide from libcst the entries that an edit leaves alone, since its time grows with each token."""
 
 import re
+from collections.abc import Sequence
 
 from ..model.catalog import Catalog
 from ..model.entry import Entry
@@ -19,15 +20,26 @@ class Folded:
         lines = source.splitlines(keepends=True)
         # A new entry takes its style from the one before it, which must therefore stay in sight.
         can_fold = new.by_key.keys() == old.by_key.keys() and _MARK not in source
-        for entry in old.entries if can_fold else ():
-            if entry == new.by_key[entry.key] and _has_brackets_on_own_lines(entry, lines):
-                self._hide(lines, entry.line, entry.last_line - 1)
+        if can_fold:
+            self._fold(old.descriptors, new, lines)
+            self._fold(old.artifacts, new, lines)
         self.source = b"".join(lines)
 
     def unfold(self, edited: bytes) -> bytes:
         if not self._hidden:
             return edited
         return _MARKED_LINE.sub(lambda mark: self._hidden[int(mark[1])], edited)
+
+    def _fold(self, table: Sequence[Entry], new: Catalog, lines: list[bytes]) -> None:
+        foldable = []
+        for entry in table:
+            if entry == new.by_key[entry.key] and _has_brackets_on_own_lines(entry, lines):
+                foldable.append(entry)
+        if foldable and len(foldable) == len(table):  # no place in this table matters
+            self._hide(lines, table[0].line - 1, table[-1].last_line)
+            return
+        for entry in foldable:
+            self._hide(lines, entry.line, entry.last_line - 1)
 
     def _hide(self, lines: list[bytes], start: int, stop: int) -> None:
         last = lines[stop - 1]

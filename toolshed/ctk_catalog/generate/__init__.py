@@ -12,7 +12,6 @@ from ..model.evidence import Evidence
 from ..model.package import PackageFormat
 from ..model.platform import System
 from ..model.release import Release
-from .render import render
 from .view import View
 
 BANNER = (
@@ -35,6 +34,8 @@ _PROJECT_FILES = ("pyproject.toml", "SUPPORT.md")
 
 def generate(catalog: Catalog, evidence: Evidence, package: str = PACKAGE) -> dict[str, bytes]:
     """Return each file by its path below the output folder."""
+    from .render import render  # an update may leave this, and jinja2, to a child process
+
     if not all(part.isidentifier() and not keyword.iskeyword(part) for part in package.split(".")):
         raise Error(f"{package!r} is not a package name; write it like myproj._cuda.")
     view = View.of(catalog, evidence)

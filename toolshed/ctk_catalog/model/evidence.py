@@ -193,6 +193,15 @@ class Evidence:
                 ends.update((indexes[0], indexes[-1]))
         return [*(dated[index] for index in sorted(ends)), *self._undated()]
 
+    def newest_sightings(self) -> list[Sighting]:
+        """Return each file's newest sighting, in no order, which tells only what was shipped."""
+        newest = {}
+        for record in self:
+            for reading in record.readings:
+                for row in reading.libraries + reading.artifacts:
+                    newest[row.identity] = record.label, row
+        return [*map(_new_sighting, newest.values()), *self._undated()]
+
     def _undated(self) -> Iterator[Sighting]:
         undated: list[Row] = []
         for reading in self.readings:

@@ -114,7 +114,7 @@ class Release(Label):
         """The 13.6.0 of 13.6.0rc1."""
         return Release(self.major, self.minor, self.patch)
 
-    @property
+    @cached_property
     def series(self) -> "Prefix":
         """The 13.1 of 13.1.1."""
         return Prefix((self.major, self.minor))

@@ -2,22 +2,9 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field
-from typing import NamedTuple
 
+from .place import Place
 from .platform import Platform
-
-
-class Place(NamedTuple):
-    """Where something stands in a source file."""
-
-    file: str  # below the workspace's root; empty for the catalog itself
-    line: int
-    column: int = 0
-
-    def __str__(self) -> str:
-        if self.file:
-            return f"{self.file}:{self.line}"
-        return f"line {self.line}" if self.line else "the new entry"
 
 
 @dataclass(frozen=True)

@@ -40,7 +40,7 @@ def add(path: Path | None, entry: NewEntry, sources: Sources, check: bool) -> Ou
     if entry.kind in KINDS:
         sought = add_artifact.in_any_package(sought)
     scans, _ = sources.read(early.workspace, sought)
-    with exclusive(early.workspace, read_only=check) as target:
+    with exclusive(early, read_only=check) as target:
         workspace, sought = target.workspace, _to_scan_with(target, entry)
         # The tool's own evidence stands in for a checkout's only where no files are given.
         known = list((workspace.evidence if sources.paths else workspace.reference).sightings())

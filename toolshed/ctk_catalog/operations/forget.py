@@ -18,8 +18,8 @@ from .transaction import Outcome, apply, exclusive, open_sound
 
 
 def forget(path: Path | None, source: str, release: str | None, check: bool) -> Outcome:
-    early = open_sound(path).workspace
-    early.require_evidence("forget")
+    early = open_sound(path)
+    early.workspace.require_evidence("forget")
     with exclusive(early, read_only=check) as target:
         workspace = target.workspace
         evidence = workspace.evidence

@@ -4,6 +4,7 @@ from pathlib import Path
 
 from ..errors import Error
 from ..generate import PACKAGE
+from ..targets import target_of
 from ..targets.own import generated
 from ..workspace import Workspace
 from . import soundness
@@ -16,7 +17,7 @@ def generate(path: Path | None, out: Path | None, package: str, check: bool) -> 
     # Vendoring needs no workspace: the catalog that ships with the tool will do.
     early = Workspace.for_lookup(path) if out and not path else Workspace.open(path)
     early.require_own("generate")
-    with exclusive(early, read_only=check or out is not None) as target:
+    with exclusive(target_of(early), read_only=check or out is not None) as target:
         workspace = target.workspace
         catalog, evidence = workspace.catalog, workspace.evidence
         soundness.refuse(soundness.faults(target, catalog, evidence))

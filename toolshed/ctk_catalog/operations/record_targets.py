@@ -36,9 +36,9 @@ def record_targets(
     path: Path | None, wanted: Sequence[str], source: Path | None, check: bool
 ) -> Outcome:
     """Record the targets of the *wanted* releases. The lock is taken once nvrtc has answered."""
-    early = open_sound(path).workspace
-    early.require_evidence("arch record")
-    answers = _ask(early.evidence, wanted, source)
+    early = open_sound(path)
+    early.workspace.require_evidence("arch record")
+    answers = _ask(early.workspace.evidence, wanted, source)
     with exclusive(early, read_only=check) as target:
         store = target.workspace.store
         assert store is not None
@@ -47,7 +47,7 @@ def record_targets(
         apply(planned, check)
     rows = [(str(release), " ".join(targets)) for release, targets in answers.targets.items()]
     summary = columns(rows) or ["No recorded release lacks its targets."]
-    return Outcome(early.root, planned, warnings=answers.warnings, summary=summary)
+    return Outcome(early.workspace.root, planned, warnings=answers.warnings, summary=summary)
 
 
 def _ask(evidence: Evidence, wanted: Sequence[str], source: Path | None) -> _NvrtcAnswers:

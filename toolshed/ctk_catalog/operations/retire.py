@@ -13,8 +13,8 @@ from .transaction import Outcome, apply, exclusive, open_sound
 
 
 def retire(path: Path | None, which: str, check: bool) -> Outcome:
-    early = open_sound(path).workspace
-    early.require_evidence("retire")
+    early = open_sound(path)
+    early.workspace.require_evidence("retire")
     with exclusive(early, read_only=check) as target:
         workspace = target.workspace
         retired = labels_named(which, workspace.evidence.all_labels())

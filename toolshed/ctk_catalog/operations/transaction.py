@@ -45,7 +45,7 @@ def open_sound(path: Path | None) -> Target:
 
 
 @contextmanager
-def exclusive(early: Workspace, read_only: bool) -> Iterator[Target]:
+def exclusive(early: Target, read_only: bool) -> Iterator[Target]:
     """Keep other runs out, and give the target as it is now.
 
     A person or another run may have changed it since *early* was read.
@@ -53,19 +53,20 @@ def exclusive(early: Workspace, read_only: bool) -> Iterator[Target]:
     if read_only:
         yield _reopened(early)
         return
-    with locked(early.path.parent):
-        generated = early.generated_folder
-        disk.sweep([early.path.parent, generated, generated / PACKAGE])
-        if early.store is not None:
-            disk.sweep(early.store.folders)
+    workspace = early.workspace
+    with locked(workspace.path.parent):
+        generated = workspace.generated_folder
+        disk.sweep([workspace.path.parent, generated, generated / PACKAGE])
+        if workspace.store is not None:
+            disk.sweep(workspace.store.folders)
         yield _reopened(early)
 
 
-def _reopened(early: Workspace) -> Target:
-    workspace = Workspace.open(early.path)
-    if workspace.catalog.is_own and workspace.source == early.source:
-        return target_of(workspace)  # it is as sound as it was
-    return open_sound(early.path)
+def _reopened(early: Target) -> Target:
+    # cuda-pathfinder's catalog has other files beside it, which may have changed too.
+    if early.catalog.is_own and early.workspace.is_current():
+        return early
+    return open_sound(early.workspace.path)
 
 
 def apply(changes: Sequence[Change], check: bool) -> None:

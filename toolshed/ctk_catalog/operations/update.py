@@ -28,12 +28,14 @@ def update(
     early = open_sound(path)  # a fault in the catalog should not have to wait for a long scan
     if report:
         refuse_to_replace("--report", report, early.workspace, sources.expanded_paths())
-    scans, missing = sources.read(early.workspace, early.to_look_for(early.catalog))
-    with exclusive(early.workspace, read_only=check) as target:
-        asked_for = list(target.workspace.reference.sightings()) if from_evidence else []
-        filings = file_inputs(target, target.catalog, scans, sources.trust_release)
-        bump = plan_bump(target, target.catalog, filings, missing, asked_for)
-        return write(target, replace(bump, add_flags=sources.flags_for_add(path)), check, report)
+    with early.preparing():
+        scans, missing = sources.read(early.workspace, early.to_look_for(early.catalog))
+        with exclusive(early, read_only=check) as target:
+            asked_for = list(target.workspace.reference.sightings()) if from_evidence else []
+            filings = file_inputs(target, target.catalog, scans, sources.trust_release)
+            bump = plan_bump(target, target.catalog, filings, missing, asked_for)
+            bump = replace(bump, add_flags=sources.flags_for_add(path))
+            return write(target, bump, check, report)
 
 
 def file_inputs(
@@ -69,10 +71,10 @@ def plan_bump(
 
 def write(target: Target, bump: Bump, check: bool, report: Path | None = None) -> Outcome:
     """Write the report, and unless *check* is set, all that the plan changes."""
-    planned = changes.for_plan(target, bump.plan)
-    if not check:
-        bump = replace(bump, plan=target.as_written(bump.plan, planned))
+    planned = changes.for_plan(target, bump.plan, meanwhile=bump.summary)
+    if not check and (plan := target.as_written(bump.plan, planned)) is not bump.plan:
+        bump = replace(bump, plan=plan)
     body = disk.compare({report: bump.body().encode()}) if report else []
+    summary = bump.summary() if planned else bump.brief_summary()  # which may find symbols missing
     disk.write(body if check else [*body, *planned])
-    summary = bump.summary() if planned else bump.brief_summary()
     return Outcome(target.workspace.root, planned, lambda: bump.sections, bump.warnings(), summary)

@@ -42,7 +42,7 @@ def _not_shown(catalog: Catalog, keys: set[Key], evidence: Evidence) -> set[Key]
         if record.label in last_releases:
             recent += record.sightings()
     if rest := keys - gather(catalog, recent).keys():
-        return rest - gather(catalog, evidence.first_and_last_sightings).keys()
+        return rest - gather(catalog, evidence.newest_sightings()).keys()
     return set()
 
 

@@ -11,8 +11,8 @@ from ..model.artifact import Artifact, ArtifactFile
 from ..model.catalog import Catalog
 from ..model.evidence import Evidence, Row, Sighting
 from ..model.facts import Fact, Key, declared, gather
+from ..model.place import Place
 from ..model.platform import System
-from ..model.side_table import Place
 from .authorship import noted
 from .order import Order
 

@@ -2,6 +2,7 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Iterator, Sequence
+from contextlib import AbstractContextManager, nullcontext
 from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -70,6 +71,10 @@ class Target(ABC):
     def after_removal(self, removal: Removal) -> Removal:
         """Return the removal to carry out, given one for the catalog of `to_look_for`."""
         return removal
+
+    def preparing(self) -> AbstractContextManager[None]:
+        """Return a block during which a spare core works ahead, in case nothing is new."""
+        return nullcontext()
 
     @abstractmethod
     def other_changes(self, plan: Plan) -> list[Change]:

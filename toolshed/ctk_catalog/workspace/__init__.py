@@ -8,11 +8,11 @@ from typing import TYPE_CHECKING
 from ..catalog.read import read, source_of
 from ..errors import Error
 from ..model.binary import Binary
-from ..model.builds import Build, Builds
 from ..model.catalog import Catalog
 from ..model.evidence import Evidence
 
 if TYPE_CHECKING:
+    from ..model.builds import Build, Builds
     from .store import Store
 
 CATALOG = Path("catalog/descriptor_catalog.py")
@@ -61,6 +61,12 @@ class Workspace:
         workspace = cls.nearest_or_shipped(path)
         return workspace if workspace.catalog.is_own else cls.shipped()
 
+    def is_current(self) -> bool:
+        """Tell whether opening it again would give all that it has read so far."""
+        return source_of(self.path) == self.source and (
+            self.store is None or self.store.is_current()
+        )
+
     @property
     def root(self) -> Path:
         return self.path.parent.parent
@@ -102,7 +108,7 @@ class Workspace:
                 too_old.append(reading)
         return self.evidence.without(too_old)
 
-    def builds(self, library: str) -> list[Build]:
+    def builds(self, library: str) -> list["Build"]:
         """Return each file of a library or stem that was read, oldest first.
 
         Where one was recorded without symbols, the tool's own evidence of it gives them.
@@ -121,7 +127,9 @@ class Workspace:
         return [self.evidence, self._shipped.evidence]
 
     @cached_property
-    def _builds(self) -> Builds:
+    def _builds(self) -> "Builds":
+        from ..model.builds import Builds  # an update has no use for them
+
         return Builds(self.catalog, self.evidence)
 
     @cached_property

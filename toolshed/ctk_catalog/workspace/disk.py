@@ -1,7 +1,7 @@
 """The only module that writes to a workspace. At any moment each file is its old or new self."""
 
 import os
-import shutil
+import stat
 from collections.abc import Iterable, Mapping, Sequence
 from contextlib import suppress
 from pathlib import Path
@@ -109,7 +109,7 @@ def _stage(change: Change, data: bytes, temporary: Path) -> None:
             stream.flush()
             os.fsync(stream.fileno())
         if change.old is not None:
-            shutil.copymode(change.path, temporary)
+            temporary.chmod(stat.S_IMODE(change.path.stat().st_mode))
     except OSError as error:
         cause = error.strerror
         raise Error(f"Cannot write {change.path}: {cause}. Nothing was changed.") from error

@@ -1,9 +1,7 @@
 """Keep other runs out of a workspace, without leaving a file in it."""
 
-import hashlib
 import os
 import sys
-import tempfile
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -13,6 +11,9 @@ from pathlib import Path
 def locked(folder: Path) -> Iterator[None]:
     """Wait for the lock on *folder*. The system releases it however the process ends."""
     if sys.platform == "win32":
+        import hashlib
+        import tempfile
+
         import filelock
 
         # Windows cannot lock a folder, and a lock file inside it would outlive a killed run.

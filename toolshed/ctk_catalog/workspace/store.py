@@ -32,6 +32,7 @@ class _Stored(NamedTuple):
     pairs: dict[str, Entries]  # by the name that both of a pair's files have
     migrated: dict[str, SymbolLines]  # the symbols of a pair that is not written yet
     outdated: list[Path]  # the files of earlier formats
+    versions: dict[Path, object]  # of the files of readings
 
 
 class Store(SymbolLines):
@@ -44,6 +45,14 @@ class Store(SymbolLines):
         self.folders = (self.readings_folder, self.symbols_folder, folder / "undated")
         self._catalog, self._known = catalog, known
         self._lines: dict[str, SymbolLines] = {}
+
+    def is_current(self) -> bool:
+        """Tell whether the folder is known to hold just what has been read from it so far."""
+        if "_stored" not in vars(self):
+            return True
+        if self._lines or self._stored.outdated:
+            return False  # files of symbols were read too
+        return self._stored.versions == self._versions_of_files()
 
     @cached_property
     def evidence(self) -> Evidence:
@@ -87,8 +96,8 @@ class Store(SymbolLines):
         stored = {reading.id for reading in self.evidence.readings}
         files: dict[Path, bytes | None] = {}
         for name, entries in self._stored.pairs.items():
-            left = {key: each if key in kept else None for key, each in entries.items()}
-            if name in self._stored.migrated or any(entries[key] for key in left.keys() - kept):
+            if name in self._stored.migrated or any(entries[key] for key in entries.keys() - kept):
+                left = {key: each if key in kept else None for key, each in entries.items()}
                 files |= self._pair(name, left, self._symbol_lines(name))
         files |= dict.fromkeys(self._stored.outdated)
         if added := [reading for reading in new.readings if reading.id not in stored]:
@@ -117,7 +126,8 @@ class Store(SymbolLines):
     def _stored(self) -> _Stored:
         pairs = {}
         old_records = {}
-        for path in (each for folder in self.folders for each in _listed(folder, ".json")):
+        versions = self._versions_of_files()
+        for path in versions:
             with parsing(path):
                 data = path.read_bytes()
                 if (entries := reading_files.parse_readings(data)) is not None:
@@ -125,7 +135,7 @@ class Store(SymbolLines):
                 else:
                     old_records[path] = json.loads(decode(data))
         if not old_records:
-            return _Stored(pairs, {}, [])
+            return _Stored(pairs, {}, [], versions)
         from .migrate import migrate
 
         symbol_files = _listed(self.symbols_folder, ".txt")
@@ -138,7 +148,16 @@ class Store(SymbolLines):
             name, entries = _new_pair(readings)
             pairs[name] = entries
             migrated[name] = {each: lines[each] for each in sorted(_digests(readings))}
-        return _Stored(pairs, migrated, [*old_records, *old_symbols])
+        return _Stored(pairs, migrated, [*old_records, *old_symbols], versions)
+
+    def _versions_of_files(self) -> dict[Path, object]:
+        """Return each file of readings, with what changes whenever it is edited or replaced."""
+        versions: dict[Path, object] = {}
+        for folder in self.folders:
+            for path in _listed(folder, ".json"):
+                status = path.stat()
+                versions[path] = (status.st_ino, status.st_size, status.st_mtime_ns)
+        return versions
 
     @cached_property
     def _pair_by_digest(self) -> dict[str, str]:

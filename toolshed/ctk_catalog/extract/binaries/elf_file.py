@@ -80,10 +80,11 @@ class ElfFile:
         """Return the string that each dynamic entry with that tag points to."""
         found = []
         for offset in self.values(tag):
-            text, terminator, _ = self.strings[offset : offset + _LONGEST_NAME].partition(b"\0")
-            if not (text and terminator):
+            strings = self.strings
+            end = strings.find(b"\0", offset, offset + _LONGEST_NAME)
+            if end <= offset:
                 raise Unreadable("a name lies outside its string table")
-            found.append(text.decode(errors="replace"))
+            found.append(strings[offset:end].decode(errors="replace"))
         return found
 
     @property

@@ -1,12 +1,16 @@
 """Our own catalog: it holds all that its evidence shows, and a loader is generated from it."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import ExitStack, contextmanager, suppress
+from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING
 
+from ... import forked
 from ...catalog import check
 from ...catalog.fault import Fault
-from ...generate import PACKAGE
+from ...errors import Error
+from ...generate import PACKAGE, generate
 from ...model.catalog import Catalog
 from ...model.declined import Proposal
 from ...model.evidence import Evidence, Sighting
@@ -30,6 +34,7 @@ class Own(Target):
         super().__init__(
             workspace, workspace.catalog, Advice("the catalog's DECLINED = {...}", _decline_line)
         )
+        self._loader_as_it_is: Callable[[], dict[str, bytes]] | None = None
 
     def to_look_for(self, catalog: Catalog) -> Catalog:
         return catalog
@@ -53,13 +58,29 @@ class Own(Target):
         seen: Sequence[Sighting],
         asked_for: Sequence[Sighting],
     ) -> Plan:
+        if evidence is self.workspace.evidence:  # nothing is new, so likely nothing needs a place
+            plan = merge(catalog, evidence, evidence.newest_sightings())
+            if not plan.added:
+                return plan
         shown = list(evidence.sightings())
         # Where there is no evidence yet, the tool's own still tells which names are the newer.
         hints = Evidence() if self.workspace.evidence else Workspace.shipped().evidence
         return merge(catalog, evidence, shown, hints.first_and_last_sightings)
 
+    @contextmanager
+    def preparing(self) -> Iterator[None]:
+        with ExitStack() as stack:
+            # No lock is held yet, so another run may be writing. A real fault is met again later.
+            with suppress(Error, OSError):
+                render = partial(generate, self.catalog, self.workspace.evidence)
+                self._loader_as_it_is = stack.enter_context(forked.computing(render))
+            yield
+
     def other_changes(self, plan: Plan) -> list[Change]:
         folder = self.workspace.generated_folder
+        is_as_it_is = plan.evidence is self.workspace.evidence and plan.catalog == self.catalog
+        if is_as_it_is and self._loader_as_it_is:
+            return generated.changes_to(self._loader_as_it_is(), folder)
         return generated.changes(plan.catalog, plan.evidence, folder)
 
     def verify(self, toolkit: Path) -> "Verification":

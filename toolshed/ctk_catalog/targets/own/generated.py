@@ -1,5 +1,6 @@
 """Keep the folder of generated files fresh."""
 
+from collections.abc import Mapping
 from pathlib import Path
 
 from ...errors import Error
@@ -13,9 +14,14 @@ from ...workspace.disk import Change
 def changes(
     catalog: Catalog, evidence: Evidence, folder: Path, package: str = PACKAGE
 ) -> list[Change]:
-    """Return what makes *folder* fresh. No file of someone else's is replaced or deleted."""
+    """Return what makes *folder* fresh."""
+    return changes_to(generate(catalog, evidence, package), folder, package)
+
+
+def changes_to(fresh: Mapping[str, bytes], folder: Path, package: str = PACKAGE) -> list[Change]:
+    """Return what puts *fresh* into *folder*. No file of someone else's is replaced or deleted."""
     files: dict[Path, bytes | None] = {}
-    for name, data in generate(catalog, evidence, package).items():
+    for name, data in fresh.items():
         files[folder / name] = data
     present = {*filter(Path.is_file, files), *package_files(folder, package)}
     ours = set(filter(is_generated, present))

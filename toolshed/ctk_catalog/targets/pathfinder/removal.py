@@ -7,7 +7,8 @@ from ...model.artifact import Artifact
 from ...model.catalog import Catalog
 from ...model.entry import WHEEL_FOLDER_FIELDS
 from ...model.facts import Fact, Key, gather
-from ...model.side_table import Folders, Place
+from ...model.place import Place
+from ...model.side_table import Folders
 from ...plan.remove import Removal
 from . import rules
 from .side_merge import with_values

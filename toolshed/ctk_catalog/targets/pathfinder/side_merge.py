@@ -11,8 +11,9 @@ from ...model.catalog import Catalog
 from ...model.entry import WHEEL_FOLDER_FIELDS
 from ...model.evidence import Sighting
 from ...model.facts import Fact, Key, gather
+from ...model.place import Place
 from ...model.platform import Platform, System
-from ...model.side_table import Folders, Place, SideEntry, SideTable
+from ...model.side_table import Folders, SideEntry, SideTable
 from ...plan.merge import Plan, Unplaced, oldest_first
 from ...plan.order import Order
 

@@ -8,8 +8,9 @@ from typing import NamedTuple
 
 from ...catalog.expressions import Expressions, Term, UnknownValue
 from ...catalog.read import parse
+from ...model.place import Place
 from ...model.platform import Platform
-from ...model.side_table import Folders, Place, SideEntry, SideTable
+from ...model.side_table import Folders, SideEntry, SideTable
 
 
 class SideFile(NamedTuple):
