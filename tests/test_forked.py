@@ -15,7 +15,7 @@ from ctk_catalog.errors import Error
 from ctk_catalog.operations.sources import Sources
 from ctk_catalog.operations.update import update
 from ctk_catalog.workspace import Workspace
-from support.binaries import tree
+from support.binaries import exporting, tree
 from support.workspaces import entry, run, snapshot
 
 pytestmark = pytest.mark.filterwarnings("ignore:This process .* is multi-threaded")
@@ -124,6 +124,22 @@ def test_loader_that_was_rendered_ahead_is_not_used_if_a_name_is_restored(catalo
     run("update", known)
     assert "libcudart.so.13" in entry("cudart").linux_sonames
     run("check")
+
+
+def test_loader_that_was_rendered_ahead_is_not_used_for_a_release_with_no_new_name(
+    catalog, tmp_path
+):
+    run("update", tree(tmp_path / "12.1.0", "lib64/libcudart.so.12"))
+    assert "12.1.0" in Path("generated/SUPPORT.md").read_text()
+
+
+def test_workspace_whose_symbols_were_read_is_opened_again(catalog, tmp_path):
+    run("update", exporting(tmp_path / "13.1.1", "one"))
+    workspace = Workspace.open(None)
+    (build,) = workspace.builds("cublas")
+    assert workspace.is_current()
+    assert build.has("one")
+    assert not workspace.is_current()
 
 
 @pytest.mark.parametrize("command", ["update", "forget"])

@@ -248,3 +248,15 @@ def test_separate_librarys_header_stays_separate_in_a_releases_folder(workspace,
     root = files(tree(tmp_path / "12.9.1", "lib/libcudnn.so.9"), "include/extra.h")
     run("add", "extra", "--kind", "header", "--from", root)
     assert Workspace.open(None).catalog.by_key["extra (header)"].packaged_with == "other"
+
+
+@pytest.mark.parametrize("folder", ["13.1.1", "undated"])
+def test_file_that_was_deleted_from_an_entry_is_restored_from_the_evidence(
+    workspace, catalog, tmp_path, folder
+):
+    before = catalog.read_text()
+    run("update", put(tmp_path / folder / "bin/ptxas", b"").parents[1])
+    merged = catalog.read_text()
+    catalog.write_text(before)
+    run("update", "--from-evidence")
+    assert catalog.read_text() == merged != before

@@ -5,6 +5,8 @@ from pathlib import Path
 
 import pytest
 
+from ctk_catalog.operations.sources import Sources
+from ctk_catalog.operations.update import update
 from support.downloads import wheel
 from support.peer import PACKAGE, built_wheel, checkout, sound_values
 from support.workspaces import run, snapshot
@@ -179,3 +181,16 @@ def test_table_of_an_unknown_shape_is_named_and_a_broken_file_is_refused(tmp_pat
     assert warning.endswith("left alone: _binaries/supported_nvidia_binaries.py.")
     STATIC.write_text("<<<<<<< HEAD\n")
     assert "find_static_lib.py, line 1: does not parse" in run("check", code=2).stderr
+
+
+def test_hand_edit_of_a_table_during_the_scan_is_kept(tmp_path):
+    checkout("1.10.2", tmp_path)
+
+    class TableEdited(Sources):
+        def read(self, *arguments):
+            HEADERS.write_text(HEADERS.read_text() + "# edited by hand\n")
+            return super().read(*arguments)
+
+    update(None, TableEdited([str(made("nvidia/next/nvrtc.h"))]))
+    assert "nvidia/next" in HEADERS.read_text()
+    assert HEADERS.read_text().endswith("# edited by hand\n")

@@ -12,7 +12,7 @@ from ctk_catalog.extract.inputs import extract
 from support.binaries import SMALL_WHEELS, full_pins, put, real_dll, real_library
 from support.downloads import unpacked, wheel
 from support.installers import program
-from support.workspaces import LISTINGS
+from support.workspaces import LISTINGS, run
 
 SOURCE = """
 extern int imported(void);
@@ -127,6 +127,8 @@ def test_symbol_whose_name_lies_outside_the_strings_is_an_error_at_once(tmp_path
     struct.pack_into("<I", data, data.index(bytes([0x12, 3])) - 4, 2**30)
     with pytest.raises(Error, match=r"corrupt library.*outside its string table"):
         extract([str(put(tmp_path / "libcudart.so.13", data))])
+    refusal = run("audit", put(tmp_path / "module.so", data), code=2).stderr
+    assert "outside its string table" in refusal
 
 
 @pytest.mark.parametrize("field", ["NumberOfNames", "a name"])

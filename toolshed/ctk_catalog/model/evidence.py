@@ -180,18 +180,15 @@ class Evidence:
 
         That is far fewer, and still tells what was shipped and how old it is.
         """
-        dated: list[Sighting] = []
-        places: dict[int, dict[object, list[int]]] = defaultdict(lambda: defaultdict(list))
-        for record in self:
-            in_major = places[record.label.major]
-            for index, row in enumerate(record.rows, len(dated)):
-                in_major[row.identity].append(index)
-            dated += record.sightings()
-        ends: set[int] = set()
-        for in_major in places.values():
-            for indexes in in_major.values():
-                ends.update((indexes[0], indexes[-1]))
-        return [*(dated[index] for index in sorted(ends)), *self._undated()]
+        first: dict[object, int] = {}
+        last: dict[object, int] = {}
+        dated = [(record.label, row) for record in self for row in record.rows]
+        for index, (label, row) in enumerate(dated):
+            key = label.major, row.identity
+            first.setdefault(key, index)
+            last[key] = index
+        ends = sorted({*first.values(), *last.values()})
+        return [*(Sighting(*dated[index]) for index in ends), *self._undated()]
 
     def newest_sightings(self) -> list[Sighting]:
         """Return each file's newest sighting, in no order, which tells only what was shipped."""

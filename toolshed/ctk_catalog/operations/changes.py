@@ -52,7 +52,7 @@ def _editing(
 
 
 def _edited(workspace: Workspace, plan: Plan) -> bytes:
-    from ..catalog.edit import edit  # importing libcst takes longer than all the rest of a run
+    from ..catalog.edit import edit  # importing libcst takes a third of a run
 
     path = str(workspace.path)
     source, old, new = workspace.source, workspace.catalog, plan.catalog

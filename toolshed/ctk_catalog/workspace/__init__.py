@@ -63,9 +63,9 @@ class Workspace:
 
     def is_current(self) -> bool:
         """Tell whether opening it again would give all that it has read so far."""
-        return source_of(self.path) == self.source and (
-            self.store is None or self.store.is_current()
-        )
+        if source_of(self.path) != self.source:
+            return False
+        return self.store is None or self.store.is_current()
 
     @property
     def root(self) -> Path:

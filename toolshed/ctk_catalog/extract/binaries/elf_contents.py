@@ -70,25 +70,20 @@ def _read_on_the_way(elf: ElfFile, search: EmbeddedSearch) -> None:
     That spares a compressed member a second pass: only its end tells where its sections lie.
     """
     with suppress(Skip, Unreadable):  # what matters of it is raised again by the reading proper
-        unwinding, dynamic = _start_of(elf, "PT_GNU_EH_FRAME"), _start_of(elf, "PT_DYNAMIC")
+        unwinding = next((each.p_offset for each in elf.segments("PT_GNU_EH_FRAME")), 0)
+        dynamic = next((each.p_offset for each in elf.segments("PT_DYNAMIC")), -1)
         for segment in sorted(elf.segments("PT_LOAD"), key=lambda each: each.p_offset):
             place = range(segment.p_offset, segment.p_offset + segment.p_filesz)
             if place.start >= elf.header.e_shoff:
                 continue
             # Older linkers put the read-only data with the code, and the unwinding tables too.
-            if segment.p_flags & _EXECUTABLE and max(unwinding, 0) not in place:
+            if segment.p_flags & _EXECUTABLE and unwinding not in place:
                 continue
             if dynamic in place:
                 search.search_ahead(range(place.start, dynamic))
                 elf.values("DT_NEEDED")
                 place = range(dynamic, place.stop)
             search.search_ahead(place)
-
-
-def _start_of(elf: ElfFile, kind: str) -> int:
-    """Return where the segment of that type starts in the file, or -1 if there is none."""
-    segments = elf.segments(kind)
-    return segments[-1].p_offset if segments else -1
 
 
 def _symbol_count(elf: ElfFile) -> int:
