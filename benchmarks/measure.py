@@ -58,12 +58,12 @@ def in_turns(*jobs, runs):
     ]
 
 
-def update_copy(pristine, inputs):
+def update_copy(pristine, inputs, program=(UPDATE,)):
     """One update of a fresh copy of a workspace; the copy is left beside it."""
     workspace = pristine.with_name("workspace")
     shutil.rmtree(workspace, ignore_errors=True)
     shutil.copytree(pristine, workspace)
-    return cost([UPDATE, *inputs], workspace)
+    return cost([*program, *inputs], workspace)
 
 
 def real_libraries():

@@ -50,6 +50,7 @@ class Dating:
     def __init__(self, readings: Sequence[Reading]) -> None:
         self._readings = readings
         self._files: dict[tuple[str, int], set[tuple[type, str]]] = {}
+        self._names: dict[int, set[str]] = {}  # by major
 
     def releases_of(self, rows: Sequence[Row], package: Package | None) -> set[Release]:
         """Return the releases known to have shipped all of an input's files, as they are."""
@@ -112,12 +113,12 @@ class Dating:
 
     def has_name(self, row: Row, major: int) -> bool:
         """Tell whether a release of that major is known to ship the library's name."""
-        name = names.canonical(row.name)
-        for reading in self._readings:
-            is_of_the_major = reading.label and reading.label.major == major
-            if is_of_the_major and any(names.canonical(each.name) == name for each in reading.rows):
-                return True
-        return False
+        if major not in self._names:
+            shipped = self._names[major] = set()
+            for reading in self._readings:
+                if reading.label and reading.label.major == major:
+                    shipped.update(names.canonical(each.name) for each in reading.rows)
+        return names.canonical(row.name) in self._names[major]
 
     def is_part_of(self, row: Row, pin: Pin, major: int) -> bool:
         """Tell whether a file is one of those that the pin's component is known by."""
@@ -157,11 +158,18 @@ class Dating:
         """Return a component's libraries in a major, or its artifacts if it has no library."""
         if (name, major) not in self._files:
             files = self._files[name, major] = set()
-            for package, release, reading in self._packages:
-                if release.major == major and component(package.project) == name:
-                    rows = reading.libraries or reading.artifacts
-                    files.update((type(row), _stem(row)) for row in rows)
+            for reading in self._by_component[name, major]:
+                files.update(
+                    (type(row), _stem(row)) for row in reading.libraries or reading.artifacts
+                )
         return self._files[name, major]
+
+    @cached_property
+    def _by_component(self) -> dict[tuple[str, int], list[Reading]]:
+        readings = defaultdict(list)
+        for package, release, reading in self._packages:
+            readings[component(package.project), release.major].append(reading)
+        return readings
 
 
 def _stem(row: Row) -> str:

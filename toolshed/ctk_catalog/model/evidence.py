@@ -68,7 +68,7 @@ class Record:
 
     @property
     def companions(self) -> tuple[Binary, ...]:
-        rows = (row for each in self.readings for row in each.companions)
+        rows = [row for each in self.readings for row in each.companions]
         return tuple(sorted(rows, key=_row_order))
 
     @cached_property

@@ -34,6 +34,7 @@ class Own(Target):
         super().__init__(
             workspace, workspace.catalog, Advice("the catalog's DECLINED = {...}", _decline_line)
         )
+        self._preparation = ExitStack()
         self._loader_as_it_is: Callable[[], dict[str, bytes]] | None = None
 
     def to_look_for(self, catalog: Catalog) -> Catalog:
@@ -62,6 +63,7 @@ class Own(Target):
             plan = merge(catalog, evidence, evidence.newest_sightings())
             if not plan.added:
                 return plan
+        self._preparation.close()  # it was in vain, and the edit will need its core
         shown = list(evidence.sightings())
         # Where there is no evidence yet, the tool's own still tells which names are the newer.
         hints = Evidence() if self.workspace.evidence else Workspace.shipped().evidence
@@ -69,11 +71,11 @@ class Own(Target):
 
     @contextmanager
     def preparing(self) -> Iterator[None]:
-        with ExitStack() as stack:
+        with self._preparation:
             # No lock is held yet, so another run may be writing. A real fault is met again later.
             with suppress(Error, OSError):
                 render = partial(generate, self.catalog, self.workspace.evidence)
-                self._loader_as_it_is = stack.enter_context(forked.computing(render))
+                self._loader_as_it_is = self._preparation.enter_context(forked.computing(render))
             yield
 
     def other_changes(self, plan: Plan) -> list[Change]:
