@@ -205,3 +205,13 @@ def test_metadata_with_a_wrong_checksum_is_refused(tmp_path):
         checksum = archive.getinfo("info-a.tar.zst").CRC.to_bytes(4, "little")
     put(package, package.read_bytes().replace(checksum, bytes(4)))
     assert "Bad CRC-32" in run("scan", package, code=2).stderr
+
+
+@pytest.mark.parametrize("command", ["scan", "audit"])
+def test_wrong_checksum_that_shows_while_a_library_is_read_is_refused(tmp_path, command):
+    # zstd stores noise as it is and notices no change. One block of ours holds all of it.
+    noise = random.Random(0).randbytes(220_000)
+    files = {"lib/libcudart.so.13": shared_object("libcudart.so.13") + noise}
+    package = built_conda(tmp_path, "cuda-cudart", "13.1.80", files)
+    package.write_bytes(package.read_bytes().replace(noise[200_000:200_016], bytes(16)))
+    assert "damaged zip file: Bad CRC-32" in run(command, package, code=2).stderr

@@ -2,7 +2,7 @@
 
 import zipfile
 from collections.abc import Iterator
-from contextlib import closing
+from contextlib import closing, contextmanager
 from functools import partial
 from typing import IO, cast
 
@@ -14,7 +14,7 @@ from ..conda_record import INDEX, CondaRecord
 from ..faults import DOWNLOAD_AGAIN, Unreadable
 from . import tar, zipped
 from .input_file import InputFile
-from .member import CHUNK, Bundle, Member, clean
+from .member import CHUNK, Bundle, Member, Opener, clean
 
 # The library opens archives with a class of its own, which is to refuse huge headers as ours does.
 package_streaming.TarfileNoSameOwner.tarinfo = tar.BoundedInfo
@@ -60,7 +60,15 @@ def _zip_members(archive: zipfile.ZipFile, payload: zipfile.ZipInfo) -> Iterator
     The library can neither go back for a table nor tell a damaged header from the end.
     """
     with zipped.naming_damage():
-        yield from tar.members(partial(archive.open, payload))
+        for member in tar.members(partial(archive.open, payload)):
+            yield Member(member.path, partial(_open, cast(Opener, member.open)))
+
+
+@contextmanager
+def _open(open_member: Opener) -> Iterator[IO[bytes]]:
+    """Open a file of the tar archive. Reading the last one may reach the zip file's checksum."""
+    with zipped.naming_damage(), open_member() as file:
+        yield file
 
 
 def _record(file: InputFile, suffix: str, is_surely_a_package: bool) -> CondaRecord | None:

@@ -81,13 +81,12 @@ class BoundedInfo(tarfile.TarInfo):
     tarfile reads long names and extended headers into memory, whatever size they claim.
     """
 
-    @classmethod
-    def frombuf(cls, buf: bytes | bytearray, encoding: str, errors: str) -> "BoundedInfo":
-        entry = super().frombuf(buf, encoding, errors)
-        is_held_in_memory = entry.type in _LONG_NAME_AND_EXTENDED_HEADERS
-        if entry.size < 0 or (is_held_in_memory and entry.size > limits.MAX_METADATA_BYTES):
-            raise tarfile.ReadError(f"a header claims {entry.size:,} bytes")
-        return entry
+    # This is tarfile's hook for subclasses. Its newer versions do not call `frombuf`.
+    def _proc_member(self, archive: tarfile.TarFile) -> Any:
+        is_held_in_memory = self.type in _LONG_NAME_AND_EXTENDED_HEADERS
+        if self.size < 0 or (is_held_in_memory and self.size > limits.MAX_METADATA_BYTES):
+            raise tarfile.ReadError(f"a header claims {self.size:,} bytes")
+        return super()._proc_member(archive)  # type: ignore[misc]
 
 
 @contextmanager
