@@ -26,6 +26,7 @@ _STEERING = ("CUDA", "CONDA", "CTK_LOADER", "LD_", "PYTHON")
 
 _PRELUDE = """
 import ctypes, os, sys, warnings
+sys.prefix = sys.base_prefix = os.getcwd()  # the tests' own venv or conda is not the machine's
 import {package} as loader
 from {package} import load_nvidia_dynamic_lib as load
 
