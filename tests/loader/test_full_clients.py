@@ -17,6 +17,7 @@ COMPILERS = (
     "cuda-core==1.3.1",
     "numba-cuda==0.30.4",
     "numba==0.68.1",
+    "numpy<2.5",  # numba-cuda calls row_stack, which 2.5 removed
     "cuda-toolkit[nvrtc,nvvm,nvjitlink,cudart,cccl,nvcc]==13.4.3",
 )
 # These get only the dependencies that the tests reach.
