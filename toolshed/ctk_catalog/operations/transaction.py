@@ -63,10 +63,7 @@ def exclusive(early: Target, read_only: bool) -> Iterator[Target]:
 
 
 def _reopened(early: Target) -> Target:
-    # cuda-pathfinder's catalog has other files beside it, which may have changed too.
-    if early.catalog.is_own and early.workspace.is_current():
-        return early
-    return open_sound(early.workspace.path)
+    return early if early.is_current() else open_sound(early.workspace.path)
 
 
 def apply(changes: Sequence[Change], check: bool) -> None:

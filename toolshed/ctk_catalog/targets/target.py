@@ -32,6 +32,10 @@ class Target(ABC):
         self.catalog = catalog  # the workspace's, with all that belongs to it in other files
         self.advice = advice
 
+    def is_current(self) -> bool:
+        """Tell whether every file that it has read is known to be unchanged."""
+        return False
+
     # What to look for
 
     @abstractmethod

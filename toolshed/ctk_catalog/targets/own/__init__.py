@@ -37,6 +37,9 @@ class Own(Target):
         self._preparation = ExitStack()
         self._loader_as_it_is: Callable[[], dict[str, bytes]] | None = None
 
+    def is_current(self) -> bool:
+        return self.workspace.is_current()
+
     def to_look_for(self, catalog: Catalog) -> Catalog:
         return catalog
 
