@@ -11,11 +11,14 @@ permissions:
 jobs:
   linux:
     runs-on: ubuntu-latest
+    strategy:
+      matrix:
+        python: ["3.11", "3.x"]
     steps:
       - uses: actions/checkout@v7
       - uses: actions/setup-python@v7
         with:
-          python-version: "3.11"
+          python-version: ${{ matrix.python }}
       - uses: mamba-org/setup-micromamba@v3
       - run: sudo apt-get update -qq && sudo apt-get install -qq makeself 7zip gcc-mingw-w64-x86-64
       - uses: actions/cache@v5
