@@ -74,6 +74,11 @@ def test_cupy_for_cuda_11_is_for_cuda_11():
         assert found["lowest_release"].startswith("11.")
 
 
+def test_bitsandbytes_passes_a_gpu_that_came_after_its_oldest_cuda():
+    package = audited("bitsandbytes==0.45.5", "--gpu", "8.9,9.0").package
+    assert (package["built_by"][0], package["answer"]) == ("11.7", "yes")
+
+
 # Each row has what the project's own description or requirements say: its CUDA major, the GPUs
 # that it names as supported, and those that it rules out.
 STATED = [

@@ -106,10 +106,18 @@ def test_other_numbers_in_a_path_make_no_variants(tmp_path, names, majors):
         assert "It is not judged" not in Audited(path, "--release", release).notes
 
 
-@pytest.mark.parametrize(("toolkit", "is_excused"), [(b"12.6", True), (b"12.8", False)])
-def test_variant_is_excused_by_the_toolkit_that_built_it(tmp_path, toolkit, is_excused):
+@pytest.mark.parametrize(
+    ("toolkit", "gpu", "is_excused"),
+    [
+        (b"12.6", "12.0", True),
+        (b"12.8", "12.0", False),
+        (b"11.7", "9.0", True),  # which is older than all the evidence
+        (b"11.8", "9.0", False),
+    ],
+)
+def test_variant_is_excused_by_the_toolkit_that_built_it(tmp_path, toolkit, gpu, is_excused):
     unit = container("sm_80").replace(b"release 13.1,", b"release %s," % toolkit)
     old = embedding({".nv_fatbin": unit}, links={"libcudart.so.12": [OLD]})
     put(tmp_path / "dist/ext_cu12.so", old)
-    put(tmp_path / "dist/ext_cu13.so", kernel_library("sm_120"))
-    assert bool(Audited("dist", "--gpu", "12.0").problems) != is_excused
+    put(tmp_path / "dist/ext_cu13.so", kernel_library("sm_90 sm_120"))
+    assert bool(Audited("dist", "--gpu", gpu).problems) != is_excused

@@ -5,6 +5,8 @@ from textwrap import dedent
 
 import pytest
 
+from ctk_catalog.arch.gpus import PRODUCTS, came_after
+from ctk_catalog.arch.toolkits import Toolkits
 from support.audits import (
     NEW,
     OLD,
@@ -238,6 +240,20 @@ def test_driver_of_an_older_major_fails_machine_code_and_links(audit, build):
 def test_driver_alone_is_held_to_the_gpus_that_it_knows(audit):
     problem = audit(with_ptx_of((8, 7)), "--driver", "12.4").problem
     assert problem.startswith("ext.so: on 8.0, 8.6, 8.9, 9.0 it needs a driver for CUDA 12.8")
+
+
+def test_driver_from_before_the_evidence_is_not_held_to_later_gpus(audit):
+    problem = audit(with_ptx_of((7, 8)), "--driver", "11.4").problem
+    assert problem.startswith("ext.so: on 8.0, 8.6 it needs a driver for CUDA 11.8")
+
+
+def test_gpus_that_each_cuda_brought_agree_with_what_its_nvrtc_said(shipped):
+    known = set()
+    for toolkit in Toolkits(shipped.evidence).recorded:
+        known |= set(toolkit.gpus)
+        cuda = (toolkit.release.major, toolkit.release.minor)
+        for gpu in PRODUCTS.keys() - {20, 21, 30}:  # which were gone before the first
+            assert came_after(gpu, cuda) == (toolkit.number_of(gpu) not in known), (gpu, cuda)
 
 
 def test_driver_passes_by_the_variant_that_it_can_run(tmp_path):

@@ -37,6 +37,27 @@ PRODUCTS = {
 TEGRA = frozenset({53, 62, 72, 87, 88, 101, 110})
 # CUDA 13 renumbered Jetson Thor.
 OTHER_NUMBER = {101: 110, 110: 101}
+# The GPUs that each CUDA version brought, from the release notes in NVIDIA's "PTX ISA". The
+# evidence cannot tell that of a version before its first, or of one that was retired.
+_BROUGHT_BY = {
+    (8, 0): (60, 61, 62),
+    (9, 0): (70,),
+    (9, 1): (72,),
+    (10, 0): (75,),
+    (11, 0): (80,),
+    (11, 1): (86,),
+    (11, 4): (87,),
+    (11, 8): (89, 90),
+    (12, 8): (100, 101, 110, 120),
+    (12, 9): (103, 121),
+    (13, 0): (88,),
+    (13, 4): (107,),
+}
+
+
+def came_after(gpu: int, cuda: tuple[int, int]) -> bool:
+    """Tell whether a GPU is known to be too new for a CUDA version."""
+    return any(gpu in gpus and version > cuda for version, gpus in _BROUGHT_BY.items())
 
 
 def dotted(gpu: int) -> str:

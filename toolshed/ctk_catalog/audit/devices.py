@@ -7,7 +7,7 @@ from functools import cache, cached_property
 from typing import NamedTuple
 
 from ..arch.coverage import Coverage
-from ..arch.gpus import PRODUCTS, TEGRA
+from ..arch.gpus import PRODUCTS, TEGRA, came_after
 from ..arch.targets import Code, GpuTarget
 from ..arch.toolkits import Toolkit
 from ..errors import Error
@@ -143,6 +143,12 @@ class DeviceCode:
         """Return the GPUs of interest where none was named. A Tegra part needs code of its own."""
         known = {gpu for gpu in PRODUCTS if gpu >= _OLDEST_GPU_SHOWN}
         return (known - TEGRA) | {code.target.gpu for code in self.codes}
+
+    def toolkit_lacks(self, gpu: int) -> bool:
+        """Tell whether the toolkit that built it cannot build for a GPU."""
+        if self.built_by and came_after(gpu, self.built_by):
+            return True  # its rules may be those of a later toolkit
+        return self.rules.number_of(gpu) not in self.rules.gpus
 
     def is_for_other_gpus(self, gpu: int) -> bool:
         """Tell whether it was built for later GPUs alone, or for the features of certain ones."""

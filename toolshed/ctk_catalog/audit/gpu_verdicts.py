@@ -4,7 +4,7 @@ import logging
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
-from ..arch.gpus import dotted, gpu_list
+from ..arch.gpus import came_after, dotted, gpu_list
 from ..arch.toolkits import Toolkits
 from ..extract.binaries.gpu_code import CudaVersion
 from .assessment import Assessment
@@ -110,10 +110,9 @@ class GpuJudge:
         """Return why the distribution works on a GPU that one binary has nothing for."""
         stand_in = _best(module, gpu)
         if _extent(stand_in, gpu):
-            rules = lacking.device_code.rules
             if not any(lacking in each and stand_in in each for each in self._all):
                 return f"{stand_in.binary.file} serves {dotted(gpu)} in its place."
-            if rules.number_of(gpu) not in rules.gpus:
+            if lacking.device_code.toolkit_lacks(gpu):
                 cause = f"CUDA {lacking.device_code.built_by} cannot build for {dotted(gpu)}"
                 return f"{cause}, and {stand_in.binary.file} serves it."
         if lacking.device_code.is_for_other_gpus(gpu) and not self._is_main(lacking, gpu):
@@ -141,7 +140,8 @@ def gpus_known_to(driver: CudaVersion, gpus: Sequence[int], toolkits: Toolkits) 
     """Return the GPUs that a machine with that driver can have: none that a later CUDA brought."""
     not_later = [each for each in toolkits.recorded if each.release.numbers[:2] <= driver]
     known = {gpu for toolkit in not_later or toolkits.recorded[:1] for gpu in toolkit.gpus}
-    return [gpu for gpu in gpus if gpu in known or gpu < min(known, default=0)]
+    possible = [gpu for gpu in gpus if not came_after(gpu, driver)]
+    return [gpu for gpu in possible if gpu in known or gpu < min(known, default=0)]
 
 
 def _too_new_for(
