@@ -27,6 +27,7 @@ def test_cufft_keeps_its_code_in_a_data_section():
         ("vllm==0.36.0", "7.5", "_vllm_fa2_C.abi3.so"),
         ("xformers==0.0.29.post3", "8.0", "_C_flashattention3.so"),
         ("xformers==0.0.32.post2", "7.5", "flash_attn_3/_C.so"),
+        ("sgl-kernel==0.1.0", "8.0", "flash_ops.abi3.so"),
     ],
 )
 def test_modules_for_later_gpus_are_named_and_pass(pin, gpu, module):

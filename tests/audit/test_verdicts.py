@@ -134,6 +134,23 @@ def test_extra_of_a_module_may_be_far_larger_than_it(tmp_path, name, units, pass
 
 
 @pytest.mark.parametrize(
+    ("common", "flash", "units", "passes"),
+    [
+        ("sm_80 sm_90", "sm_90a", 20, True),  # as in sgl-kernel
+        ("sm_80 sm_90", "sm_90a", 400, False),
+        ("sm_80 sm_90", "sm_90", 20, False),
+        ("sm_80 compute_90", "sm_90a", 20, False),
+        ("sm_80 sm_90", "sm_90a sm_100a", 20, False),
+    ],
+)
+def test_module_for_the_features_of_gpus_that_another_serves_is_its_extra(
+    tmp_path, common, flash, units, passes
+):
+    files = {"common_ops.so": module(common), "flash_ops.so": module(flash, units)}
+    assert (Audited(built_wheel(tmp_path, files), "--gpu", "8.0").answer == "yes") == passes
+
+
+@pytest.mark.parametrize(
     ("targets", "units", "folder", "passes"),
     [
         ("sm_80 sm_90a", 1, "ops", True),

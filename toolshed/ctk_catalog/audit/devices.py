@@ -162,6 +162,11 @@ class DeviceCode:
         newest = max((target.gpu for target in targets), default=gpu)
         return newest < gpu and all(each.suffix for each in targets if each.gpu == newest)
 
+    def specializes(self, other: "DeviceCode") -> bool:
+        """Tell whether it has only targets like 90a, for GPUs that *other* has machine code for."""
+        gpus = {code.target.gpu for code in other.codes if not code.is_ptx}
+        return all(code.target.suffix and code.target.gpu in gpus for code in self.codes)
+
     def support(self, gpu: int) -> GpuSupport:
         if gpu not in self._support:
             self._support[gpu] = self._work_out(gpu)
