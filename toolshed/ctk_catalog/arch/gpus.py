@@ -37,8 +37,9 @@ PRODUCTS = {
 TEGRA = frozenset({53, 62, 72, 87, 88, 101, 110})
 # CUDA 13 renumbered Jetson Thor.
 OTHER_NUMBER = {101: 110, 110: 101}
-# The GPUs that each CUDA version brought, from the release notes in NVIDIA's "PTX ISA". The
-# evidence cannot tell that of a version before its first, or of one that was retired.
+# The GPUs that each CUDA version brought: up to 11.8 as LLVM has it, and then as nvrtc lists them,
+# with Thor under both its numbers. The evidence cannot tell that of a version before its first, or
+# of one that was retired.
 _BROUGHT_BY = {
     (8, 0): (60, 61, 62),
     (9, 0): (70,),

@@ -129,7 +129,7 @@ class GpuJudge:
             best = _best(module, gpu)
             counts = lacking.is_nvidias or not best.is_nvidias
             if counts and lacking not in module and _extent(best, gpu):
-                weight = _WEIGHT_AGAINST_AN_EXTRA if _is_extra(lacking, module, gpu) else 1
+                weight = _WEIGHT_AGAINST_AN_EXTRA if _is_extra(lacking, best, module, gpu) else 1
                 serving += best.device_code.size * weight
         return lacking.device_code.size >= serving
 
@@ -166,9 +166,9 @@ def _best(module: Module, gpu: int) -> Assessment:
     return min(module, key=rank)
 
 
-def _is_extra(lacking: Assessment, module: Module, gpu: int) -> bool:
-    """Tell whether a binary's name or targets show that it only adds to a module."""
-    base, code = _best(module, gpu), lacking.device_code
+def _is_extra(lacking: Assessment, base: Assessment, module: Module, gpu: int) -> bool:
+    """Tell whether a binary only adds to *base*, which is what serves the GPU in *module*."""
+    code = lacking.device_code
     if lacking.binary.extends(base.binary) or code.specializes(base.device_code):
         return True
     return code.stops_before(gpu) and _has_a_build_for_each_gpu(module)
